@@ -1,4 +1,5 @@
-import { createTask, validate } from 'node-cron';
+import { Cron } from 'croner';
+import { IANAZone } from 'luxon';
 import { z } from 'zod';
 import { duration } from '../config/fields.js';
 import { pause } from '../support/repeat.js';
@@ -14,19 +15,23 @@ export interface Schedule {
   retryRunAfter: number;
 }
 
-/** The first scheduled moment after now, in milliseconds since 1970. */
-export function nextSlot({ schedule, timeZone }: Pick<Schedule, 'schedule' | 'timeZone'>): number {
-  const task = createTask(schedule, () => {}, { timezone: timeZone });
-  try {
-    return Number(task.getNextRuns(1)[0]);
-  } finally {
-    task.destroy();
-  }
+/**
+ * The first scheduled moment after `now`, in milliseconds since 1970. As in cron, a time of day that the clocks skip comes
+ * when they jump, and one that they repeat comes once.
+ */
+export function nextSlot({ schedule, timeZone }: Pick<Schedule, 'schedule' | 'timeZone'>, now = Date.now()): number {
+  const [day, , weekday] = schedule.trim().split(/\s+/).slice(-3);
+  // In cron either of the two is enough, unless one starts with a star.
+  const domAndDow = [day, weekday].some((field) => field?.startsWith('*'));
+  const cron = new Cron(schedule, { timezone: timeZone, domAndDow, fixedTimeRule: 'no-wildcard' });
+  return Number(cron.nextRun(new Date(now)));
 }
 
-function hasSlot(wanted: Pick<Schedule, 'schedule' | 'timeZone'>): boolean {
+function recurs(schedule: string): boolean {
+  // The library also takes one date, or a seventh field with years. Either would run out.
+  if (schedule.includes(':') || schedule.trim().split(/\s+/).length > 6) return false;
   try {
-    return validate(wanted.schedule) && nextSlot(wanted) > 0;
+    return nextSlot({ schedule, timeZone: 'UTC' }) > 0;
   } catch {
     return false;
   }
@@ -36,17 +41,11 @@ function hasSlot(wanted: Pick<Schedule, 'schedule' | 'timeZone'>): boolean {
 export const scheduleFields = {
   schedule: z
     .string()
-    .refine(
-      (schedule) => hasSlot({ schedule, timeZone: 'UTC' }),
-      'must be a cron expression that comes to pass, such as "0 6,18 * * *"',
-    )
+    .refine(recurs, 'must be a cron expression that comes to pass, such as "0 6,18 * * *"')
     .default('0 6,18 * * *'),
   timeZone: z
     .string()
-    .refine(
-      (timeZone) => timeZone !== '' && hasSlot({ schedule: '* * * * *', timeZone }),
-      'must be a time zone such as "Europe/Berlin" or "UTC"',
-    )
+    .refine((timeZone) => IANAZone.isValidZone(timeZone), 'must be a time zone such as "Europe/Berlin" or "UTC"')
     .default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
   retryRunAfter: duration.refine((delay) => delay <= LONGEST_RETRY_DELAY, 'must be at most "1h"').prefault('1m'),
 };
