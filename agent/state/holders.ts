@@ -103,6 +103,13 @@ export class Holders {
     return claims;
   }
 
+  has(key: string, name: string, claim: ClaimId): boolean {
+    const slot = this.#slots(key).find(([candidate]) => candidate === name);
+    const claims =
+      slot?.length === 3 ? this.#pages.get(pageKey(key, name, Math.floor(claim / IDS_PER_PAGE))) : slot?.[1];
+    return claims?.includes(claim) ?? false;
+  }
+
   live(key: string): ClaimId[] {
     const claims: ClaimId[] = [];
     for (const slot of this.#slots(key)) {
