@@ -16,7 +16,7 @@ export function unusableSource(cause: UsageError): StreamSource {
   const refuse = (): never => {
     throw new UsageError(message, { code: cause.code, cause });
   };
-  const reader: RunReader = { version: '', feeds: [], feedsOf: async () => refuse(), read: refuse };
+  const reader: RunReader = { version: '', feeds: [], outputs: [], feedsOf: async () => refuse(), read: refuse };
   return {
     files: filesOf(cause),
     reader: () => reader,

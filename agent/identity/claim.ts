@@ -7,6 +7,13 @@ export type Origin = [chunk: Timestamp, version: string];
 /** The keys of the far ends, sorted, by relation type. */
 export type Relations = Record<string, string[]>;
 
+/** All the attributes and relation types that a mapping can give the records of one feed. */
+export interface FeedOutput {
+  feed: string;
+  attributes: string[];
+  relations: string[];
+}
+
 /** What one feed says about a key. */
 export interface Part {
   feed: string;

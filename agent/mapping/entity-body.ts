@@ -17,6 +17,7 @@ export interface Draft {
 export interface Body {
   /** Throws `DataError`. */
   fill(frame: Frame): Draft;
+  attributes: readonly string[];
   relationTypes: readonly string[];
 }
 
@@ -58,6 +59,7 @@ class BodyCompiler {
   compile(element: XmlElement, scope: FeedScope): Body {
     const { run, relationTypes } = this.#children(element, { scope, inLoop: false });
     return {
+      attributes: [...this.#written.keys()],
       relationTypes,
       fill(frame) {
         const draft: Draft = { attributes: {}, relations: new Map() };

@@ -1,3 +1,4 @@
+import type { FeedOutput } from '../identity/claim.js';
 import type { Reading, SourceRecord } from '../sources/reading.js';
 import { didYouMean } from '../support/suggest.js';
 import type { XmlElement } from '../support/xml.js';
@@ -6,7 +7,7 @@ import { checkAlertEntity } from '../tickets/check-alert-entity.js';
 import { type Column, declaredColumns } from './columns.js';
 import type { Conventions } from './conventions.js';
 import { toBoolean, toCompositeKey, toInstant, toKey } from './datatypes.js';
-import { compileBody, type Draft, RECORD_PARTS } from './entity-body.js';
+import { type Body, compileBody, type Draft, RECORD_PARTS } from './entity-body.js';
 import type { Frame } from './expression/compile.js';
 import { DataError } from './expression/datum.js';
 import type { Imports } from './expression/imported.js';
@@ -31,6 +32,7 @@ export interface Feed {
   /** Every top-level `<target_entity>` has `key=`. */
   hasKeys: boolean;
   columns: readonly Column[];
+  output: FeedOutput;
   /** By column name, the labels that `<column>` declares. */
   labels: ReadonlyMap<string, string>;
   /** The keys of the top-level entities that `root` has the key fields of, whether they are valid or not. */
@@ -42,6 +44,12 @@ export interface Feed {
 type Emit = (frame: Frame, options: MapOptions, readings: Reading[]) => void;
 
 type KeyOf = (frame: Frame, options: MapOptions) => string;
+
+/** What compiling finds out about the entities: the keys of those at one level, and the bodies of all. */
+interface Entities {
+  keys: KeyOf[];
+  bodies: Body[];
+}
 
 const FEED_PARTS = ['target_entity', FOR_EACH];
 
@@ -57,10 +65,16 @@ export function compileFeed(element: XmlElement, imports: Imports, checker: Mapp
   const columns = new Map<string, number>();
   const scope = { variables: [rootElement], imports, columns };
   const declared = declaredColumns(element, checker);
-  const keys: KeyOf[] = [];
-  const emit = compileChildren(element, scope, checker, keys);
+  const { keys, bodies }: Entities = { keys: [], bodies: [] };
+  const emit = compileChildren(element, scope, checker, { keys, bodies });
+  const pattern = element.attributes['query-name'] ?? '';
   return {
-    pattern: element.attributes['query-name'] ?? '',
+    pattern,
+    output: {
+      feed: pattern,
+      attributes: [...new Set(bodies.flatMap(({ attributes }) => attributes))],
+      relations: [...new Set(bodies.flatMap(({ relationTypes }) => relationTypes))],
+    },
     rootElement,
     line: element.line,
     hasKeys: parts.every(({ name, attributes }) => name === FOR_EACH || attributes.key !== undefined),
@@ -78,24 +92,23 @@ export function compileFeed(element: XmlElement, imports: Imports, checker: Mapp
   };
 }
 
-/** Adds the key of each entity directly in `parent` to `keys`. */
-function compileChildren(parent: XmlElement, scope: FeedScope, checker: MappingChecker, keys: KeyOf[] = []): Emit {
+function compileChildren(parent: XmlElement, scope: FeedScope, checker: MappingChecker, entities: Entities): Emit {
   const emitters = parent.children.flatMap((child) => {
-    if (child.name === FOR_EACH) return compileLoop(child, scope, checker);
+    if (child.name === FOR_EACH) return compileLoop(child, scope, checker, entities);
     if (child.name !== 'target_entity') return [];
     if (parent.name === FOR_EACH && child.attributes.key === undefined) {
       checker.report(child, '<target_entity> in a loop needs the attribute "key", or its records would all be one.');
     }
-    return compileEntity(child, scope, checker, keys);
+    return compileEntity(child, scope, checker, entities);
   });
   return (frame, options, readings) => {
     for (const emit of emitters) emit(frame, options, readings);
   };
 }
 
-function compileLoop(element: XmlElement, scope: FeedScope, checker: MappingChecker): Emit {
+function compileLoop(element: XmlElement, scope: FeedScope, checker: MappingChecker, { bodies }: Entities): Emit {
   const loop = checker.loop(element, scope, FEED_PARTS);
-  const emit = compileChildren(element, loop.scope, checker);
+  const emit = compileChildren(element, loop.scope, checker, { keys: [], bodies });
   return (frame, options, readings) => {
     try {
       loop.run(frame, () => emit(frame, options, readings));
@@ -105,7 +118,12 @@ function compileLoop(element: XmlElement, scope: FeedScope, checker: MappingChec
   };
 }
 
-function compileEntity(element: XmlElement, scope: FeedScope, checker: MappingChecker, keys: KeyOf[]): Emit {
+function compileEntity(
+  element: XmlElement,
+  scope: FeedScope,
+  checker: MappingChecker,
+  { keys, bodies }: Entities,
+): Emit {
   const optional = ['key', 'is-valid', 'observed-at', 'observed-at-format', 'deleted'];
   const isNamed = checker.expect(element, { required: ['name'], optional, children: RECORD_PARTS });
   const { name = '' } = element.attributes;
@@ -122,6 +140,7 @@ function compileEntity(element: XmlElement, scope: FeedScope, checker: MappingCh
   // Not Groovy truth, by which the text "false" would delete.
   const isDeleted = checker.expression(element, 'deleted', { scope, convert: toBoolean });
   const body = compileBody(element, scope, checker, classes.get(name));
+  bodies.push(body);
 
   const read = (frame: Frame, options: MapOptions): Reading => {
     const key = keyOf(frame, options);

@@ -1,4 +1,5 @@
 import type { Chunk, ChunkHeader, CompleteRun, RunWriter } from '../../staging/types.js';
+import type { FeedOutput } from '../identity/claim.js';
 import type { Log } from '../support/log.js';
 import type { Intake } from './http/intake.js';
 import type { ReadingBatch } from './reading.js';
@@ -16,6 +17,8 @@ export interface RunReader {
   readonly version: string;
   /** Every feed of the mapping, in its order. Where two feeds disagree about a key, the earlier one wins. */
   readonly feeds: readonly string[];
+  /** One for each feed of the mapping. Native records may carry anything, so their feed has none. */
+  readonly outputs: readonly FeedOutput[];
   /** The feeds that a run speaks for, even with no rows. Throws a `BridgeError` if it has data that none matches. */
   feedsOf(run: StagedRun): Promise<string[]>;
   /**

@@ -30,10 +30,11 @@ export class RunAlerts {
     this.#reader = reader;
     this.#run = run;
     this.#counts = counts;
-    const { version, feeds } = reader;
+    const { version, feeds, outputs } = reader;
     this.withoutAlerts = {
       version,
       feeds,
+      outputs,
       feedsOf: (staged) => reader.feedsOf(staged),
       read: (staged, options) => this.#hiding(reader.read(staged, options)),
     };

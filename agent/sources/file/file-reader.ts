@@ -42,6 +42,7 @@ export function createFileReader(
     // An edit of the stock mapping must not make every native record look outdated.
     version: mapping && topology ? versionWith(topology.version, settings) : lines.version,
     feeds: [...new Set([...lines.feeds, ...(topology?.feeds ?? [])])],
+    outputs: lines.outputs,
     feedsOf: async (run) => (await readerOf(run)).feedsOf(run),
     async *read(run, options) {
       yield* (await readerOf(run)).read(run, options);

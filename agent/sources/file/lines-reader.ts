@@ -28,7 +28,7 @@ export const DEFAULT_READING: ReadingSettings = { encoding: 'utf-8' };
 
 export function createNativeReader(model: Model, settings = DEFAULT_READING): RunReader {
   const feed: RowFeed = { name: 'native', read: ({ fields }) => [readNativeRecord(fields(), model, settings)] };
-  return rowsReader({ version: 'native-1', feeds: [feed.name] }, settings, async (run) => {
+  return rowsReader({ version: 'native-1', feeds: [feed.name], outputs: [] }, settings, async (run) => {
     const feeds = new Map<string, RowFeed>();
     for await (const { name, format } of run.headers()) {
       if (isCsv(format) || isSheet(format)) {
@@ -41,7 +41,11 @@ export function createNativeReader(model: Model, settings = DEFAULT_READING): Ru
 }
 
 export function createMappedReader(mapping: Mapping, settings = DEFAULT_READING): RunReader {
-  const facts = { version: mapping.version, feeds: mapping.feeds.map(({ pattern }) => pattern) };
+  const facts = {
+    version: mapping.version,
+    feeds: mapping.feeds.map(({ pattern }) => pattern),
+    outputs: mapping.feeds.map(({ output }) => output),
+  };
   const { dateOrder, decimalMark, timeZone } = settings;
   const conventions = { dateOrder, decimalMark, timeZone };
   const rowFeed = (mapped: Feed): RowFeed => ({
@@ -63,7 +67,7 @@ export function versionWith(version: string, settings: ReadingSettings): string 
 }
 
 function rowsReader(
-  facts: Pick<RunReader, 'version' | 'feeds'>,
+  facts: Pick<RunReader, 'version' | 'feeds' | 'outputs'>,
   settings: ReadingSettings,
   feedsIn: RowFeeds,
 ): RunReader {

@@ -62,6 +62,7 @@ export function createStreamReader({ settings, model, variant, rowsOf }: StreamR
     files: mapping?.files ?? [],
     version: digest(JSON.stringify([mapping?.version ?? NATIVE, conventions, variant])),
     feeds,
+    outputs: mapping?.feeds.map(({ output }) => output) ?? [],
     feedFor,
     async feedsOf(run) {
       const spokenFor = new Set<string>();

@@ -30,6 +30,7 @@ export function createTopologyReader(mapping: Mapping): RunReader {
   return {
     version: digest(`ucmdb ${REVISION} ${mapping.version}`),
     feeds,
+    outputs: mapping.feeds.map(({ output }) => output),
 
     async feedsOf(run) {
       const { results } = await outlineOf(run, mapping);

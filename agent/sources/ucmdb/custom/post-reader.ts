@@ -37,6 +37,7 @@ export function createPostReader({ mapping, queries, table }: SourceFiles, shape
   return {
     version: digest(JSON.stringify([REVISION, earlierRuns.version, queries.map(meaningOf), [...table]])),
     feeds: earlierRuns.feeds,
+    outputs: earlierRuns.outputs,
 
     async feedsOf(run) {
       if (!(await isPost(run))) return earlierRuns.feedsOf(run);
