@@ -63,7 +63,7 @@ export function addStagingCommands(program: Command): void {
   staging
     .command('discard')
     .argument('<run>', 'a run that cannot be read', parseTimestamp)
-    .description('give a run up, so that later runs and replays go on without it')
+    .description('give up a run that cannot be read, so that later runs and replays go on; it undoes nothing')
     .action(async (id: number, _, command: Command) =>
       showReport(command, await ask(command, 'staging-discard', { id }), `Run ${id} is discarded.`),
     );

@@ -1,10 +1,13 @@
 import { z } from 'zod';
-import { type ChunkHeader, dateOf, type Run } from '../../staging/types.js';
+import { type ChunkHeader, type CompleteRun, dateOf, isComplete, type Run } from '../../staging/types.js';
 import type { Agent } from '../daemon/agent.js';
 import { State } from '../state/state.js';
 import { inBatches } from '../support/batches.js';
 import { UsageError } from '../support/errors.js';
+import type { SyncContext } from '../sync/context.js';
+import { stagedRun } from '../sync/read-run.js';
 import { BATCH_SIZE } from '../sync/step.js';
+import { UnreadableRun, whileReading } from '../sync/take-run.js';
 import { type Call, operation } from './operation.js';
 import { deliverAll, reportOf } from './report.js';
 
@@ -67,17 +70,44 @@ export const stagingShow = operation(byId, async (agent, { id }) => {
   return { run: await agent.read((state) => shownRun(agent, state, run)), chunks };
 });
 
-/** Gives up a run that no mapping will ever read, so that those behind it can go on. */
+/** Gives up a run that no mapping will ever read, so that the runs behind it, or replays, can go on. */
 export const stagingDiscard = operation(byId, async (agent, { id }) => {
-  await agent.workshop.exclusively(async ({ store }) => {
+  await agent.sources.get(agent.staging.run(id)?.source ?? '')?.refresh(agent.log);
+  const hadEffect = await agent.workshop.exclusively(async (context) => {
     const run = agent.staging.run(id);
     if (!run) throw notStaged('run', id);
-    const status = statusOf(agent, new State(store), run);
-    if (status !== 'waiting' && status !== 'applied') {
-      throw new UsageError(`Run ${id} is ${status}, so it takes no effect anyway.`, { code: 'CANNOT_DISCARD' });
+    const status = statusOf(agent, new State(context.store), run);
+    if (!isComplete(run) || status === 'discarded') {
+      throw new UsageError(`Run ${id} is ${status}, so there is nothing to give up.`, { code: 'CANNOT_DISCARD' });
+    }
+    if (status === 'applied' && !(await failsReplays(agent, context, run))) {
+      throw new UsageError(`Run ${id} has taken effect, and discarding it would undo nothing.`, {
+        code: 'CANNOT_DISCARD',
+        hint: `Push the right data, or withdraw all that the source said with "source remove ${run.source}".`,
+      });
     }
     await agent.staging.discard(run, status === 'applied' ? 'applied' : 'unread');
+    return status === 'applied';
   });
   await agent.catchUp();
-  return reportOf([], await deliverAll(agent));
+  const warning = `run ${id} had taken effect, and its effects stay; replays now start after it`;
+  return reportOf([], await deliverAll(agent), hadEffect ? [warning] : []);
 });
+
+/** True if today's mapping cannot read the run. */
+async function failsReplays({ sources, staging }: Agent, context: SyncContext, run: CompleteRun): Promise<boolean> {
+  const reader = sources.get(run.source)?.source.reader();
+  if (!reader) return false;
+  const staged = stagedRun(staging, run);
+  const readAll = async (scratchFolder: string) => {
+    await reader.feedsOf(staged);
+    for await (const _ of reader.read(staged, { scratchFolder, signal: context.signal }));
+  };
+  try {
+    await whileReading(run, () => context.withScratch(readAll));
+    return false;
+  } catch (error) {
+    if (error instanceof UnreadableRun) return true;
+    throw error;
+  }
+}

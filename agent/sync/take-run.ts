@@ -79,7 +79,7 @@ function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): 
   job.intake = intake;
 }
 
-async function whileReading<T>(run: CompleteRun, read: () => Promise<T>): Promise<T> {
+export async function whileReading<T>(run: CompleteRun, read: () => Promise<T>): Promise<T> {
   try {
     return await read();
   } catch (cause) {
