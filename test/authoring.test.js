@@ -187,7 +187,7 @@ t.test('draft and preview read a file with the settings that they are given', as
     ],
   );
   site.write('racks.csv', 'id,name,seen\n1,a,\n');
-  t.match(await site.attempt('mapping', 'preview', 'm.xml', 'racks.csv'), { code: 1, stderr: /^No query-name .*\n$/ });
+  t.match(await site.attempt('mapping', 'preview', 'm.xml', 'racks.csv'), { code: 2, stderr: /^No query-name / });
   t.notOk(existsSync(site.path('data')));
 });
 
@@ -213,7 +213,9 @@ t.test('preview follows the links of a staged UCMDB result', async (t) => {
 });
 
 t.test('the daemon follows edits of a mapping and its script, and outlasts broken ones', async (t) => {
-  const site = new CommandSite(t, { sources: { hosts: { type: 'file', mapping: 'm.xml' } } });
+  const site = new CommandSite(t, {
+    sources: { hosts: { type: 'file', mapping: 'm.xml', watch: 'inbox', settleFor: '10ms' } },
+  });
   const saveMapping = (value, feed) => {
     const head = '<import><scriptFile path="Lib.js"/></import>';
     site.write('m.xml', mappingOf(`${HOST_NAME}<target_mapping name="Owner" value="${value}"/>`, { head, feed }));
@@ -225,7 +227,7 @@ t.test('the daemon follows edits of a mapping and its script, and outlasts broke
   const ownerOf = (id) => site.journal().find(({ attributes }) => attributes?.HostName === id)?.attributes.Owner;
   site.write('Lib.js', "export const owner = () => 'Ann';");
   saveMapping('Lib.owner()');
-  await site.start();
+  const daemon = await site.start();
 
   saveMapping('Lib.owner().toUpperCase()');
   t.match(await push('a'), { code: 0, owner: 'ANN' }, 'a saved mapping');
@@ -238,18 +240,18 @@ t.test('the daemon follows edits of a mapping and its script, and outlasts broke
     stderr: /last good mapping[\s\S]*m\.xml:3: .*no function "owner"/,
   });
 
-  const refused = await push('d', 'racks.jsonl');
-  t.match(refused, { code: 1, stderr: /racks/ });
-  t.equal(refused.owner, undefined);
+  t.match(await push('d', 'racks.jsonl'), { code: 2, stderr: /racks/, owner: undefined });
+  site.write('inbox/racks.jsonl', site.read('racks.jsonl'));
+  await eventually(() => daemon.output().includes('matches the file racks.jsonl'));
   const run = (await site.json('staging', 'list')).at(-1);
   const { chunks } = await site.json('staging', 'show', String(run.id));
-  site.write('trial.xml', mappingOf(HOST_NAME, { feed: 'racks' }));
+  site.write('trial.xml', mappingOf(HOST_NAME));
   t.match(
     await site.run('mapping', 'preview', 'trial.xml', '--chunk', String(chunks.at(-1).timestamp)),
-    /^line 1: Device "d", identified by HostName\n/,
+    /^line 1: Device "c", identified by HostName\n/,
   );
   saveMapping('Lib.renamed()', '*');
-  t.equal(await eventually(() => ownerOf('d')), 'Cy', 'the waiting run takes effect');
+  t.equal(await eventually(() => ownerOf('d')), 'Cy', 'the refused file is taken');
 });
 
 t.test('the walk-through in the manual works as it is written', async (t) => {

@@ -251,12 +251,18 @@ t.test('a replay never puts older data over newer, and says what is too old', as
   );
 });
 
-t.test('a replay does not go back past a run that was discarded after it took effect', async (t) => {
-  const estate = await Estate.open(t, { a: snapshot });
-  for (const OsName of ['older', 'newer']) await estate.push('a', [device('1', { HostName: 'one', OsName })]);
-  await estate.call('staging-discard', { id: (await estate.call('staging-list')).items.at(-1).id });
-  t.match(await estate.call('replay', { source: 'a' }), { received: 0, tooOld: 1 });
-  t.equal((await estate.ci('a:1')).attributes.OsName, 'newer');
+t.test('a run that has taken effect is discarded only if the mapping cannot read it any more', async (t) => {
+  const estate = await mapped(t, mapping({ HostName: 'id', OsName: 'os' }), {});
+  await estate.push('a', [{ id: 'one', os: 'older' }], { file: 'a-1.jsonl' });
+  await estate.push('a', [{ id: 'one', os: 'newer' }], { file: 'a-2.jsonl' });
+  const { id } = (await estate.call('staging-list')).items.at(-1);
+  await t.rejects(estate.call('staging-discard', { id }), { code: 'CANNOT_DISCARD', message: /would undo nothing/ });
+  t.match((await estate.call('staging-list')).items, [{ status: 'applied' }, { status: 'applied' }]);
+
+  estate.write('m.xml', mapping({ HostName: 'id', OsName: 'os' }).replace('"a*"', '"a-1"'));
+  t.match(await estate.call('staging-discard', { id }), { warnings: [/its effects stay/] });
+  t.match(await estate.call('replay', { source: 'a' }), { received: 0, tooOld: 1 }, 'replays start after it');
+  t.equal((await estate.ci('a:one')).attributes.OsName, 'newer');
 });
 
 t.test('a replayed deletion leaves a gone claim its identifiers', async (t) => {
@@ -269,7 +275,10 @@ t.test('a replayed deletion leaves a gone claim its identifiers', async (t) => {
 
 t.test('a run that no feed matches waits, and holds up no other source', async (t) => {
   const estate = await mapped(t, mapping({ HostName: 'id' }), {});
-  await t.rejects(estate.push('a', [{ id: 'one' }], { file: 'servers.jsonl' }), /servers/);
+  // As when the mapping is edited between a run's staging and its turn.
+  const stage = (name, body) =>
+    estate.agent.staging.stageDelta('a', { chunks: [{ name, format: 'json-lines', records: 1, body }] });
+  await stage('servers.jsonl', '{"id":"one"}');
   await t.rejects(estate.push('a', [{ id: 'two' }]), /waits behind an earlier one/);
   t.match(await estate.push('b', [device('1', { HostName: 'other' })]), { created: 1 });
   estate.clockOffset = 60 * DAY;
@@ -285,7 +294,7 @@ t.test('a run that no feed matches waits, and holds up no other source', async (
   t.same(await estate.groups(), ['a:one', 'a:two', 'b:1']);
 
   estate.write('m.xml', mapping({ HostName: 'id' }));
-  await t.rejects(estate.push('a', [{ id: 'mistake' }], { file: 'other.jsonl' }));
+  await stage('other.jsonl', '{"id":"mistake"}');
   await estate.call('staging-discard', { id: (await estate.call('staging-list')).items.at(-1).id });
   t.match(await estate.push('a', [{ id: 'three' }]), { created: 1 }, 'or it is given up');
 });

@@ -67,7 +67,7 @@ function pusher(t) {
     } catch (error) {
       return { refusal: describeError(error) };
     }
-    return read(chunks, options).catch((error) => ({ chunks, waits: describeError(error) }));
+    return read(chunks, options);
   };
   return { push, read, site };
 }
@@ -175,9 +175,11 @@ t.test('chunks hold the rows as given, can be read alone, and are read anew by a
   const { push, read } = pusher(t);
   const rows = Array.from({ length: 2100 }, (_, index) => `A${index + 3};h;S\r\n`);
   const header = 'Asset ID;Name;Serial\r\n';
-  const { chunks, waits } = await push(`a;b;c\r\n${header}${rows.join('')}`, { name: 'other.csv' });
-  t.match(waits, /No query-name .* matches the file other\.csv/);
-  const xml = mappingOf(feed('other'));
+  const xml = ASSETS;
+  const byTitle = mappingOf(
+    `<source_instance query-name="*"><target_entity name="Device" key="Root['a']"/></source_instance>`,
+  );
+  const { chunks } = await push(`a;b;c\r\n${header}${rows.join('')}`, { xml: byTitle });
   const { positions, records } = await read(chunks, { xml });
   t.equal(records.length, 2100, 'though the wrong row was taken for the header at first');
   t.ok(records.every((record, index) => positions[index] === `line ${record.slice(1, -4)}`));
@@ -334,8 +336,9 @@ t.test('which sheets are read', async (t) => {
   t.strictSame((await open({ EU: SHEET, _US: SHEET }, { sheet: '_us' })).origins, ['assets.xlsx[_US]']);
   t.match(await open({ Data: SHEET }, { sheet: 'Date' }), { refusal: /no sheet "Date"\. Did you mean "Data"/ });
   t.match(await open({ Notes: notes, Data: [['Name', 'Serial']] }), { refusal: /\[Data\], row 1: .*"Asset ID"/ });
-  const { chunks, waits } = await open({ EU: SHEET, US: SHEET, Notes: notes }, { name: 'book.xlsx' });
-  t.match(waits, /matches "book" or "EU" or "US"/);
+  const regions = { EU: SHEET, US: SHEET, Notes: notes };
+  t.match(await open(regions, { name: 'book.xlsx' }), { refusal: /matches "book" or "EU" or "US"/ });
+  const { chunks } = await open(regions, { name: 'book.xlsx', xml: mappingOf(feed('EU')) });
   const both = await read(chunks, { xml: mappingOf(feed('EU'), feed('US')) });
   t.strictSame(both.origins, ['book.xlsx[EU]', 'book.xlsx[US]']);
   const long = await open({ Data: [...SHEET, ...Array.from({ length: 1000 }, (_, index) => [`B${index}`, 'h'])] });

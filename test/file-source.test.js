@@ -243,18 +243,26 @@ t.test('rows go through the feed that the name of their file matches', async (t)
     { reading: { kind: 'rejected', cause: /assets\.xml:3: key/ } },
     { reading: { kind: 'rejected', cause: /nested more than/ } },
   ]);
-  await t.rejects(
-    (await push(write('keyless.jsonl', '{}'))).feeds(),
-    /assets\.xml:7: every <target_entity> needs key=/,
-  );
-
-  const stray = await push(write('other.jsonl', '{"id":9}'));
-  await t.rejects(stray.feeds(), /other\.jsonl; it has assets\*, keyless/);
-  write('mended.xml', MAPPING.replace('assets*', 'other'));
-  const mended = create({ mapping: 'mended.xml' }).reader();
-  t.strictSame((await stray.rows(mended)).map(keyOf), ['9'], 'nothing is lost');
-  t.not(mended.version, create().reader().version);
+  write('renamed.xml', MAPPING.replace('assets*', 'other'));
+  const renamed = create({ mapping: 'renamed.xml' }).reader();
+  await t.rejects(run.rows(renamed), /assets-eu\.jsonl; it has other, keyless/);
+  t.not(renamed.version, create().reader().version);
   t.throws(() => create({ mapping: 'absent.xml' }), { constructor: InvalidFiles });
+});
+
+t.test('a file that no feed can read is refused before anything is staged', async (t) => {
+  const { push, write, staging } = await setUp(t, { mapping: 'assets.xml' });
+  const good = write('assets.jsonl', '{"id":1}');
+  for (const [file, message] of [
+    [write('other.jsonl', '{"id":9}'), /other\.jsonl; it has assets\*, keyless/],
+    [write('other.csv', 'id\n9\n'), /matches the file other\.csv/],
+    [write('other.json', '{"value":[]}'), /matches the file other\.json/],
+    [write('saved.json', '{"cis":[],"relations":[]}'), /saved\.json cannot be read: .* matches "saved"/],
+    [write('keyless.jsonl', '{}'), /assets\.xml:7: every <target_entity> needs key=/],
+  ]) {
+    await t.rejects(push(good, file), { constructor: UsageError, message }, file.name);
+  }
+  t.strictSame(await all(staging.runs()), []);
 });
 
 t.test('a saved UCMDB result goes through the stock mapping, however it is laid out', async (t) => {

@@ -1,4 +1,4 @@
-import type { Counts } from '../state/job.js';
+import type { Counts, Job } from '../state/job.js';
 import { plural } from '../support/plural.js';
 import type { Delivery } from '../sync/deliver.js';
 
@@ -39,6 +39,10 @@ export function warningsOf({ held, rejected, braked, tooOld }: Counts, rejection
     warnings.push(`${plural(tooOld, 'claim is', 'claims are')} too old to rebuild: their chunks have expired`);
   return warnings;
 }
+
+/** Also if nothing was absent, since a source that only ever sends its first page would look whole. */
+export const doubtsOf = ({ intake }: Job): string[] =>
+  intake?.doubt ? [`this snapshot drops nothing by itself, because ${intake.doubt}`] : [];
 
 export const describeDelivery = ({ created, updated, retired, refused, waiting }: Omit<Delivery, 'refusals'>): string =>
   counted([

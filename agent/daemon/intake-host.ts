@@ -6,7 +6,7 @@ import { State } from '../state/state.js';
 import { describeError, isDiskFull, NO_ROOM } from '../support/errors.js';
 import { Turns } from '../support/turns.js';
 import type { Agent } from './agent.js';
-import { warningsOf } from './describe-work.js';
+import { doubtsOf, warningsOf } from './describe-work.js';
 import { notesOf } from './source-host.js';
 
 const RETRY_AFTER_SECONDS = 60;
@@ -26,7 +26,12 @@ export function createIntakeHost(agent: Agent, source: string): IntakeHost {
   const turns = new Turns();
 
   function outcomeOf({ id, end }: CompleteRun, job: Job | undefined): Outcome {
-    if (job) return { status: 'applied', counts: job.counts, warnings: warningsOf(job.counts, job.rejections) };
+    if (job)
+      return {
+        status: 'applied',
+        counts: job.counts,
+        warnings: [...warningsOf(job.counts, job.rejections), ...doubtsOf(job)],
+      };
     if (staging.run(id)?.discarded) return { status: 'discarded' };
     const { cursor, lastRun } = new State(store).source(source);
     if (end <= cursor) return { status: 'applied', counts: end === cursor ? lastRun?.counts : undefined };

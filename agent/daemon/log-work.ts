@@ -4,7 +4,7 @@ import { describeError } from '../support/errors.js';
 import { plural } from '../support/plural.js';
 import type { Delivery } from '../sync/deliver.js';
 import type { Agent } from './agent.js';
-import { describeCounts, describeDelivery, describeEffects, warningsOf } from './describe-work.js';
+import { describeCounts, describeDelivery, describeEffects, doubtsOf, warningsOf } from './describe-work.js';
 import { LineRation } from './line-ration.js';
 
 /** Logs what the agent does from now on. Returns a function that writes out what is still being summed up. */
@@ -26,13 +26,15 @@ export function logWork(agent: Agent): () => void {
   const deliveries = new LineRation(logDelivery);
   const refusals = new Map<string, string>();
 
-  agent.on('run', ({ source, id, snapshot }, { counts, rejections }) => {
+  agent.on('run', ({ source, id, snapshot }, job) => {
+    const { counts, rejections } = job;
     if (!snapshot && !deltas.admits(source, { ...counts, runs: 1 })) {
       summed.set(source, { firstRun: id, ...summed.get(source), run: id });
       return;
     }
     log.info({ source, run: id, ...counts }, `${source}: ${describeCounts(counts)}`);
-    for (const warning of warningsOf(counts, rejections)) log.warn({ source, run: id }, `${source}: ${warning}`);
+    for (const warning of [...warningsOf(counts, rejections), ...doubtsOf(job)])
+      log.warn({ source, run: id }, `${source}: ${warning}`);
   });
   agent.on('upkeep', ({ cause, counts }) => {
     if (describeEffects(counts)) log.info(counts, `After ${cause}: ${describeEffects(counts)}`);

@@ -1,5 +1,5 @@
 import type { Agent } from '../daemon/agent.js';
-import { warningsOf } from '../daemon/describe-work.js';
+import { doubtsOf, warningsOf } from '../daemon/describe-work.js';
 import { type Counts, type Job, noCounts } from '../state/job.js';
 import { describeError } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
@@ -23,7 +23,7 @@ export function reportOf(
   const counts = noCounts();
   for (const job of jobs) for (const name of Object.keys(counts) as (keyof Counts)[]) counts[name] += job.counts[name];
   const rejections = jobs.flatMap((job) => job.rejections);
-  const warnings = [...warningsOf(counts, rejections), ...moreWarnings];
+  const warnings = [...warningsOf(counts, rejections), ...jobs.flatMap(doubtsOf), ...moreWarnings];
   return targets === 'dry run'
     ? { ...counts, dryRun: true, warnings, targets: {} }
     : { ...counts, dryRun: false, warnings, targets };

@@ -30,6 +30,8 @@ export interface ReadingBatch {
   origin: string;
   /** The staged chunk that holds these rows. */
   chunk: Timestamp;
+  /** Why the run may lack records of this feed. As a snapshot, it then drops nothing until a person approves. */
+  doubt?: string;
   /** About a thousand at most. `position` reads like "line 12" or "CI 4d89…". */
   rows: { position: string; reading: Reading }[];
 }

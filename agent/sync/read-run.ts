@@ -46,7 +46,7 @@ export async function readRun(step: Step, options: ReadOptions): Promise<void> {
     await pass.read();
   }
   if (!options.run.snapshot) return;
-  if (pass.keyless) options.intake.doubt = 'it has a row too broken to show its key';
+  if (pass.keyless) options.intake.doubt ??= 'it has a row too broken to show its key';
   else if (!pass.listedAny) options.intake.doubt ??= 'it is empty';
 }
 
@@ -90,9 +90,10 @@ class Pass {
     await reading.finally(() => this.#step.landed());
   }
 
-  async #prepare({ feed, origin, chunk, rows: readings }: ReadingBatch): Promise<Prepared> {
+  async #prepare({ feed, origin, chunk, rows: readings, doubt }: ReadingBatch): Promise<Prepared> {
     const { state, job, model } = this.#step;
-    const { intake, counts } = this.#options;
+    const { intake, run, counts } = this.#options;
+    if (doubt && run.snapshot && counts?.(feed) !== false) intake.doubt = doubt;
     const { source } = intake;
     const wanted = counts?.(feed) === false ? readings.filter(({ reading }) => reading.kind === 'deletion') : readings;
     const candidates: Row[] = [];

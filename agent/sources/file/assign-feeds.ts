@@ -1,6 +1,6 @@
 import { parse } from 'node:path';
 import type { Feed, Mapping } from '../../mapping/mapping.js';
-import { BridgeError } from '../../support/errors.js';
+import { UsageError } from '../../support/errors.js';
 import type { StagedRun } from '../source.js';
 import { isSheet } from './chunk-parser.js';
 import type { ReadingSettings } from './settings.js';
@@ -26,13 +26,7 @@ export async function assignFeeds(run: StagedRun, mapping: Mapping, settings: Re
     if (chosen.size === 0) throw noFeed(mapping, file, [...heads.keys()]);
     for (const [sheet, feed] of chosen) feeds.set(sheetChunkName(file, sheet), feed);
   }
-  for (const [name, { hasKeys, line }] of feeds) {
-    if (hasKeys) continue;
-    throw new BridgeError(`${mapping.file}:${line}: every <target_entity> needs key= to read ${name}.`, {
-      code: 'NO_KEY',
-      hint: 'The file waits in staging until the mapping says which field identifies a row.',
-    });
-  }
+  for (const [name, feed] of feeds) requireKeys(mapping, feed, name);
   return feeds;
 }
 
@@ -48,11 +42,19 @@ async function workbooksOf(run: StagedRun) {
   return workbooks;
 }
 
-function noFeed(mapping: Mapping, file: string, sheets: readonly string[]): BridgeError {
+export function requireKeys({ file }: Mapping, { hasKeys, line }: Feed, name: string): void {
+  if (hasKeys) return;
+  throw new UsageError(`${file}:${line}: every <target_entity> needs key= to read ${name}.`, {
+    code: 'NO_KEY',
+    hint: 'The mapping must say which field identifies a row.',
+  });
+}
+
+export function noFeed(mapping: Mapping, file: string, sheets: readonly string[]): UsageError {
   const patterns = mapping.feeds.map(({ pattern }) => pattern).join(', ');
   const names = [parse(file).name, ...sheets].map((name) => `"${name}"`).join(' or ');
-  return new BridgeError(`No query-name in ${mapping.file} matches the file ${file}; it has ${patterns}.`, {
+  return new UsageError(`No query-name in ${mapping.file} matches the file ${file}; it has ${patterns}.`, {
     code: 'NO_FEED',
-    hint: `The file waits in staging until a <source_instance> matches ${names}.`,
+    hint: `It can be read once a <source_instance> matches ${names}.`,
   });
 }

@@ -20,6 +20,11 @@ interface ChunkingOptions {
 
 const NATIVE_FIELDS = ['key', 'class', 'attributes', 'deleted'];
 
+/** The fields that the JSON records of a file should have. */
+export function wantedFields(file: string, feedFor: FeedFinder | undefined): readonly string[] {
+  return feedFor ? (feedFor(parse(file).name)?.columns.map(({ name }) => name) ?? []) : NATIVE_FIELDS;
+}
+
 /** A file as the chunks to stage. Throws a `BridgeError` if it is cut off, ambiguous or lacks a column. */
 export async function* fileChunks(
   file: { name: string; path: string },
@@ -30,7 +35,7 @@ export async function* fileChunks(
   const feed = feedFor?.(parse(file.name).name);
   if (kind === 'lines') yield* lineChunks(text(), file.name);
   else if (kind === 'document') {
-    const wanted = feedFor ? (feed?.columns.map(({ name }) => name) ?? []) : NATIVE_FIELDS;
+    const wanted = wantedFields(file.name, feedFor);
     yield* documentChunks(text, file.name, { recordsAt: settings.recordsAt, wanted });
   } else if (kind === 'csv') {
     const { csvChunks } = await import('./csv/csv-chunks.js');

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { Model } from '../../identity/model.js';
 import { UsageError } from '../../support/errors.js';
 import type { Source } from '../source.js';
-import { createFileReader } from './file-reader.js';
+import { createFileReader, type FileReader } from './file-reader.js';
 import type { FileSettings } from './settings.js';
 import { stageFiles } from './stage-files.js';
 import { latestTaken } from './taken-files.js';
@@ -16,8 +16,12 @@ interface FileSourceOptions {
   folder: string;
 }
 
+interface FileSource extends Source {
+  reader(): FileReader;
+}
+
 /** Throws `InvalidFiles` if its mapping is wrong. */
-export function createFileSource({ name, settings, model, folder }: FileSourceOptions): Source {
+export function createFileSource({ name, settings, model, folder }: FileSourceOptions): FileSource {
   const reader = createFileReader(settings.mapping, model, folder, settings);
   const { watch } = settings;
   const options = { ...settings, mapping: reader.mapping, folder, source: name };

@@ -8,6 +8,8 @@ export const FORMATS = {
   overlongLine: 'overlong-line',
   /** Items of a JSON array, one a line, each after the number of its line in the file: `40: {"id": 7}`. */
   items: 'json-items',
+  /** No records: the `PagingMarks` of a JSON document that is one page of a longer list, or several. */
+  paging: 'json-paging',
   /** The beginning of a file, with its title rows and its header. */
   csv: 'csv',
   /** The header again, and further rows. */

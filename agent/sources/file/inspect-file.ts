@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { BridgeError, messageOf, UsageError } from '../../support/errors.js';
-import { kindOf } from './file-kind.js';
+import { type FileKind, kindOf } from './file-kind.js';
 import type { ReadingSettings } from './settings.js';
 
 export interface InputFile {
@@ -10,6 +10,8 @@ export interface InputFile {
   /** If given, the file must still have this stamp. */
   stamp?: string;
 }
+
+export type InspectedFile = InputFile & { kind: FileKind };
 
 export const FILE_UNREADABLE = 'FILE_UNREADABLE';
 export const FILE_CHANGED = 'FILE_CHANGED';

@@ -8,6 +8,9 @@ import type { RunReader, StagedRun } from '../source.js';
 import { assignFeeds } from './assign-feeds.js';
 import { chunkParser, isCsv, isSheet } from './chunk-parser.js';
 import { type ChunkParser, type FileRow, type ParsedRow, UNDECODABLE, WRONG_ENCODING } from './file-row.js';
+import { FORMATS } from './formats.js';
+import { missingPages } from './json/missing-pages.js';
+import { pagingFieldOf } from './json/paging-marks.js';
 import { keyOf, mapRow } from './map-row.js';
 import { readNativeRecord } from './native-record.js';
 import type { ReadingSettings } from './settings.js';
@@ -81,11 +84,17 @@ function rowsReader(
     async *read(run, { signal }) {
       const feeds = await feedsIn(run);
       let current: { name: string; parse: ChunkParser } | undefined;
+      const paged = new Set<string>();
       for await (const chunk of run.chunks()) {
         signal.throwIfAborted();
         const { name, format, timestamp } = chunk;
         const feed = feeds.get(name);
         if (!feed) continue;
+        if (format === FORMATS.paging && !paged.has(feed.name)) {
+          paged.add(feed.name);
+          const doubt = await missingPages(run, (other) => feeds.get(other)?.name === feed.name);
+          if (doubt) yield { feed: feed.name, origin: name, chunk: timestamp, rows: [], doubt };
+        }
         if (current?.name !== name) current = { name, parse: await chunkParser(format, feed.mapped, settings) };
         for (const rows of inBatches(readingsOf(current.parse(chunk), feed), BATCH_ROWS)) {
           yield { feed: feed.name, origin: name, chunk: timestamp, rows };
@@ -101,8 +110,16 @@ function* readingsOf(rows: Iterable<FileRow>, feed: RowFeed): Generator<ReadingB
     if ('cause' in row) yield { position, reading: { kind: 'rejected', cause: row.cause } };
     else
       for (const reading of feed.read(row))
-        yield { position, reading: row.isUndecodable ? undecodable(reading) : reading };
+        yield { position, reading: row.isUndecodable ? undecodable(reading) : namingPage(reading, row) };
   }
+}
+
+/** That its key is missing would not tell why. */
+function namingPage(reading: Reading, row: ParsedRow): Reading {
+  const field = reading.kind === 'rejected' && reading.key === undefined && pagingFieldOf(row.fields());
+  if (!field) return reading;
+  const remedy = 'Send each page by itself, or set a file source\'s "recordsAt".';
+  return { ...reading, cause: `It looks like a page of records, with "${field}", and not like a record. ${remedy}` };
 }
 
 /** A damaged key is no key: the record that it stood for must not count as gone. */

@@ -7,9 +7,10 @@ import type { SourceHost } from '../source.js';
 import { stageSavedTopology } from '../ucmdb/saved-topology.js';
 import { LineEndings } from './csv/line-endings.js';
 import { fileChunks } from './file-chunks.js';
-import { type FileKind, isNamedCsv } from './file-kind.js';
-import { confirmUnchanged, type InputFile, inspectFile } from './inspect-file.js';
+import { isNamedCsv } from './file-kind.js';
+import { confirmUnchanged, type InputFile, type InspectedFile, inspectFile } from './inspect-file.js';
 import { readText } from './read-text.js';
+import { requireFeed } from './require-feed.js';
 import type { ReadingSettings } from './settings.js';
 import { chooseSheets, type SheetHeads } from './workbook/choose-sheets.js';
 
@@ -21,11 +22,9 @@ export interface StagingOptions extends ReadingSettings {
   folder: string;
 }
 
-type InspectedFile = InputFile & { kind: FileKind };
-
 /** Equal for two files that are exports of the same thing. */
 export const seriesOf = (name: string, mapping: Mapping | undefined): string =>
-  mapping?.feedFor(parse(name).name)?.pattern ?? extname(name).toLowerCase();
+  mapping ? (mapping.feedFor(parse(name).name)?.pattern ?? extname(name).toLowerCase()) : 'native';
 
 /** Stages the files as one run. Throws a `UsageError`, and stages nothing, if one of them is unfit. */
 export async function stageFiles(files: readonly InputFile[], options: StagingOptions, host: SourceHost) {
@@ -33,6 +32,7 @@ export async function stageFiles(files: readonly InputFile[], options: StagingOp
   const inspected: InspectedFile[] = [];
   for (const file of files) {
     const found = await inspectFile(file, options, host.signal);
+    if (mapping) await requireFeed(found, mapping, options, host.signal);
     inspected.push(mapping ? found : asNative(found));
   }
   const topology = inspected.find(({ kind }) => kind === 'topology');

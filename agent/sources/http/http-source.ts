@@ -55,7 +55,7 @@ export function createHttpSource({ name, settings, model, folder }: HttpSourceOp
   const offerOf = (text: string, givenFeed: string | undefined): Offer => ({
     digest: digest(`${givenFeed ?? ''}\n${text}`),
     async chunks() {
-      const chunks = await chunksOfPost(text, givenFeed ?? defaultFeed);
+      const chunks = await chunksOfPost(text, givenFeed ?? defaultFeed, reader.mapping?.feedFor);
       await refuseUnreadable(reader, chunks, name);
       return chunks;
     },

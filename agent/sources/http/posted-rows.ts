@@ -2,8 +2,12 @@ import { Readable } from 'node:stream';
 import type { NewChunk } from '../../../staging/types.js';
 import type { Value } from '../../identity/types.js';
 import { BridgeError } from '../../support/errors.js';
-import { isTooDeep, TOO_DEEP } from '../file/json-row.js';
+import { wantedFields } from '../file/file-chunks.js';
+import { documentChunks } from '../file/json/document-chunks.js';
+import { findRecords } from '../file/json/find-records.js';
+import { isRow, isTooDeep, TOO_DEEP } from '../file/json-row.js';
 import { stageLines } from '../file/stage-lines.js';
+import type { FeedFinder } from '../file/workbook/choose-sheets.js';
 import type { RunReader } from '../source.js';
 import { Refusal } from './intake.js';
 import { badRequest, parseJson } from './parse-call.js';
@@ -19,10 +23,31 @@ function toLines(text: string): string {
   return rows.map((row) => JSON.stringify(row)).join('\n');
 }
 
-/** A body as the chunks of a JSON Lines file that is named after its feed. There is always at least one. */
-export async function chunksOfPost(text: string, feed: string): Promise<NewChunk[]> {
+/**
+ * The chunks of a body such as {"value": […]}, if it is one. An object that has any of the wanted fields is a record,
+ * whatever lists it holds.
+ */
+async function unwrap(text: string, name: string, wanted: readonly string[]): Promise<NewChunk[] | undefined> {
+  const pieces = () => Readable.from([text]);
+  try {
+    const body: Value = JSON.parse(text);
+    if (!isRow(body) || wanted.length === 0 || wanted.some((field) => Object.hasOwn(body, field))) return undefined;
+    if ((await findRecords(pieces(), name, wanted)).length === 0) return undefined;
+    return await Readable.from(documentChunks(pieces, name, { recordsAt: undefined, wanted })).toArray();
+  } catch (error) {
+    // Several lines, or an object that is then rejected as a record.
+    if (error instanceof SyntaxError || error instanceof BridgeError) return undefined;
+    throw error;
+  }
+}
+
+/** A body as the chunks of a JSON file that is named after its feed. There is always at least one. */
+export async function chunksOfPost(text: string, feed: string, feedFor: FeedFinder | undefined): Promise<NewChunk[]> {
+  const name = `${feed}.jsonl`;
+  const unwrapped = /^\s*\{/.test(text) && (await unwrap(text, name, wantedFields(name, feedFor)));
+  if (unwrapped) return unwrapped;
   const chunks: NewChunk[] = [];
-  await stageLines(Readable.from([toLines(text)]), `${feed}.jsonl`, { append: async (chunk) => chunks.push(chunk) });
+  await stageLines(Readable.from([toLines(text)]), name, { append: async (chunk) => chunks.push(chunk) });
   return chunks;
 }
 

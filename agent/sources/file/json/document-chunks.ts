@@ -2,6 +2,7 @@ import type { NewChunk } from '../../../../staging/types.js';
 import { BridgeError } from '../../../support/errors.js';
 import { ChunkSeries, FORMATS } from '../formats.js';
 import { fieldsOf, findRecords } from './find-records.js';
+import { PagingScanner } from './paging-marks.js';
 import { type Visit, walkJson } from './walk.js';
 
 interface DocumentOptions {
@@ -19,7 +20,7 @@ export async function* documentChunks(
   const path = recordsAt?.split('.').filter(Boolean) ?? (await findRecords(text(), name, wanted));
   let documents = 0;
   let lists = 0;
-  const visit: Visit = (levels, opening) => {
+  const choose: Visit = (levels, opening) => {
     if (levels.length === 0) documents += 1;
     if (levels.length > path.length + 1) return 'enter';
     const fields = fieldsOf(levels);
@@ -27,6 +28,13 @@ export async function* documentChunks(
     if (levels.length > path.length) return levels.at(-1)?.kind === 'list' ? 'keep' : 'enter';
     if (opening === '[') lists += 1;
     return opening !== '[' && path.length === 0 ? 'keep' : 'enter';
+  };
+  const paging = new PagingScanner(path);
+  const visit: Visit = (levels, opening) => {
+    const verdict = choose(levels, opening);
+    if (verdict === 'keep') paging.countRecord();
+    else paging.visit(levels, opening);
+    return verdict;
   };
 
   const series = new ChunkSeries({ name, format: FORMATS.items });
@@ -46,4 +54,6 @@ export async function* documentChunks(
   }
   const last = series.cut();
   if (last) yield last;
+  const marks = paging.finish();
+  if (marks) yield { name, format: FORMATS.paging, records: 0, body: JSON.stringify(marks) };
 }

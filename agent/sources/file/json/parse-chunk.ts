@@ -10,6 +10,7 @@ import { LONGEST_LINE } from '../stage-lines.js';
 const OVERLONG = `The line is longer than the limit of ${LONGEST_LINE.toLocaleString('en')} characters.`;
 
 export function* parseJsonChunk({ format, body, position = 1 }: NewChunk): Generator<FileRow> {
+  if (format === FORMATS.paging) return;
   if (format === FORMATS.overlongLine) return yield { position: `line ${position}`, cause: OVERLONG };
   for (const [index, raw] of body.split('\n').entries()) {
     const line = raw.trim();

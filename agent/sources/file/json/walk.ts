@@ -12,7 +12,7 @@ export interface KeptValue {
   line: number;
 }
 
-/** Is told of each value that begins outside a kept one, with the levels around it and its first character. */
+/** Is told of each value that begins outside a kept one, with the levels around it and its first token. */
 export type Visit = (levels: readonly Level[], opening: string) => 'keep' | 'enter' | 'stop';
 
 interface OpenValue extends KeptValue {
@@ -105,7 +105,7 @@ class Walk {
   }
 
   #beginValue(token: string): void {
-    const verdict = this.#visit(this.#levels, token.charAt(0));
+    const verdict = this.#visit(this.#levels, token);
     if (verdict === 'stop') this.isStopped = true;
     else if (verdict === 'keep') {
       this.#keeping = { text: '', line: this.#line, depth: 0, endsBare: false };

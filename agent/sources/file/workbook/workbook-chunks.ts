@@ -25,10 +25,7 @@ export async function* workbookChunks(
 ): AsyncGenerator<NewChunk> {
   const archive = await Archive.open(file, signal);
   try {
-    const workbook = await readWorkbook(archive);
-    const sheets = workbook.sheets.filter(({ name, isHidden }) => !isHidden || isSameSheet(name, settings.sheet));
-    const heads = new Map<string, TableRow[]>();
-    for (const sheet of sheets) heads.set(sheet.name, await headOf(workbook, sheet));
+    const { workbook, sheets, heads } = await survey(archive, settings);
     const feeds = plan(heads);
     const tables = sheets
       .filter(({ name }) => feeds.has(name))
@@ -43,6 +40,26 @@ export async function* workbookChunks(
   } finally {
     archive.close();
   }
+}
+
+export async function sheetHeadsOf(
+  file: { name: string; path: string },
+  { settings, signal }: Omit<WorkbookOptions, 'plan'>,
+): Promise<SheetHeads> {
+  const archive = await Archive.open(file, signal);
+  try {
+    return (await survey(archive, settings)).heads;
+  } finally {
+    archive.close();
+  }
+}
+
+async function survey(archive: Archive, settings: ReadingSettings) {
+  const workbook = await readWorkbook(archive);
+  const sheets = workbook.sheets.filter(({ name, isHidden }) => !isHidden || isSameSheet(name, settings.sheet));
+  const heads = new Map<string, TableRow[]>();
+  for (const sheet of sheets) heads.set(sheet.name, await headOf(workbook, sheet));
+  return { workbook, sheets, heads };
 }
 
 async function headOf(workbook: Workbook, sheet: Sheet): Promise<TableRow[]> {

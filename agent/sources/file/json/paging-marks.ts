@@ -1,0 +1,95 @@
+import type { Row } from '../json-row.js';
+import { fieldsOf, type RecordsPath } from './find-records.js';
+import type { Level } from './walk.js';
+
+/** What shows that a file or a post is not a whole list by itself. Fields are named by their dotted paths. */
+export interface PagingMarks {
+  /** A field that tells of another page. */
+  link?: string;
+  /** Each stated total that is more than the records of its page. */
+  totals: [total: number, field: string][];
+}
+
+// These match names in lower case, without punctuation: `@odata.nextLink` is `odatanextlink`.
+const LINK =
+  /^(odata)?(next|prev|previous)(page|records)?(link|url|uri|href|token|cursor|marker|offset|key|number)?$|^(continue|continuation(token)?|skiptoken|lastevaluatedkey)$/;
+const MORE =
+  /^(has(more|next|previous|prev)(pages?|results|items|records|data)?|more(results|records)?|(is|result)?truncated)$/;
+const PAGE_COUNT = /^(totalpages|pagecount|lastpage|pages)$/;
+const OFFSET = /^(offset|startat|skip)$/;
+const TOTAL = /^(total(count|size|results|records|items|elements|entries|rows)?|recordstotal|odatacount)$/;
+/** The total in NetBox, but elsewhere often the size of the page. */
+const COUNT = 'count';
+const ABOUT_THE_LIST = /^(meta(data)?|pag(e|ing|ination|einfo)|(result)?info)$/;
+const NO_VALUE = /^(null|false|0|-1|"0?")$/;
+const MAX_TOTALS = 10;
+
+const plain = (field: string): string => field.toLowerCase().replace(/[^a-z]/g, '');
+
+/** Gathers the marks from the values that stand around a document's records. */
+export class PagingScanner {
+  readonly #path: RecordsPath;
+  readonly #totals = new Map<number, string>();
+  #link: string | undefined;
+  #page: { records: number; total?: [number, string]; count?: [number, string] } = { records: 0 };
+
+  constructor(path: RecordsPath) {
+    this.#path = path;
+  }
+
+  countRecord(): void {
+    this.#page.records += 1;
+  }
+
+  /** Is told of each value outside the records, by its first token. */
+  visit(levels: readonly Level[], token: string): void {
+    // Pages may stand one after the other, or in a list.
+    const start = levels.findIndex(({ kind }) => kind === 'object');
+    if (start < 0) this.#endPage();
+    if (start < 0 || token === '{' || token === '[' || NO_VALUE.test(token)) return;
+    const fields = fieldsOf(levels);
+    const names = fields.map(plain);
+    const [name = '', field] = [names.at(-1), fields.join('.')];
+    if (levels.slice(start).some(({ kind }) => kind === 'list')) {
+      // As in "links": [{"rel": "next", "href": …}].
+      if (/^links?$/.test(names.at(-2) ?? '') && /^rel/.test(name) && LINK.test(plain(token))) this.#link ??= field;
+      return;
+    }
+    // A link may be an object, as in "_links": {"next": {"href": …}}.
+    if (names.slice(-2).some((one) => LINK.test(one)) || (MORE.test(name) && /^"?true"?$/.test(token))) {
+      this.#link ??= field;
+    }
+    // A number in any other object counts something else, such as the disks of all records.
+    const isAboutList = (one: string, depth: number) => one === this.#path[depth] || ABOUT_THE_LIST.test(plain(one));
+    if (fields.slice(0, -1).every(isAboutList)) this.#noteNumber(name, field, Number(token.replaceAll('"', '')));
+  }
+
+  /** Absent if nothing tells of further records. */
+  finish(): PagingMarks | undefined {
+    this.#endPage();
+    return this.#link || this.#totals.size > 0 ? { link: this.#link, totals: [...this.#totals] } : undefined;
+  }
+
+  #noteNumber(name: string, field: string, number: number): void {
+    if (!Number.isSafeInteger(number)) return;
+    if (TOTAL.test(name) && number > (this.#page.total?.[0] ?? 0)) this.#page.total = [number, field];
+    else if (name === COUNT) this.#page.count = [number, field];
+    else if ((PAGE_COUNT.test(name) || OFFSET.test(name)) && number > 1) this.#link ??= field;
+  }
+
+  #endPage(): void {
+    const { records, count, total = count } = this.#page;
+    if (total && total[0] > records && this.#totals.size < MAX_TOTALS) this.#totals.set(...total);
+    this.#page = { records: 0 };
+  }
+}
+
+/** The field by which an object that was taken for a record shows itself to be a page of records, if there is one. */
+export function pagingFieldOf(row: Row): string | undefined {
+  if (!Object.values(row).some(Array.isArray)) return undefined;
+  const scanner = new PagingScanner([]);
+  for (const [field, value] of Object.entries(row)) {
+    if (typeof value !== 'object') scanner.visit([{ kind: 'object', field }], JSON.stringify(value));
+  }
+  return scanner.finish()?.link;
+}
