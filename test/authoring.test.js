@@ -110,7 +110,7 @@ t.test('the cases of the stock mappings pass', async (t) => {
   t.ok(tested.includes('assets.test.json'));
   for (const file of tested.map((name) => stock(name.replace('.test.json', '.xml')))) {
     for (const testCase of readCases(file))
-      t.strictSame(runCase(compileFile(file), testCase).differences, [], testCase.name);
+      t.strictSame((await runCase(compileFile(file), testCase)).differences, [], testCase.name);
   }
 });
 

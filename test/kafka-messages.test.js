@@ -37,7 +37,7 @@ function readerWith(t, mapping, settings) {
   return async (body, key = null) => {
     const chunks = () => chunksOfMessages('hosts', [{ position: 'here', body: bytes(body), key: bytes(key) }]);
     const readings = [];
-    for await (const { rows } of reader.read({ chunks }, { signal: new AbortController().signal })) {
+    for await (const { rows } of reader.read({ headers: chunks, chunks }, { signal: new AbortController().signal })) {
       readings.push(...rows.map(({ reading }) => reading));
     }
     return readings;
@@ -162,7 +162,7 @@ t.test("every problem of a target's XML is reported with its line", async (t) =>
         <column name="host" label="ID" value="1"/></class></kafka>`,
   );
   t.match(
-    checkFile(file, () => model).map(({ line, message }) => `${line}: ${message}`),
+    (await checkFile(file, () => model)).map(({ line, message }) => `${line}: ${message}`),
     [
       /^1: value: .*Chang/,
       /^2: .*Did you mean "Device"/,

@@ -98,10 +98,10 @@ t.test("Java's validator and our checker accept the stock files, and refuse wron
   const wrong = MISTAKES.map(([name, from, to], at) => site.write(`wrong-${at}.xml`, COMPLETE[name].replace(from, to)));
   const jobs = [...valid, ...wrong].map((file) => `${SCHEMAS[xmlIn(file).name]}\t${file}`);
   const verdicts = runGroovy(t, VALIDATE_EACH_LINE, jobs);
-  for (const file of valid) t.strictSame([verdicts.shift(), check(file)], ['valid', []], file);
+  for (const file of valid) t.strictSame([verdicts.shift(), await check(file)], ['valid', []], file);
   for (const [at, file] of wrong.entries()) {
     t.match(verdicts.shift(), /^cvc-/, MISTAKES[at].join(' '));
-    t.not(check(file).length, 0);
+    t.not((await check(file)).length, 0);
   }
 });
 
@@ -113,7 +113,7 @@ t.test('each schema allows the very attributes, children and choices that the ch
 
   for (const [root, schemaFile] of Object.entries(SCHEMAS)) {
     const file = site.write(`${root}.xml`, COMPLETE[root]);
-    check(file);
+    await check(file);
     const [shapeCalls, choiceCalls] = [shapes.args(), choices.args()];
     const schema = xmlIn(schemaFile);
     const typeNamed = (name) =>

@@ -1,22 +1,24 @@
 import type { Model } from '../identity/model.js';
 import { parseModel } from '../identity/parse-model.js';
-import { compileMapping } from '../mapping/mapping.js';
-import { collectProblems, type Problem } from '../support/errors.js';
+import { compileChecked } from '../mapping/worker/check-scripts.js';
+import { InvalidFiles, type Problem } from '../support/errors.js';
 import { readTextFile } from '../support/text-file.js';
 import { parseXml } from '../support/xml.js';
 import { parseColumns } from '../targets/kafka/parse-columns.js';
 import { parseSmaxMapping } from '../targets/smax/parse-mapping.js';
 
 /** What is wrong with a mapping, a model or a target's XML. A model is checked without loading another. */
-export function checkFile(file: string, loadModel: () => Model): Problem[] {
-  const problems: Problem[] = [];
-  collectProblems(problems, () => {
+export async function checkFile(file: string, loadModel: () => Model): Promise<readonly Problem[]> {
+  try {
     const document = readTextFile(file);
     const { name } = parseXml(document, file);
     if (name === 'model') parseModel(document, file);
     else if (name === 'smax') parseSmaxMapping(document, file, loadModel());
     else if (name === 'kafka') parseColumns(document, file, loadModel());
-    else compileMapping(document, file, loadModel());
-  });
-  return problems;
+    else await compileChecked(document, file, loadModel());
+    return [];
+  } catch (error) {
+    if (!(error instanceof InvalidFiles)) throw error;
+    return error.problems;
+  }
 }

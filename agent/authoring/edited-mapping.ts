@@ -4,7 +4,7 @@ import { basename, dirname, join, relative } from 'node:path';
 import { decodeBuffer } from 'encoding-sniffer';
 import type { Agent } from '../daemon/agent.js';
 import { readModel } from '../daemon/parts.js';
-import { compileMapping } from '../mapping/mapping.js';
+import { compileChecked } from '../mapping/worker/check-scripts.js';
 import { createSource } from '../sources/kinds.js';
 import type { RunReader, Source } from '../sources/source.js';
 import { BridgeError, collectProblems, InvalidFiles, type Problem } from '../support/errors.js';
@@ -75,7 +75,7 @@ export async function withEditedReaders<T>(
   requireUtf8(file, text);
   refuseNewFiles(agent, file, text);
   const model = readModel(config);
-  const { files } = compileMapping(text, file.path, model);
+  const { files } = await compileChecked(text, file.path, model);
   return agent.folder.withScratch(async (scratch) => {
     const mapping = layOut(file, text, files, scratch);
     const sources = new Map<string, Source>();

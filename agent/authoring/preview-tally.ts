@@ -1,7 +1,7 @@
 import { classNamed, type Model } from '../identity/model.js';
 import { profileOf } from '../identity/profile.js';
 import type { Attributes } from '../identity/types.js';
-import type { Reading, ReadingBatch, SourceRecord } from '../sources/reading.js';
+import type { ReadingBatch, SourceRecord } from '../sources/reading.js';
 import { isAlert } from '../tickets/alert.js';
 import { type Outcome, outcomeOf } from './outcome.js';
 
@@ -31,24 +31,22 @@ export class PreviewTally {
   };
   readonly #model: Model;
   readonly #limit: number;
-  readonly #inputOf: (reading: Reading) => Attributes | undefined;
 
-  constructor(model: Model, limit: number, inputOf: (reading: Reading) => Attributes | undefined) {
+  constructor(model: Model, limit: number) {
     this.#model = model;
     this.#limit = limit;
-    this.#inputOf = inputOf;
   }
 
   add({ origin, rows: readings }: ReadingBatch): void {
     const { counts, rows } = this.preview;
-    for (const { position, reading } of readings) {
+    for (const { position, reading, input } of readings) {
       const isOfCi = reading.kind === 'record' && !isAlert(reading.record);
       const identifiers = isOfCi ? this.#identifiersOf(reading.record) : undefined;
       counts[COUNTED_AS[reading.kind]] += 1;
       if (identifiers?.length === 0) counts.unidentifiable += 1;
       const hasProblem = reading.kind === 'rejected' || identifiers?.length === 0;
       if (rows.length >= this.#limit * (hasProblem ? 2 : 1)) continue;
-      rows.push({ origin, position, input: this.#inputOf(reading), outcome: outcomeOf(reading), identifiers });
+      rows.push({ origin, position, input, outcome: outcomeOf(reading), identifiers });
     }
   }
 

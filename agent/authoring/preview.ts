@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { Staging } from '../../staging/staging.js';
 import type { Chunk, CompleteRun, Timestamp } from '../../staging/types.js';
 import type { Model } from '../identity/model.js';
-import { traceReads } from '../mapping/read-trace.js';
 import type { PushRequest, Source, SourceHost } from '../sources/source.js';
 import { BridgeError, describeError } from '../support/errors.js';
 import type { Log } from '../support/log.js';
@@ -87,9 +86,9 @@ async function preview(
   try {
     staged = await stage(staging);
     const reader = staged.source.reader();
-    const tally = new PreviewTally(model, limit, traceReads());
+    const tally = new PreviewTally(model, limit);
     for (const run of staged.runs) {
-      const options = { scratchFolder: join(folder, String(run.id)), signal };
+      const options = { scratchFolder: join(folder, String(run.id)), signal, withInputs: true };
       await reader.feedsOf(stagedRun(staging, run)).catch(throwWithoutHint);
       for await (const batch of reader.read(stagedRun(staging, run), options)) {
         if (batch.chunk === (staged.chunk ?? batch.chunk)) tally.add(batch);

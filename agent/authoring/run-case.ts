@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Feed, Mapping } from '../mapping/mapping.js';
-import { entityOf } from '../mapping/source-entity.js';
+import { outputsOf } from '../mapping/worker/run-task.js';
 import { InvalidFiles } from '../support/errors.js';
 import { type Outcome, outcomeOf } from './outcome.js';
 import type { TestCase } from './read-cases.js';
@@ -21,10 +21,11 @@ export interface CaseResult {
   differences: Difference[];
 }
 
-export function runCase(mapping: Mapping, testCase: TestCase): CaseResult {
+export async function runCase(mapping: Mapping, testCase: TestCase): Promise<CaseResult> {
   const { name, file, line, row, conventions, expect } = testCase;
   const defaultKey = typeof row.ucmdbId === 'string' ? row.ucmdbId : undefined;
-  const outcomes = feedOf(mapping, testCase).map(entityOf(row), { conventions, defaultKey }).map(outcomeOf);
+  const input = { feed: feedOf(mapping, testCase).pattern, row, options: { conventions, defaultKey } };
+  const outcomes = (await outputsOf(mapping.source, 'map', input)).map(outcomeOf);
   const count = Math.max(expect.length, outcomes.length);
   const differences = Array.from({ length: count }, (_, at) =>
     compare(expect[at], outcomes[at]).map((found) =>

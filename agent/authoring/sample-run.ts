@@ -21,7 +21,7 @@ export async function latestRun({ staging, store }: Agent, source: string): Prom
 export function sampleRun(agent: Agent, run: CompleteRun, reader: RunReader, model: Model, wanted?: string) {
   return agent.folder.withScratch(async (scratchFolder) => {
     const staged = stagedRun(agent.staging, run);
-    const tally = new PreviewTally(model, ROWS_SHOWN, () => undefined);
+    const tally = new PreviewTally(model, ROWS_SHOWN);
     let rowsRead = 0;
     let chunk: number | undefined;
     const feeds = await reader.feedsOf(staged);

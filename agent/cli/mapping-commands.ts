@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Preview } from '../authoring/preview-tally.js';
+import type { CaseResult } from '../authoring/run-case.js';
 import { createSource } from '../sources/kinds.js';
-import { describeProblem, messageOf, UsageError } from '../support/errors.js';
+import { describeProblem, messageOf, type Problem, UsageError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
 import { didYouMean } from '../support/suggest.js';
 import { readTextFile } from '../support/text-file.js';
@@ -45,7 +46,8 @@ function parseLimit(text: string): number {
 
 async function check(files: string[], _: unknown, command: Command): Promise<void> {
   const { checkFile } = await import('../authoring/check-file.js');
-  const found = files.flatMap((file) => checkFile(file, () => modelOf(command)));
+  const found: Problem[] = [];
+  for (const file of files) found.push(...(await checkFile(file, () => modelOf(command))));
   // Files may share a broken model or script.
   const problems = new Map(found.map((problem) => [describeProblem(problem), problem]));
   if (problems.size > 0) process.exitCode = 2;
@@ -116,14 +118,15 @@ async function preview(
 }
 
 async function test(files: string[], _: unknown, command: Command): Promise<void> {
-  const { compileMapping } = await import('../mapping/mapping.js');
+  const { compileChecked } = await import('../mapping/worker/check-scripts.js');
   const { readCases } = await import('../authoring/read-cases.js');
   const { runCase } = await import('../authoring/run-case.js');
   const model = modelOf(command);
-  const cases = files.flatMap((file) => {
-    const mapping = compileMapping(readTextFile(file), file, model);
-    return readCases(file).map((testCase) => runCase(mapping, testCase));
-  });
+  const cases: CaseResult[] = [];
+  for (const file of files) {
+    const mapping = await compileChecked(readTextFile(file), file, model);
+    for (const testCase of readCases(file)) cases.push(await runCase(mapping, testCase));
+  }
   const failed = cases.filter(({ differences }) => differences.length > 0).length;
   if (failed > 0) process.exitCode = 1;
   await show(command, { passed: cases.length - failed, failed, cases }, () => describeCases(cases));

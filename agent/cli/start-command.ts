@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { loadConfig, requireResolved } from '../config/load-config.js';
 import { Sessions } from '../console/sessions.js';
 import type { Agent } from '../daemon/agent.js';
+import { stopWorkers } from '../mapping/worker/pool.js';
 import { BridgeError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
 import { connect, untilSignalled } from './connect.js';
@@ -35,6 +36,7 @@ export function addStartCommand(program: Command): void {
         );
       }
       const { agent } = connection;
+      agent.signal.addEventListener('abort', stopWorkers);
       const announce = (url: string) => (options.json ? printJson({ url }) : inviteOwner(agent, url));
       await untilSignalled(agent, () => runDaemon(agent, announce));
     });

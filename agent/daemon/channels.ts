@@ -2,7 +2,13 @@ import { z } from 'zod';
 import { sourceFields } from '../config/fields.js';
 import { parseGiven, withoutSecrets } from '../config/given-settings.js';
 import type { Row } from '../sources/file/json-row.js';
-import { channelSettings, createSource, isChannelType, type SourceSettings } from '../sources/kinds.js';
+import {
+  channelSettings,
+  createSource,
+  createUncheckedSource,
+  isChannelType,
+  type SourceSettings,
+} from '../sources/kinds.js';
 import type { Source, StreamSource } from '../sources/source.js';
 import type { ChannelRecord } from '../state/records.js';
 import { State } from '../state/state.js';
@@ -135,19 +141,19 @@ export class Channels {
     });
   }
 
-  async #sourceOfRecord(name: string): Promise<Source> {
+  async #sourceOfRecord(name: string, create = createSource): Promise<Source> {
     const { config, store } = this.#agent;
     const record = new State(store).channels.get(name);
     if (record?.kind !== 'created') throw new UsageError(`The channel "${name}" is deleted.`, { code: 'NOT_FOUND' });
     const settings = parseGiven(channelSettings(config.folder), record.settings, config.folder);
     config.sources[name] = settings;
-    return createSource(name, settings, readModel(config), config.folder);
+    return create(name, settings, readModel(config), config.folder);
   }
 
   async #restoreCreated(name: string, given: Row): Promise<void> {
     const { folder } = this.#agent.config;
     const create = () => this.#sourceOfRecord(name);
-    const source = await create().catch(async (error) => {
+    const source = await this.#sourceOfRecord(name, createUncheckedSource).catch(async (error) => {
       if (!(error instanceof UsageError)) throw error;
       return (await import('./unusable-source.js')).unusableSource(error);
     });

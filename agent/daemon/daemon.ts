@@ -5,6 +5,7 @@ import { setupWarnings } from '../operations/warnings.js';
 import { State } from '../state/state.js';
 import { Secret } from '../support/secrets.js';
 import type { Agent } from './agent.js';
+import { checkScripts } from './parts.js';
 import { serve } from './serve.js';
 import { prepareNotifications } from './serve-notifications.js';
 
@@ -12,6 +13,8 @@ import { prepareNotifications } from './serve-notifications.js';
 export async function runDaemon(agent: Agent, onListening: (url: string) => void): Promise<void> {
   const { config, folder, log } = agent;
   agent.isDaemon = true;
+  // A created channel must not keep the daemon from starting. If its script is broken, its runs wait in staging.
+  await checkScripts([...agent.sources.values()].filter(({ name }) => agent.channels.isConfigured(name)));
   // Before the first caller, who would otherwise wait for it.
   await new State(agent.store).loadIndex();
   const serveNotifications = await prepareNotifications(agent);

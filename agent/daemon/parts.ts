@@ -1,7 +1,7 @@
 import type { Config } from '../config/load-config.js';
 import type { Model } from '../identity/model.js';
 import { parseModel } from '../identity/parse-model.js';
-import { createSource, type SourceSettings } from '../sources/kinds.js';
+import { createSource, createUncheckedSource, type SourceSettings } from '../sources/kinds.js';
 import type { Source } from '../sources/source.js';
 import { InvalidFiles, type Problem } from '../support/errors.js';
 import type { Log } from '../support/log.js';
@@ -32,17 +32,19 @@ export const slotOf = (name: string, settings: SourceSettings, source: Source, c
     createSource(name, settings, readModel(config), config.folder),
   );
 
-/** Throws `InvalidFiles` with the problems of every mapping at once. */
+const collectInto = (problems: Map<string, Problem>) => (error: unknown) => {
+  if (!(error instanceof InvalidFiles)) throw error;
+  for (const problem of error.problems) problems.set(JSON.stringify(problem), problem);
+};
+
+/** Throws `InvalidFiles` with the problems of every mapping at once. It loads no script: a command may map nothing. */
 export async function createParts(config: Config): Promise<Parts> {
   const model = readModel(config);
   const parts: Parts = { sources: new Map(), targets: new Map() };
   const problems = new Map<string, Problem>();
-  const collect = (error: unknown) => {
-    if (!(error instanceof InvalidFiles)) throw error;
-    for (const problem of error.problems) problems.set(JSON.stringify(problem), problem);
-  };
+  const collect = collectInto(problems);
   for (const [name, settings] of Object.entries(config.sources)) {
-    await createSource(name, settings, model, config.folder).then(
+    await createUncheckedSource(name, settings, model, config.folder).then(
       (source) => parts.sources.set(name, slotOf(name, settings, source, config)),
       collect,
     );
@@ -56,6 +58,13 @@ export async function createParts(config: Config): Promise<Parts> {
   if (problems.size === 0) return parts;
   await closeParts(parts);
   throw new InvalidFiles([...problems.values()]);
+}
+
+/** Throws `InvalidFiles` with the problems of all these sources' scripts at once. */
+export async function checkScripts(slots: readonly SourceSlot[]): Promise<void> {
+  const problems = new Map<string, Problem>();
+  for (const { source } of slots) await source.reader().checkScripts?.().catch(collectInto(problems));
+  if (problems.size > 0) throw new InvalidFiles([...problems.values()]);
 }
 
 /** Makes a running daemon's sources and targets anew, since they hold on to the model that they were made with. */

@@ -12,6 +12,7 @@ import type { Frame } from './expression/compile.js';
 import { DataError } from './expression/datum.js';
 import type { Imports } from './expression/imported.js';
 import { type FeedScope, FOR_EACH, type MappingChecker } from './mapping-checker.js';
+import { asOneRow, StoppedExpression } from './position.js';
 import { withTrace } from './read-trace.js';
 import type { SourceEntity } from './source-entity.js';
 
@@ -35,7 +36,10 @@ export interface Feed {
   output: FeedOutput;
   /** By column name, the labels that `<column>` declares. */
   labels: ReadonlyMap<string, string>;
-  /** The keys of the top-level entities that `root` has the key fields of, whether they are valid or not. */
+  /**
+   * The keys of the top-level entities that `root` has the key fields of, whether they are valid or not.
+   * Throws a `DataError` if one had to be stopped.
+   */
   keysOf(root: SourceEntity): string[];
   /** A reading for each valid entity, or one `skipped` if there is none. Bad data is `rejected`, never thrown. */
   map(root: SourceEntity, options?: MapOptions): Reading[];
@@ -82,11 +86,11 @@ export function compileFeed(element: XmlElement, imports: Imports, checker: Mapp
       .map(([name, line]) => ({ name, line, ...declared.get(name) }))
       .sort((a, b) => a.line - b.line),
     labels: new Map([...declared].flatMap(([name, { label }]) => (label ? [[name, label]] : []))),
-    keysOf: (root) => [...new Set(keys.flatMap((keyOf) => keyIfAny(() => keyOf({ values: [root] }, {})) ?? []))],
+    keysOf: (root) => asOneRow(() => [...new Set(keys.flatMap((keyOf) => keyUnlessMissing(keyOf, root)))]),
     map: (root, options = {}) =>
       withTrace(root, (entity) => {
         const readings: Reading[] = [];
-        emit({ values: [entity], conventions: options.conventions }, options, readings);
+        asOneRow(() => emit({ values: [entity], conventions: options.conventions }, options, readings));
         return readings.length > 0 ? readings : [{ kind: 'skipped' }];
       }),
   };
@@ -198,6 +202,15 @@ function rejection(error: unknown, keyOf: () => string): Reading {
   const cause = causeOf(error);
   const key = keyIfAny(keyOf);
   return { kind: 'rejected', cause, ...(key !== undefined && { key }) };
+}
+
+function keyUnlessMissing(keyOf: KeyOf, root: SourceEntity): string[] {
+  try {
+    return [keyOf({ values: [root] }, {})];
+  } catch (error) {
+    if (!(error instanceof DataError) || error instanceof StoppedExpression) throw error;
+    return [];
+  }
 }
 
 function keyIfAny(keyOf: () => string): string | undefined {

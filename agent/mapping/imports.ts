@@ -6,7 +6,12 @@ import type { MappingFolder } from './mapping-folder.js';
 import { libraryNameOf, loadLibrary } from './script-library.js';
 
 /** The scripts and lookup tables of an `<integration>`. */
-export function loadImports(root: XmlElement, folder: MappingFolder, checker: XmlChecker): Imports {
+export function loadImports(
+  root: XmlElement,
+  folder: MappingFolder,
+  checker: XmlChecker,
+  runsScripts: boolean,
+): Imports {
   const imports = new Map<string, Library | Table>();
   const declare = (element: XmlElement, name: string, imported: Library | Table) => {
     if (!isVariableName(name)) {
@@ -22,7 +27,7 @@ export function loadImports(root: XmlElement, folder: MappingFolder, checker: Xm
     checker.expect(group, { children: ['scriptFile'] });
     for (const element of childrenNamed(group, 'scriptFile')) {
       if (!checker.expect(element, { required: ['path'], optional: ['name'] })) continue;
-      declare(element, libraryNameOf(element), loadLibrary(element, folder, checker));
+      declare(element, libraryNameOf(element), loadLibrary(element, folder, checker, runsScripts));
     }
   }
   for (const element of childrenNamed(root, 'lookup')) {

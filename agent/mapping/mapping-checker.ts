@@ -5,6 +5,7 @@ import { compileInScope, type Evaluate, type Frame, type Scope } from './express
 import { DataError, type Datum, describeDatum, isList, isNull, isTrue } from './expression/datum.js';
 import { isVariableName } from './expression/parse.js';
 import { ExpressionError } from './expression/syntax.js';
+import { enterExpression, StoppedExpression } from './position.js';
 
 /** Parts of UCMDB's format that we know of and do not run, with what to do instead. */
 const UNSUPPORTED = new Map(
@@ -41,6 +42,7 @@ export interface Loop {
 /** Compiles the parts that every level of a mapping has, and gathers what is wrong with them. */
 export class MappingChecker extends XmlChecker {
   readonly model: Model;
+  #expressions = 0;
 
   constructor(file: string, model: Model) {
     super(file);
@@ -91,11 +93,16 @@ export class MappingChecker extends XmlChecker {
     }
     for (const problem of problems) this.report(element, `${subject}: ${problem}`, attribute);
     if (problems.size > 0) return undefined;
+    const place = this.#expressions++;
+    const prefix = `${this.file}:${line}: ${subject}: `;
     return (frame) => {
+      const stopped = enterExpression(place, line);
+      if (stopped) throw new StoppedExpression(prefix + stopped);
       try {
         return convert(evaluate(frame), frame.conventions);
       } catch (error) {
-        throw error instanceof DataError ? new DataError(`${this.file}:${line}: ${subject}: ${error.message}`) : error;
+        // A `RangeError` says that a text or a list has grown beyond what JavaScript can hold.
+        throw error instanceof DataError || error instanceof RangeError ? new DataError(prefix + error.message) : error;
       }
     };
   }

@@ -20,14 +20,29 @@ export class MappingFolder {
   /** Those that were looked for in vain too, since making one mends the mapping. */
   readonly files = new Set<string>();
   readonly digests: string[] = [];
+  /** What each list of paths led to. */
+  readonly found: Map<string, TextFile>;
+  /** Those of them that are scripts, in the mapping's order. */
+  readonly scripts: TextFile[] = [];
   readonly #checker: XmlChecker;
 
-  constructor(checker: XmlChecker) {
+  /** What another has `found` is not read again. */
+  constructor(checker: XmlChecker, found: ReadonlyMap<string, TextFile> = new Map()) {
     this.#checker = checker;
+    this.found = new Map(found);
   }
 
   /** The first of `paths` that exists. They are what the XML attribute may mean. */
   read(element: XmlElement, attribute: string, paths: readonly string[]): TextFile | undefined {
+    const key = JSON.stringify(paths);
+    const found = this.found.get(key) ?? this.#find(element, attribute, paths);
+    if (!found) return undefined;
+    this.found.set(key, found);
+    this.digests.push(digest(found.text));
+    return found;
+  }
+
+  #find(element: XmlElement, attribute: string, paths: readonly string[]): TextFile | undefined {
     const folder = dirname(this.#checker.file);
     const complain = (message: string) =>
       void this.#checker.report(element, `${attribute}="${element.attributes[attribute]}" ${message}`, attribute);
@@ -39,9 +54,7 @@ export class MappingFolder {
       if (!existsSync(file)) continue;
       if (leaves(realpathSync(folder), realpathSync(file))) return complain(outside);
       const text = collectProblems(this.#checker.problems, () => readTextFile(file));
-      if (text === undefined) return undefined;
-      this.digests.push(digest(text));
-      return { file, text };
+      return text === undefined ? undefined : { file, text };
     }
     return complain(`is not found: there is no ${join(folder, paths[0] ?? '')}.`);
   }

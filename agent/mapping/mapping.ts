@@ -7,12 +7,25 @@ import { parseExpression } from './expression/parse.js';
 import { compileFeed, type Feed } from './feed.js';
 import { loadImports } from './imports.js';
 import { MappingChecker } from './mapping-checker.js';
-import { MappingFolder } from './mapping-folder.js';
+import { MappingFolder, type TextFile } from './mapping-folder.js';
 
 export type { Feed, MapOptions } from './feed.js';
 
+/** All that a mapping was compiled from, so that a worker compiles the same one whatever has been saved since. */
+export interface MappingSource {
+  file: string;
+  document: string;
+  /** The model's document. */
+  model: string;
+  /** As `Mapping.files`. */
+  files: readonly string[];
+  found: MappingFolder['found'];
+  scripts: readonly TextFile[];
+}
+
 export interface Mapping {
   file: string;
+  source: MappingSource;
   /** The mapping's own file, its scripts and its lookup tables. */
   files: readonly string[];
   /** Covers its scripts and tables. Equal for two documents that differ only in comments and layout. */
@@ -25,23 +38,41 @@ export interface Mapping {
 export class InvalidMapping extends InvalidFiles {
   /** Saving any of these may mend it. */
   readonly files: readonly string[];
+  readonly source: MappingSource;
 
-  constructor(problems: readonly Problem[], files: readonly string[]) {
+  constructor(problems: readonly Problem[], source: MappingSource) {
     super(problems);
-    this.files = files;
+    this.files = source.files;
+    this.source = source;
   }
 }
 
 const EXPRESSION_ATTRIBUTES = ['value', 'key', 'is-valid', 'observed-at', 'deleted', 'source-entities'];
 
-/** Throws `InvalidFiles` with every problem of the document. */
-export function compileMapping(document: string, file: string, model: Model): Mapping {
+/**
+ * A mapping that runs in the calling thread, with no limit, as in a worker. `found` stands in for the files that it
+ * names. Throws `InvalidFiles` with every problem of the document.
+ */
+export const compileMapping = (document: string, file: string, model: Model, found?: MappingSource['found']): Mapping =>
+  compile(document, file, model, { runsScripts: true, found });
+
+/** For the main thread, which needs a mapping's feeds, columns and version, and leaves its rows to a worker. */
+export const compileWithoutScripts = (document: string, file: string, model: Model): Mapping =>
+  compile(document, file, model, { runsScripts: false });
+
+function compile(
+  document: string,
+  file: string,
+  model: Model,
+  { runsScripts, found }: { runsScripts: boolean; found?: MappingSource['found'] },
+): Mapping {
   const root = parseXml(document, file);
   const checker = new MappingChecker(file, model);
   const instances = sourceInstancesOf(root, checker);
-  const folder = new MappingFolder(checker);
-  const imports = loadImports(root, folder, checker);
+  const folder = new MappingFolder(checker, found);
+  const imports = loadImports(root, folder, checker, runsScripts);
   const files = [file, ...folder.files];
+  const source = { file, document, model: model.document, files, found: folder.found, scripts: folder.scripts };
   const byPattern = new Map<string, Feed>();
   for (const instance of instances) {
     const feed = compileFeed(instance, imports, checker);
@@ -49,11 +80,12 @@ export function compileMapping(document: string, file: string, model: Model): Ma
     if (twin) checker.report(instance, `query-name "${feed.pattern}" is already mapped on line ${twin.line}.`);
     else byPattern.set(feed.pattern, feed);
   }
-  if (checker.problems.length > 0) throw new InvalidMapping(checker.sortedProblems(), files);
+  if (checker.problems.length > 0) throw new InvalidMapping(checker.sortedProblems(), source);
   const meaningful = [...instances, ...childrenNamed(root, 'import'), ...childrenNamed(root, 'lookup')];
   const feeds = [...byPattern.values()];
   return {
     file,
+    source,
     files,
     version: digest(JSON.stringify([...meaningful.map(meaningOf), ...folder.digests])),
     feeds,
@@ -77,10 +109,18 @@ function sourceInstancesOf(root: XmlElement, checker: MappingChecker): XmlElemen
   return instances;
 }
 
-/** `*` stands for any text. */
+/** `*` stands for any text. A regular expression would backtrack at each of them. */
 function matches(name: string, pattern: string): boolean {
-  const parts = pattern.split('*').map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, '\\$&'));
-  return new RegExp(`^${parts.join('.*')}$`, 's').test(name);
+  const [first = '', ...middle] = pattern.split('*');
+  const last = middle.pop();
+  if (last === undefined) return name === first;
+  let end = first.length;
+  for (const part of middle) {
+    const start = name.indexOf(part, end);
+    if (start < 0) return false;
+    end = start + part.length;
+  }
+  return name.startsWith(first) && name.slice(end).endsWith(last);
 }
 
 function meaningOf({ name, attributes, children }: XmlElement): unknown {

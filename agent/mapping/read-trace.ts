@@ -5,11 +5,11 @@ import type { SourceEntity } from './source-entity.js';
 let inputs: WeakMap<Reading, Attributes> | undefined;
 
 /**
- * From now on, keeps what feeds read to make each reading. It holds for the whole process, so that a preview can run
+ * While it is on, keeps what feeds read to make each reading. It holds for the whole thread, so that a preview can run
  * any source's own reader unchanged.
  */
-export function traceReads(): (reading: Reading) => Attributes | undefined {
-  inputs ??= new WeakMap();
+export function traceReads(isOn = false): (reading: Reading) => Attributes | undefined {
+  inputs = isOn ? new WeakMap() : undefined;
   return (reading) => inputs?.get(reading);
 }
 

@@ -6,6 +6,7 @@ import type { XmlChecker, XmlElement } from '../support/xml.js';
 import { DataError, type Datum, type List, toValue } from './expression/datum.js';
 import type { Library } from './expression/imported.js';
 import type { MappingFolder } from './mapping-folder.js';
+import { asLoading } from './position.js';
 import { lineIn, runModule } from './script-module.js';
 
 const EXTENSIONS = ['.js', '.mjs', '.cjs'];
@@ -28,16 +29,20 @@ function pathsOf(path: string): string[] {
   return [...new Set(stems)].flatMap((stem) => EXTENSIONS.map((extension) => stem + extension));
 }
 
-/** One `<scriptFile>`. */
-export function loadLibrary(element: XmlElement, folder: MappingFolder, checker: XmlChecker): Library {
+/** One `<scriptFile>`. Unless `isRun`, it is only read. */
+export function loadLibrary(element: XmlElement, folder: MappingFolder, checker: XmlChecker, isRun: boolean): Library {
   const { path = '' } = element.attributes;
   if (extname(path) === '.groovy') {
     checker.report(element, `${path} is Groovy, which cannot be run; write its functions in JavaScript.`, 'path');
     return { kind: 'library' };
   }
   const script = folder.read(element, 'path', pathsOf(path));
-  const exported = script && collectProblems(checker.problems, () => runModule(script));
-  if (!script || !exported) return { kind: 'library' };
+  if (script) folder.scripts.push(script);
+  if (!script || !isRun) return { kind: 'library' };
+  const exported = collectProblems(checker.problems, () =>
+    asLoading(folder.scripts.length - 1, () => runModule(script)),
+  );
+  if (!exported) return { kind: 'library' };
   const name = libraryNameOf(element);
   const functions = new Map<string, (operands: List) => Datum>();
   for (const holder of [Object(Reflect.get(exported, 'default')), exported]) {

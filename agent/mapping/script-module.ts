@@ -1,9 +1,23 @@
 import { Console } from 'node:console';
+import { writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { isAbsolute, resolve } from 'node:path';
+import { Writable } from 'node:stream';
 import { compileFunction } from 'node:vm';
 import { InvalidFiles, messageOf } from '../support/errors.js';
 import type { TextFile } from './mapping-folder.js';
+
+/** A worker's `process.stderr` writes later, and so would lose what a script says just before it hangs. */
+const standardError = new Writable({
+  write(bytes, _, done) {
+    try {
+      writeSync(2, bytes);
+    } catch {
+      // Nobody reads it, or not fast enough. That is no reason to reject a row.
+    }
+    done();
+  },
+});
 
 /**
  * Runs an ES or CommonJS module, and returns its exports. Throws `InvalidFiles`.
@@ -13,7 +27,7 @@ export function runModule({ file, text }: TextFile): object {
   const sucrase: typeof import('sucrase') = createRequire(import.meta.url)('sucrase');
   const module = { exports: {} };
   // Standard output may have to be one JSON value.
-  const given = { module, exports: module.exports, require: packagesFor(file), console: new Console(process.stderr) };
+  const given = { module, exports: module.exports, require: packagesFor(file), console: new Console(standardError) };
   try {
     const { code } = sucrase.transform(text, { transforms: ['imports'], disableESTransforms: true });
     compileFunction(code, Object.keys(given), { filename: file })(...Object.values(given));

@@ -23,6 +23,8 @@ export const sourceInput = z.strictObject({ source: z.string(), dryRun: z.boolea
 export async function currentSource(agent: Agent, name: string): Promise<SourceSlot> {
   const slot = agent.source(name);
   await slot.refresh(agent.log);
+  // A daemon has checked them as it started, and at each edit.
+  if (!agent.isDaemon) await slot.source.reader().checkScripts?.();
   return slot;
 }
 

@@ -24,8 +24,20 @@ export const channelSettings = (folder: string) =>
 
 export const isChannelType = (type: string): boolean => type === 'rabbitmq' || type === 'kafka';
 
-/** Only the kinds in use are loaded, which keeps a short command short. */
-export async function createSource(
+/** Throws `InvalidFiles`. */
+export async function createSource(...parameters: Parameters<typeof createUncheckedSource>): Promise<Source> {
+  const source = await createUncheckedSource(...parameters);
+  try {
+    await source.reader().checkScripts?.();
+    return source;
+  } catch (error) {
+    await source.close();
+    throw error;
+  }
+}
+
+/** Its scripts are not loaded yet, and only the kinds in use are, which keeps a short command short. */
+export async function createUncheckedSource(
   name: string,
   settings: SourceSettings,
   model: Model,

@@ -32,6 +32,6 @@ export interface ReadingBatch {
   chunk: Timestamp;
   /** Why the run may lack records of this feed. As a snapshot, it then drops nothing until a person approves. */
   doubt?: string;
-  /** About a thousand at most. `position` reads like "line 12" or "CI 4d89…". */
-  rows: { position: string; reading: Reading }[];
+  /** About a thousand at most. `position` reads like "line 12" or "CI 4d89…". `input` is what the mapping read. */
+  rows: { position: string; reading: Reading; input?: Attributes }[];
 }

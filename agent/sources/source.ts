@@ -24,9 +24,14 @@ export interface RunReader {
   /**
    * The same run always gives the same batches. A bad row is a `rejected` reading. Throwing a `BridgeError` means that
    * the run cannot be read with this mapping: nothing changes, and it waits in staging.
-   * `scratchFolder` does not exist yet, and is deleted afterwards.
+   * `scratchFolder` does not exist yet, and is deleted afterwards. `withInputs` asks for each row's `input`.
    */
-  read(run: StagedRun, options: { scratchFolder: string; signal: AbortSignal }): AsyncIterable<ReadingBatch>;
+  read(
+    run: StagedRun,
+    options: { scratchFolder: string; signal: AbortSignal; withInputs?: boolean },
+  ): AsyncIterable<ReadingBatch>;
+  /** Loads the mapping's scripts, which making a source does not. Throws `InvalidFiles`. */
+  checkScripts?(): Promise<void>;
 }
 
 /** What a source keeps between starts, as JSON. */

@@ -218,7 +218,10 @@ function compileLibraryCall({ name, closure }: Call, { functions }: Library, ope
     throw new ExpressionError(`the script exports no function "${name}".${advice}`);
   }
   if (closure) throw new ExpressionError(`${name}() is a script's function, and takes no { closure }.`);
-  return (frame) => run?.(operands.map((operand) => operand(frame)));
+  return (frame) => {
+    if (!run) throw new Error(`${name}() was called outside a worker, where scripts are not loaded.`);
+    return run(operands.map((operand) => operand(frame)));
+  };
 }
 
 function compileCall({ name, operands, closure }: Call, scope: Scope, depth: number): Step {

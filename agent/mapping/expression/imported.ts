@@ -3,7 +3,7 @@ import type { Datum, List } from './datum.js';
 /** A script, whose functions are called as `Name.fn(…)`. They throw `DataError`. */
 export interface Library {
   kind: 'library';
-  /** Absent if the script is broken, which is reported once and not again for each call. */
+  /** Absent if the script was not run, or is broken, which is reported once and not again for each call. */
   functions?: ReadonlyMap<string, (operands: List) => Datum>;
 }
 

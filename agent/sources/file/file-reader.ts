@@ -1,6 +1,7 @@
 import { stockFile } from '../../config/fields.js';
 import type { Model } from '../../identity/model.js';
-import { compileMapping, type Mapping } from '../../mapping/mapping.js';
+import { compileWithoutScripts, type Mapping } from '../../mapping/mapping.js';
+import { inWorker } from '../../mapping/worker/worker-reader.js';
 import { collectProblems, InvalidFiles, type Problem } from '../../support/errors.js';
 import { readTextFile } from '../../support/text-file.js';
 import type { RunReader, StagedRun } from '../source.js';
@@ -21,14 +22,18 @@ export function createFileReader(
   folder: string,
   settings = DEFAULT_READING,
 ): FileReader {
-  const load = (file: string) => compileMapping(readTextFile(file), file, model);
+  const load = (file: string) => compileWithoutScripts(readTextFile(file), file, model);
   const mapping = mappingFile === undefined ? undefined : load(mappingFile);
-  const lines = mapping ? createMappedReader(mapping, settings) : createNativeReader(model, settings);
+  const lines = mapping
+    ? inWorker(createMappedReader(mapping, settings), mapping, { kind: 'file', settings })
+    : createNativeReader(model, settings);
   // The stock mapping need not suit the administrator's model, and matters only once a saved result is pushed.
   const problems: Problem[] = [];
   const stock = stockFile(folder, 'ucmdb.xml');
   const forResults = mapping ?? collectProblems(problems, () => load(stock));
-  const topology = forResults && collectProblems(problems, () => createTopologyReader(forResults));
+  const topology =
+    forResults &&
+    collectProblems(problems, () => inWorker(createTopologyReader(forResults), forResults, { kind: 'ucmdb' }));
 
   async function readerOf(run: StagedRun): Promise<RunReader> {
     if (!(await isTopology(run))) return lines;
@@ -43,6 +48,7 @@ export function createFileReader(
     version: mapping && topology ? versionWith(topology.version, settings) : lines.version,
     feeds: [...new Set([...lines.feeds, ...(topology?.feeds ?? [])])],
     outputs: lines.outputs,
+    checkScripts: lines.checkScripts,
     feedsOf: async (run) => (await readerOf(run)).feedsOf(run),
     async *read(run, options) {
       yield* (await readerOf(run)).read(run, options);

@@ -1,12 +1,13 @@
 import type { Conventions } from '../../mapping/conventions.js';
 import type { Feed } from '../../mapping/mapping.js';
+import { asOneRow } from '../../mapping/position.js';
 import { entityOf, type SourceEntity } from '../../mapping/source-entity.js';
 import type { Reading } from '../reading.js';
 import type { ParsedRow } from './file-row.js';
 import { isTooDeep, TOO_DEEP } from './json-row.js';
 
 export function mapRow({ fields, cells }: ParsedRow, feed: Feed, conventions: Conventions): Reading[] {
-  if (cells) return mapCells(cells, feed, conventions);
+  if (cells) return asOneRow(() => mapCells(cells, feed, conventions));
   const row = fields();
   return isTooDeep(row) ? [{ kind: 'rejected', cause: TOO_DEEP }] : feed.map(entityOf(row), { conventions });
 }

@@ -25,6 +25,7 @@ export function createKafkaSource({ name, settings, model }: KafkaSourceOptions)
     settings,
     model,
     variant: columns,
+    format: { kind: 'kafka', columns },
     rowsOf: (message, feed) => rowsOfMessage(message, feed, columns),
   });
   try {

@@ -16,10 +16,12 @@ function asNativeRecord({ projectId: _, organizationId: __, ...request }: Row, {
 /** Shapes each staged message with today's settings, and maps it. Throws `InvalidFiles`. */
 export function createChannelReader(settings: ShapeSettings & StreamSettings, model: Model): StreamReader {
   const { organizationId, projectId, shift, requestReceivedTime, processAsList } = settings;
+  const shape = { organizationId, projectId, shift, default: settings.default, requestReceivedTime, processAsList };
   return createStreamReader({
     settings,
     model,
     variant: [organizationId, projectId, shift, settings.default, requestReceivedTime, processAsList],
+    format: { kind: 'rabbitmq', shape },
     rowsOf: (message, feed) =>
       requestsOf(message, settings).map((row) =>
         row.kind === 'row' && !feed ? { ...row, fields: asNativeRecord(row.fields, settings) } : row,

@@ -1,6 +1,9 @@
 import type { Model } from '../../identity/model.js';
-import { compileMapping, type Feed, type Mapping } from '../../mapping/mapping.js';
+import type { Conventions } from '../../mapping/conventions.js';
+import { compileWithoutScripts, type Feed, type Mapping } from '../../mapping/mapping.js';
 import { entityOf } from '../../mapping/source-entity.js';
+import type { MessageFormat } from '../../mapping/worker/formats.js';
+import { inWorker } from '../../mapping/worker/worker-reader.js';
 import { inBatches } from '../../support/batches.js';
 import { digest } from '../../support/digest.js';
 import { BridgeError, InvalidFiles } from '../../support/errors.js';
@@ -22,6 +25,8 @@ interface StreamReaderOptions {
   variant: unknown;
   /** Pure, and never throws for bad data. `feed` is absent for native records. */
   rowsOf(message: StagedMessage, feed: Feed | undefined): MessageRow[];
+  /** From which a worker makes the same `rowsOf`. */
+  format: MessageFormat;
 }
 
 export interface StreamReader extends RunReader {
@@ -35,13 +40,40 @@ const NATIVE = 'native';
 const BATCH_ROWS = 1000;
 
 /** Reads the chunks of `chunksOfMessages`, with the mapping or as native records. Throws `InvalidFiles`. */
-export function createStreamReader({ settings, model, variant, rowsOf }: StreamReaderOptions): StreamReader {
+export function createStreamReader({ settings, model, variant, rowsOf, format }: StreamReaderOptions): StreamReader {
   const { dateOrder, decimalMark, timeZone } = settings;
   const conventions = { dateOrder, decimalMark, timeZone };
   const mapping = settings.mapping === undefined ? undefined : loadMapping(settings.mapping, model);
   const feeds = mapping?.feeds.map(({ pattern }) => pattern) ?? [NATIVE];
   const feedFor = (name: string) => mapping && requireFeed(mapping, name);
 
+  const reader: StreamReader = {
+    files: mapping?.files ?? [],
+    version: digest(JSON.stringify([mapping?.version ?? NATIVE, conventions, variant])),
+    feeds,
+    outputs: mapping?.feeds.map(({ output }) => output) ?? [],
+    feedFor,
+    async feedsOf(run) {
+      const spokenFor = new Set<string>();
+      for await (const header of run.headers()) {
+        if (!holdsMessages(header)) {
+          throw new BridgeError(`${header.name} was staged by another type of source.`, { code: 'WRONG_FORMAT' });
+        }
+        spokenFor.add(feedFor(header.name)?.pattern ?? NATIVE);
+      }
+      return feeds.filter((feed) => spokenFor.has(feed));
+    },
+    read: readMessages(mapping, model, conventions, rowsOf),
+  };
+  return { ...reader, ...(mapping && inWorker(reader, mapping, { ...format, conventions })) };
+}
+
+export function readMessages(
+  mapping: Mapping | undefined,
+  model: Model,
+  conventions: Conventions,
+  rowsOf: StreamReaderOptions['rowsOf'],
+): RunReader['read'] {
   function readingsOf({ item: _, ...row }: MessageRow, feed: Feed | undefined): Reading[] {
     if (row.kind !== 'row') return [row];
     if (!feed) return [readNativeRecord(row.fields, model, conventions)];
@@ -58,36 +90,19 @@ export function createStreamReader({ settings, model, variant, rowsOf }: StreamR
     }
   }
 
-  return {
-    files: mapping?.files ?? [],
-    version: digest(JSON.stringify([mapping?.version ?? NATIVE, conventions, variant])),
-    feeds,
-    outputs: mapping?.feeds.map(({ output }) => output) ?? [],
-    feedFor,
-    async feedsOf(run) {
-      const spokenFor = new Set<string>();
-      for await (const header of run.headers()) {
-        if (!holdsMessages(header)) {
-          throw new BridgeError(`${header.name} was staged by another type of source.`, { code: 'WRONG_FORMAT' });
-        }
-        spokenFor.add(feedFor(header.name)?.pattern ?? NATIVE);
+  return async function* (run, { signal }) {
+    for await (const chunk of run.chunks()) {
+      signal.throwIfAborted();
+      const feed = mapping && requireFeed(mapping, chunk.name);
+      for (const rows of inBatches(positioned(messagesIn(chunk), feed), BATCH_ROWS)) {
+        yield { feed: feed?.pattern ?? NATIVE, origin: chunk.name, chunk: chunk.timestamp, rows };
       }
-      return feeds.filter((feed) => spokenFor.has(feed));
-    },
-    async *read(run, { signal }) {
-      for await (const chunk of run.chunks()) {
-        signal.throwIfAborted();
-        const feed = feedFor(chunk.name);
-        for (const rows of inBatches(positioned(messagesIn(chunk), feed), BATCH_ROWS)) {
-          yield { feed: feed?.pattern ?? NATIVE, origin: chunk.name, chunk: chunk.timestamp, rows };
-        }
-      }
-    },
+    }
   };
 }
 
 function loadMapping(file: string, model: Model): Mapping {
-  const mapping = compileMapping(readTextFile(file), file, model);
+  const mapping = compileWithoutScripts(readTextFile(file), file, model);
   const message = 'every <target_entity> needs key= to read messages.';
   const problems = mapping.feeds.flatMap(({ hasKeys, line }) => (hasKeys ? [] : { file, line, message }));
   if (problems.length > 0) throw new InvalidFiles(problems);

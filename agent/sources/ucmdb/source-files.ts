@@ -1,5 +1,5 @@
 import type { Model } from '../../identity/model.js';
-import { compileMapping, type Mapping } from '../../mapping/mapping.js';
+import { compileWithoutScripts, type Mapping } from '../../mapping/mapping.js';
 import { collectProblems, InvalidFiles, type Problem } from '../../support/errors.js';
 import { readTextFile } from '../../support/text-file.js';
 import { type Ancestry, loadAncestry } from './ancestry.js';
@@ -20,7 +20,7 @@ export interface SourceFiles {
 export function loadSourceFiles(settings: UcmdbSettings, model: Model): SourceFiles {
   const problems: Problem[] = [];
   const mapping = collectProblems(problems, () =>
-    compileMapping(readTextFile(settings.mapping), settings.mapping, model),
+    compileWithoutScripts(readTextFile(settings.mapping), settings.mapping, model),
   );
   // In the custom flow UCMDB's job says which queries run, so one that is merely in the folder needs no feed.
   const queries = loadQueries(settings.queries, problems).filter(

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Chunk } from '../../../staging/types.js';
@@ -40,7 +41,8 @@ export function createTopologyReader(mapping: Mapping): RunReader {
 
     async *read(run, { scratchFolder, signal }) {
       const { results, ancestry } = await outlineOf(run, mapping);
-      const folder = join(scratchFolder, 'topology');
+      // A worker that was terminated has left its index behind.
+      const folder = join(scratchFolder, `topology-${randomUUID()}`);
       for (const result of results) {
         const index = await TopologyIndex.create(folder);
         try {

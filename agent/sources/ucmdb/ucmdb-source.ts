@@ -1,5 +1,6 @@
 import { runOnSchedule } from '../../daemon/schedule.js';
 import type { Model } from '../../identity/model.js';
+import { inWorker } from '../../mapping/worker/worker-reader.js';
 import type { Source, SourceHost } from '../source.js';
 import { buildAdapterPackage } from './adapter-package.js';
 import { fetchAncestry } from './class-model.js';
@@ -26,7 +27,7 @@ interface UcmdbSourceOptions {
 export function createUcmdbSource({ name, settings, model }: UcmdbSourceOptions): Source {
   const { mapping, queries, table, files } = loadSourceFiles(settings, model);
   const adapterPackage = buildAdapterPackage(queries);
-  const reader = createTopologyReader(mapping);
+  const reader = inWorker(createTopologyReader(mapping), mapping, { kind: 'ucmdb' });
   const place = `sources.${name}`;
   const client = connectToUcmdb(settings, place);
   const visitFor = ({ notes, log, signal }: SourceHost): Visit => ({ notes, log, signal, client, settings, place });

@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { dateOf } from '../../../../staging/types.js';
 import type { Model } from '../../../identity/model.js';
+import { outputsOf } from '../../../mapping/worker/run-task.js';
+import { inWorker } from '../../../mapping/worker/worker-reader.js';
 import { pause } from '../../../support/repeat.js';
 import { intakeLimits } from '../../http/settings.js';
 import type { Source, SourceHost } from '../../source.js';
@@ -14,7 +16,7 @@ import { createPostReader } from './post-reader.js';
 import { runJob } from './push-job.js';
 import { buildPushPackage } from './push-package.js';
 import { Shapes } from './shape.js';
-import { HAS_EVERYTHING, receivedSoFar, takePost } from './take-post.js';
+import { type FindLapsedKeys, HAS_EVERYTHING, receivedSoFar, takePost } from './take-post.js';
 import { verifySetup } from './verify-setup.js';
 
 interface CustomSourceOptions {
@@ -29,7 +31,10 @@ const LONGEST_CHECK_PAUSE = 3_600_000;
 export function createCustomSource({ name, settings, model }: CustomSourceOptions): Source {
   const files = loadSourceFiles(settings, model);
   const shapes = new Shapes(files, model);
-  const reader = createPostReader(files, shapes);
+  const { mapping, queries, table } = files;
+  const reader = inWorker(createPostReader(files, shapes), mapping, { kind: 'ucmdb-posts', files: { queries, table } });
+  const findLapsedKeys: FindLapsedKeys = async (query, excerpt) =>
+    (await outputsOf(mapping.source, 'lapsedKeys', { files: { queries, table }, query, excerpt })).flat();
   const { adapter, integrationPoint, job } = settings;
   const place = `sources.${name}`;
   const client = connectToUcmdb(settings, place);
@@ -45,7 +50,11 @@ export function createCustomSource({ name, settings, model }: CustomSourceOption
       servesPushes: true,
       routes: [
         { methods: ['GET'], path: '', answer: async () => ({ source: name, type: 'ucmdb' }) },
-        { methods: ['PUT'], path: '/posts/:post', answer: (call, host) => takePost(call, host, shapes) },
+        {
+          methods: ['PUT'],
+          path: '/posts/:post',
+          answer: (call, host) => takePost(call, host, shapes, findLapsedKeys),
+        },
       ],
     },
 

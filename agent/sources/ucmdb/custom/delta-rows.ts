@@ -1,9 +1,9 @@
-import { BridgeError } from '../../../support/errors.js';
+import { asOneRow } from '../../../mapping/position.js';
 import type { Reading, ReadingBatch } from '../../reading.js';
 import { keysOf, rejectUnplaced } from '../result-reader.js';
-import { affectedCis, type Excerpt, momentsOf } from './excerpt.js';
+import { type Excerpt, momentsOf } from './excerpt.js';
 import { mapRoot } from './map-root.js';
-import type { CiLookup, Mirror } from './mirror.js';
+import type { CiLookup } from './mirror.js';
 import type { Shape } from './shape.js';
 
 type Row = ReadingBatch['rows'][number];
@@ -34,29 +34,29 @@ export function rowsOf(excerpt: Excerpt, shape: Shape): Row[] {
   const lost = new Map<string, string>();
   for (const id of excerpt.affected) {
     const position = `CI ${id}`;
-    const readings = readingsOf(shape, after, id);
-    const isDeleted = !after(id);
-    // A node that has lost its last CPU, and with it its validity, is still there. Only a deletion says otherwise.
-    if (isDeleted || hasRecord(readings)) {
-      for (const key of formerKeys(shape, before, id, { isDeleted })) lost.set(key, position);
-    }
-    for (const reading of readings) rows.push({ position, reading });
+    asOneRow(() => {
+      const readings = readingsOf(shape, after, id);
+      const isDeleted = !after(id);
+      // A node that has lost its last CPU, and with it its validity, is still there. Only a deletion says otherwise.
+      if (isDeleted || hasRecord(readings)) {
+        for (const key of formerKeys(shape, before, id, { isDeleted })) lost.set(key, position);
+      }
+      for (const reading of readings) rows.push({ position, reading });
+    });
   }
   for (const key of keysOf(rows.map(({ reading }) => reading))) lost.delete(key);
   return [...[...lost].map(([key, position]): Row => ({ position, reading: { kind: 'deletion', key } })), ...rows];
 }
 
-/** Once a root is no longer valid the mapping does not tell its keys, and its deletion will need them. */
-export function noteLapsedKeys(mirror: Mirror, shape: Shape | BridgeError): void {
-  if (shape instanceof BridgeError) return;
-  const { before, after } = mirror;
-  try {
-    for (const id of affectedCis(mirror, shape).filter(before)) {
+/** For each affected root, the keys that it gave while it was valid, or none if it still is. */
+export function* lapsedKeysIn(excerpt: Excerpt, shape: Shape): Generator<[id: string, keys: string[]]> {
+  const { before, after } = momentsOf(excerpt);
+  for (const id of excerpt.affected) {
+    const keys = asOneRow(() => {
       const readings = readingsOf(shape, after, id);
-      if (readings.length > 0) mirror.setLapsedKeys(id, hasRecord(readings) ? [] : formerKeys(shape, before, id));
-    }
-  } catch (error) {
-    // The post is staged all the same, and reading it reports what is wrong with the mapping.
-    if (!(error instanceof BridgeError)) throw error;
+      if (readings.length === 0) return undefined;
+      return hasRecord(readings) ? [] : formerKeys(shape, before, id);
+    });
+    if (keys) yield [id, keys];
   }
 }

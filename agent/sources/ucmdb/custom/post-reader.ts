@@ -22,7 +22,7 @@ const REVISION = 1;
 const ROWS_A_BATCH = 1000;
 
 /** Reads posts, and also the runs that the source staged while it had the automatic flow. */
-export function createPostReader({ mapping, queries, table }: SourceFiles, shapes: Shapes): RunReader {
+export function createPostReader({ mapping, queries, table }: Omit<SourceFiles, 'files'>, shapes: Shapes): RunReader {
   const earlierRuns = createTopologyReader(mapping);
 
   /** Another query that cannot be read has no records to keep. */

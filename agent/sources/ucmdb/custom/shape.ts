@@ -2,7 +2,6 @@ import type { Model } from '../../../identity/model.js';
 import type { Feed } from '../../../mapping/mapping.js';
 import { BridgeError } from '../../../support/errors.js';
 import { didYouMean } from '../../../support/suggest.js';
-import { readTextFile } from '../../../support/text-file.js';
 import { parseXml } from '../../../support/xml.js';
 import { type Lineage, lineageOf } from '../ancestry.js';
 import { type ElementTree, elementTree, type LinkKind, subtreesOf } from '../element-tree.js';
@@ -53,7 +52,7 @@ const spellingOf = (name: string): string => name.replaceAll('_', '').toLowerCas
 const depthOf = ({ branches }: ElementTree): number => Math.max(0, ...branches.map(({ tree }) => 1 + depthOf(tree)));
 
 export class Shapes {
-  readonly #files: SourceFiles;
+  readonly #files: Omit<SourceFiles, 'files'>;
   readonly #lineageOfType: (type: string) => Lineage;
   readonly #classesBySpelling: ReadonlyMap<string, string>;
   /** The family of the first class that each feed makes. */
@@ -64,13 +63,13 @@ export class Shapes {
     return { classes, isComplete: lineages.some(({ isComplete }) => isComplete) };
   });
 
-  constructor(files: SourceFiles, model: Model) {
+  constructor(files: Omit<SourceFiles, 'files'>, model: Model) {
     const { mapping, table } = files;
     this.#files = files;
     this.#lineageOfType = memoised((type) => lineageOf(table, type));
     this.#classesBySpelling = new Map([...table.keys()].map((name) => [spellingOf(name), name]));
     this.#families = new Map(
-      descendantsNamed(parseXml(readTextFile(mapping.file), mapping.file), 'source_instance').map((instance) => [
+      descendantsNamed(parseXml(mapping.source.document, mapping.file), 'source_instance').map((instance) => [
         instance.attributes['query-name'],
         model.classes.get(descendantsNamed(instance, 'target_entity')[0]?.attributes.name ?? '')?.family,
       ]),

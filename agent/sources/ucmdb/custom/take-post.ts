@@ -6,8 +6,7 @@ import type { IntakeCall, IntakeHost } from '../../http/intake.js';
 import { parseAs, parseJson, runName } from '../../http/parse-call.js';
 import { addWholeRun } from '../../http/run-protocol.js';
 import type { SourceNotes } from '../../source.js';
-import { noteLapsedKeys } from './delta-rows.js';
-import { affectedCis, excerptOf, mayBeRoot } from './excerpt.js';
+import { affectedCis, type Excerpt, excerptOf, mayBeRoot } from './excerpt.js';
 import { Mirror } from './mirror.js';
 import { type Changes, changesOf, type Post, postBody, RESULTS } from './post.js';
 import { POST_FORMATS } from './post-reader.js';
@@ -30,15 +29,23 @@ export const receivedSoFar = (notes: SourceNotes): Received =>
 /** The script names each post anew and repeats the name when it tries again, so equal content may well come twice. */
 const ofPost = z.object({ post: runName });
 
+/** Runs `lapsedKeysIn` in a worker. */
+export type FindLapsedKeys = (query: string, excerpt: Excerpt) => Promise<[id: string, keys: string[]][]>;
+
 /** Stages a post as a delta run. It is acknowledged whether or not the mapping can read it. */
-export async function takePost({ parameters, text }: IntakeCall, host: IntakeHost, shapes: Shapes): Promise<object> {
+export async function takePost(
+  { parameters, text }: IntakeCall,
+  host: IntakeHost,
+  shapes: Shapes,
+  findLapsedKeys: FindLapsedKeys,
+): Promise<object> {
   const { notes } = host;
   const { post: name } = parseAs(ofPost, parameters);
   const post = parseAs(postBody, parseJson(text));
   const changes = changesOf(post);
   const { run, repeated } = await host.withRuns(async (runs) => {
     const mirror = new Mirror(notes, post.query, changes);
-    noteLapsedKeys(mirror, shapes.of(post.query));
+    await noteLapsedKeys(mirror, shapes.of(post.query), (excerpt) => findLapsedKeys(post.query, excerpt));
     const chunks = () => [...resultChunks(post, changes), ...excerptChunks(post.query, changes, mirror, notes, shapes)];
     const receipt = await addWholeRun(runs, name, { digest: digest(text), chunks, snapshot: false });
     const { through, queries } = receivedSoFar(notes);
@@ -52,6 +59,23 @@ export async function takePost({ parameters, text }: IntakeCall, host: IntakeHos
   });
   await host.apply(run, 0);
   return { staged: name, repeated };
+}
+
+/** Once a root is no longer valid the mapping does not tell its keys, and its deletion will need them. */
+async function noteLapsedKeys(
+  mirror: Mirror,
+  reach: Reach | BridgeError,
+  find: (excerpt: Excerpt) => ReturnType<FindLapsedKeys>,
+) {
+  if (reach instanceof BridgeError) return;
+  const known = affectedCis(mirror, reach).filter(mirror.before);
+  if (known.length === 0) return;
+  try {
+    for (const [id, keys] of await find(excerptOf(mirror, reach, known))) mirror.setLapsedKeys(id, keys);
+  } catch (error) {
+    // The post is staged all the same, and reading it reports what is wrong with the mapping.
+    if (!(error instanceof BridgeError)) throw error;
+  }
 }
 
 const resultChunks = (post: Post, changes: Changes): NewChunk[] =>
