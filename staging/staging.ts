@@ -1,3 +1,4 @@
+import { findStagingInconsistencies } from './consistency.js';
 import { keys } from './keys.js';
 import { type Database, openLevel, under } from './open-level.js';
 import type {
@@ -56,7 +57,7 @@ export class Staging {
   }
 
   static async open(folder: string, now: () => number = Date.now, disk = BOUNDLESS): Promise<Staging> {
-    const database = await openLevel(folder);
+    const database = await openLevel(folder, { isKept: true });
     const format = database.getSync(keys.format);
     if (format === undefined) await database.put(keys.format, FORMAT, { sync: true });
     else if (format !== FORMAT) {
@@ -274,6 +275,11 @@ export class Staging {
   /** Every stored key with its value, as of this call. */
   dump(): AsyncIterable<[key: string, value: string]> {
     return this.#database.iterator();
+  }
+
+  /** How its entries disagree as of this call, in words. */
+  findInconsistencies(signal?: AbortSignal): Promise<string[]> {
+    return findStagingInconsistencies(this.#database.iterator({ reverse: true, fillCache: false }), signal);
   }
 
   async close(): Promise<void> {

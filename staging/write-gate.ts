@@ -29,11 +29,12 @@ export class WriteGate {
     return gates.get(folder);
   }
 
-  static install(database: ClassicLevel<string, string>): void {
-    gates.set(database.location, new WriteGate(database));
+  /** `afterLastWrite` runs as the database closes, unless a write has failed. */
+  static install(database: ClassicLevel<string, string>, afterLastWrite: () => Promise<unknown>): void {
+    gates.set(database.location, new WriteGate(database, afterLastWrite));
   }
 
-  private constructor(database: ClassicLevel<string, string>) {
+  private constructor(database: ClassicLevel<string, string>, afterLastWrite: () => Promise<unknown>) {
     this.#database = database;
     this.#snapshots = new BriefSnapshots(database);
     const inner = database as unknown as Implementation;
@@ -46,7 +47,10 @@ export class WriteGate {
     };
     inner._close = () => {
       gates.delete(database.location);
-      return this.#turns.take(close);
+      return this.#turns.take(async () => {
+        if (!this.failure) await afterLastWrite();
+        return close();
+      });
     };
   }
 

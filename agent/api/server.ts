@@ -10,17 +10,21 @@ import { addIntakeRoutes } from './intake-routes.js';
 import { addMonitoringRoutes } from './monitoring-routes.js';
 import { addNotificationRoutes } from './notification-routes.js';
 import { addCommandRoutes, addPublicRoutes } from './operation-routes.js';
+import { closeStalledConnections } from './stalls.js';
 import { sendUnreadablePath } from './tmf-api.js';
 import { toWireError } from './wire.js';
 
 const LARGEST_JSON_BODY = 32 * 1024 * 1024;
 const GOODBYE = 2000;
+const STALL_TIMEOUT = 60_000;
 
 interface ListenOptions extends Pick<Settings['http'], 'host' | 'port' | 'tls'> {
   /** Opens all but the intakes, which have their sources' own tokens. */
   token?: Secret;
   /** `api` includes the intakes. */
   serves: 'api' | 'intakes' | 'commands';
+  /** Milliseconds without a byte, after which a caller is given up. */
+  stallTimeout?: number;
 }
 
 export interface Listener {
@@ -28,8 +32,11 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-export async function listen(agent: Agent, { host, port, tls, token, serves }: ListenOptions): Promise<Listener> {
-  const app = createApp(tls);
+export async function listen(agent: Agent, options: ListenOptions): Promise<Listener> {
+  const { host, port, tls, token, serves, stallTimeout = STALL_TIMEOUT } = options;
+  const app = createApp(tls, stallTimeout);
+  // A command's output may go into a pager.
+  closeStalledConnections(app, { waitsForReaders: serves === 'commands', log: agent.log });
   requireTokens(app, token, serves === 'api' ? agent.store : undefined);
   app.setErrorHandler((error: Error & { statusCode?: number }, _, reply) => {
     const { usage, ...shown } = toWireError(error);
@@ -69,10 +76,10 @@ export async function listen(agent: Agent, { host, port, tls, token, serves }: L
   };
 }
 
-function createApp(tls: ListenOptions['tls']): FastifyInstance {
+function createApp(tls: ListenOptions['tls'], connectionTimeout: number): FastifyInstance {
   try {
     const https = tls ? { cert: readFileSync(tls.certFile), key: readFileSync(tls.keyFile) } : null;
-    const options = { https, bodyLimit: LARGEST_JSON_BODY, frameworkErrors: sendUnreadablePath };
+    const options = { https, connectionTimeout, bodyLimit: LARGEST_JSON_BODY, frameworkErrors: sendUnreadablePath };
     return Fastify(options) as unknown as FastifyInstance;
   } catch (cause) {
     throw new UsageError(`http.tls cannot be used: ${messageOf(cause)}.`, { code: 'INVALID_TLS', cause });

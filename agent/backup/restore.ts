@@ -5,6 +5,7 @@ import { isLocked, openLevel } from '../../staging/open-level.js';
 import type { Config } from '../config/load-config.js';
 import { Agent } from '../daemon/agent.js';
 import { DataFolder, SECRET_ENTRIES } from '../daemon/data-folder.js';
+import { findInconsistencies } from '../state/consistency.js';
 import { State } from '../state/state.js';
 import { LevelStore } from '../state/store.js';
 import { BridgeError, UsageError } from '../support/errors.js';
@@ -12,6 +13,7 @@ import type { Log } from '../support/log.js';
 import { syncFolder } from './backup-file.js';
 import { decode, type Entry } from './format.js';
 import { type Overtaken, reconcileStreams } from './reconcile-streams.js';
+import { isDamaged, SET_ASIDE, setAside } from './set-aside.js';
 
 const PARTS = ['state', 'staging', ...SECRET_ENTRIES];
 /** Once this is in the workplace, the parts that `dataDir` has came from there. */
@@ -27,14 +29,19 @@ interface RestoreOptions {
 export interface Restored extends Overtaken {
   takenAt: string;
   cis: { active: number; missing: number };
+  /** Where the store that it replaced has gone. */
+  damagedFiles?: string;
 }
 
-/** Fills an empty `dataDir` from a backup: wholly, or not at all. */
+/** Fills an empty `dataDir` from a backup, or one whose store is damaged: wholly, or not at all. */
 export async function restore(config: Config, file: string, options: RestoreOptions): Promise<Restored> {
   const { dataDir } = config;
-  const workplace = new DataFolder(dataDir).restoring;
+  const folder = new DataFolder(dataDir);
+  const workplace = folder.restoring;
   const entries = await decode(file);
-  if (!existsSync(join(workplace, MOVING))) await requireEmpty(config, workplace);
+  const isResumed = existsSync(join(workplace, MOVING));
+  const replaces = !isResumed && (await isDamaged(folder));
+  if (!isResumed && !replaces) await requireEmpty(config, workplace);
   await mkdir(workplace, PRIVATE_FOLDER);
   const lock = await takeLock(workplace);
   const draft = join(workplace, 'data');
@@ -43,11 +50,12 @@ export async function restore(config: Config, file: string, options: RestoreOpti
     await rm(draft, { recursive: true, force: true });
     const origin = await unpack(entries, draft);
     const restored = await adapt(config, draft, origin.secretsFolder, options);
-    await requireEmpty(config, workplace);
+    const damagedFiles = replaces && !(await folder.isInUse()) ? await setAside(dataDir) : undefined;
+    if (!damagedFiles) await requireEmpty(config, workplace);
     await writeFile(join(workplace, MOVING), '', { flush: true });
     for (const part of PARTS) if (existsSync(join(draft, part))) await rename(join(draft, part), join(dataDir, part));
     await syncFolder(dataDir);
-    return { takenAt: origin.takenAt, ...restored };
+    return { takenAt: origin.takenAt, ...restored, damagedFiles };
   } catch (error) {
     await undoMoves(dataDir, workplace);
     throw error;
@@ -63,7 +71,9 @@ async function requireEmpty({ dataDir, targets }: Config, workplace: string): Pr
   const journals = Object.values(targets).flatMap((target) => (target.type === 'file' ? target.path : []));
   const allowed = [workplace, join(dataDir, 'lost+found'), ...journals];
   const names = existsSync(dataDir) ? await readdir(dataDir) : [];
-  const others = names.filter((name) => !allowed.some((path) => (path + sep).startsWith(join(dataDir, name, sep))));
+  const others = names.filter(
+    (name) => !name.startsWith(SET_ASIDE) && !allowed.some((path) => (path + sep).startsWith(join(dataDir, name, sep))),
+  );
   if (others.length === 0) return;
   throw new UsageError(`${dataDir} is not empty: it holds ${others.slice(0, 5).join(', ')}.`, {
     code: 'DATA_DIR_NOT_EMPTY',
@@ -87,7 +97,7 @@ async function undoMoves(dataDir: string, workplace: string): Promise<void> {
 async function unpack(entries: AsyncIterable<Entry>, draft: string) {
   const folder = new DataFolder(draft);
   await folder.create();
-  const [store, staging] = [await LevelStore.open(folder.state), await openLevel(folder.staging)];
+  const [store, staging] = [await LevelStore.open(folder.state), await openLevel(folder.staging, { isKept: true })];
   let origin = { takenAt: '', secretsFolder: folder.secrets };
   try {
     for await (const entry of entries) {
@@ -117,6 +127,9 @@ async function adapt(config: Config, draft: string, formerSecrets: string, { log
     return await agent.workshop.exclusively(async ({ store }) => {
       await moveChannelSecrets(new State(store), formerSecrets, new DataFolder(config.dataDir).secrets);
       const overtaken = await reconcileStreams(agent, config, skipTargets);
+      // Earlier releases backed up without a check.
+      const [problem] = await findInconsistencies(new State(store));
+      if (problem) log.warn(`The backup was taken of a damaged store. ${problem} An older one may be whole.`);
       const { active, missing } = new State(store).totals;
       return { cis: { active, missing }, ...overtaken };
     });

@@ -18,10 +18,12 @@ export type Connection = { agent: Agent } | { daemon: DaemonAddress };
 export async function connect(config: Config, log: Log): Promise<Connection> {
   const folder = new DataFolder(config.dataDir);
   for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+    // Asking is quicker than opening, which first reads every file.
+    const isTaken = (attempt > 1 || folder.daemon()) && (await folder.isInUse());
     try {
       // Whoever gets the lock deletes the address first, so an address with the lock taken is that of a live daemon.
-      if (folder.daemon()) await forgetDeadDaemon(folder);
-      return { agent: await Agent.open(config, { log }) };
+      if (!isTaken && folder.daemon()) await forgetDeadDaemon(folder);
+      if (!isTaken) return { agent: await Agent.open(config, { log }) };
     } catch (error) {
       if (!isLocked(error)) throw error;
     }
@@ -37,6 +39,7 @@ export async function connect(config: Config, log: Log): Promise<Connection> {
 }
 
 async function forgetDeadDaemon(folder: DataFolder): Promise<void> {
+  await folder.create();
   const store = await LevelStore.open(folder.state);
   folder.forgetDaemon();
   await store.close();

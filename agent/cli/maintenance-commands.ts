@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { holdsDatabase } from '../../staging/level-files.js';
 import type { Restored } from '../backup/restore.js';
 import { type Config, loadConfig } from '../config/load-config.js';
 import { DataFolder } from '../daemon/data-folder.js';
@@ -11,32 +12,40 @@ import { describeDiagnosis } from './describe-diagnosis.js';
 import { ask, globalOptions, readableFile, show } from './session.js';
 import { showBytes, showTime } from './terminal.js';
 
-async function backup(given: string, _: unknown, command: Command): Promise<void> {
+async function backup(given: string, { unchecked }: { unchecked?: boolean }, command: Command): Promise<void> {
   const { dataDir } = loadConfig(globalOptions(command).config);
   // Or a wrong dataDir would replace the last good backup with an empty one.
-  if (!existsSync(new DataFolder(dataDir).state)) {
+  const { state, staging } = new DataFolder(dataDir);
+  if (![state, staging].some(holdsDatabase)) {
     throw new UsageError(`There is no store to back up in ${dataDir}.`, {
       code: 'NO_STORE',
       hint: 'Check dataDir, and run this as the user who owns it.',
     });
   }
   const file = resolve(given);
+  if (unchecked && existsSync(file)) {
+    throw new UsageError(`${file} exists, and an unchecked backup replaces nothing.`, {
+      code: 'ALREADY_THERE',
+      hint: 'Name a new file.',
+    });
+  }
   const { writeBackup } = await import('../backup/backup-file.js');
   const bytes = await writeBackup(file, (append) => {
     const onItems = (pieces: readonly string[]) =>
       append(Buffer.concat(pieces.map((piece) => Buffer.from(piece, 'base64'))));
-    return ask(command, 'backup', {}, { onItems });
+    return ask(command, 'backup', { unchecked }, { onItems });
   });
   await show(command, { file, bytes }, () => [`Wrote ${file} (${showBytes(bytes)}). It holds tokens and passwords.`]);
 }
 
 function describeRestored(
-  { takenAt, cis, resent, lostIds }: Restored,
+  { takenAt, cis, resent, lostIds, damagedFiles }: Restored,
   { dataDir, sources, targets }: Config,
 ): string[] {
   const lines = [
     `Restored ${dataDir} as of ${showTime(takenAt)}: ${plural(cis.active, 'active CI')}, ${cis.missing} missing.`,
   ];
+  if (damagedFiles) lines.push(`The damaged store is now in ${damagedFiles}. Delete that once you need it no more.`);
   if (resent + lostIds > 0) {
     lines.push(
       `The targets had moved on. ${plural(resent, 'CI')} will be sent again, and ${plural(lostIds, 'id')} given out since will be retired and never reused.`,
@@ -70,11 +79,12 @@ export function addMaintenanceCommands(program: Command): void {
   program.command('doctor').description('test this machine and every connection; changes nothing').action(doctor);
   program
     .command('backup <file>')
-    .description('write all state to one file, also while the daemon runs')
+    .description('check the store and write all state to one file, also while the daemon runs')
+    .option('--unchecked', 'copy what a damaged store still gives, to a new file')
     .action(backup);
   program
     .command('restore <file>')
-    .description('fill an empty dataDir from a backup')
+    .description('fill an empty or damaged dataDir from a backup')
     .option('--skip-target <names...>', 'do not read what these file or Kafka targets were told since the backup')
     .action(restore);
 }

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { findNodeAtLocation, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { InvalidFiles, type Problem, UsageError } from '../support/errors.js';
 import { lineAt, readJsonText } from '../support/json-file.js';
+import { MIN_TOKEN_LENGTH, Secret } from '../support/secrets.js';
 import { describeIssue, type Path } from './describe-issue.js';
 import { sampleLeaks } from './sample-leaks.js';
 import { configSchema, type Settings, withDefaultTarget } from './schema.js';
@@ -46,6 +47,9 @@ export function loadConfig(given: string): Config {
     ...(settings ? [...sharedJournals(settings), ...sampleLeaks(settings)] : []).map(({ path, message }) =>
       document.problem(path, message),
     ),
+    ...(settings ? shortTokens(settings) : [])
+      .filter((path) => !isUnresolved(path))
+      .map((path) => document.problem(path, `is too short: a token needs ${MIN_TOKEN_LENGTH} characters`)),
   ];
   if (!settings || problems.length > 0 || isUnresolved(['dataDir'])) {
     throw new InvalidFiles([...problems, ...unresolved].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
@@ -57,6 +61,16 @@ export function loadConfig(given: string): Config {
 export function requireResolved({ unresolved }: Config, isUsed: (path: Path) => boolean): void {
   const problems = unresolved.filter(({ path }) => isUsed(path));
   if (problems.length > 0) throw new InvalidFiles(problems);
+}
+
+/** Not a rule of the schema, which would also refuse a short reference that this command need not fill in. */
+function shortTokens({ http, sources }: Settings): Path[] {
+  const isShort = (owner: object) =>
+    'token' in owner && owner.token instanceof Secret && owner.token.reveal().trim().length < MIN_TOKEN_LENGTH;
+  return [
+    ...(isShort(http) ? [['http', 'token']] : []),
+    ...Object.entries(sources).flatMap(([name, source]) => (isShort(source) ? [['sources', name, 'token']] : [])),
+  ];
 }
 
 function sharedJournals({ targets }: Settings): { path: Path; message: string }[] {

@@ -2,6 +2,7 @@ import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { digest } from '../support/digest.js';
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
@@ -21,6 +22,13 @@ const memory = z.object({
 });
 
 type Memory = z.output<typeof memory>;
+
+const checksumOf = ({ shown, lead, jumpedAt }: Memory): string => digest(`${shown} ${lead} ${jumpedAt}`);
+
+/** One altered digit could pass for a jump of years, and the agent would keep that time. */
+const savedMemory = memory
+  .extend({ checksum: z.string().optional() })
+  .refine(({ checksum, ...rest }) => checksum === undefined || checksum === checksumOf(rest));
 
 /**
  * The agent's time. It is the system's, except that a jump is believed only once it has lasted as long as it was wide,
@@ -69,7 +77,9 @@ export class Clock {
   save(): void {
     this.now();
     try {
-      writeFileSync(`${this.#file}.new`, JSON.stringify(this.#memory), { mode: 0o600 });
+      writeFileSync(`${this.#file}.new`, JSON.stringify({ ...this.#memory, checksum: checksumOf(this.#memory) }), {
+        mode: 0o600,
+      });
       renameSync(`${this.#file}.new`, this.#file);
     } catch {
       // On a full disk the last note stays, and the time since then counts as a rest.
@@ -89,7 +99,7 @@ export class Clock {
 
   #recall(): Memory | undefined {
     try {
-      return memory.parse(JSON.parse(readFileSync(this.#file, 'utf8')));
+      return savedMemory.parse(JSON.parse(readFileSync(this.#file, 'utf8')));
     } catch {
       // It is not synced, so a power cut may leave it empty.
       return undefined;

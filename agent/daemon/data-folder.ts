@@ -3,15 +3,23 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync 
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { findDamagedFiles, holdsDatabase } from '../../staging/level-files.js';
+import { isInUse } from '../../staging/open-level.js';
+import { State } from '../state/state.js';
+import { LevelStore } from '../state/store.js';
 import { BridgeError } from '../support/errors.js';
-import { Secret } from '../support/secrets.js';
+import { parseJsonOrNot } from '../support/parse-json.js';
+import { MIN_TOKEN_LENGTH, Secret } from '../support/secrets.js';
 
 const OWNER_ONLY = 0o600;
+const MAX_PROBLEMS_SHOWN = 5;
+
+export const STORE_DAMAGED = 'STORE_DAMAGED';
 
 /** The files and folders of secrets, which a backup carries beside the two stores. */
 export const SECRET_ENTRIES: readonly string[] = ['token', 'intake', 'secrets'];
 
-const daemonAddress = z.object({ url: z.string(), pid: z.int(), token: z.string() });
+const daemonAddress = z.object({ url: z.url(), pid: z.int(), token: z.string() });
 
 export type DaemonAddress = z.output<typeof daemonAddress>;
 
@@ -26,6 +34,7 @@ export class DataFolder {
   readonly #scratch: string;
   readonly #address: string;
   #scratchFolders = 0;
+  #announced: string | undefined;
 
   constructor(root: string) {
     this.#root = root;
@@ -40,7 +49,44 @@ export class DataFolder {
   /** The folder itself may be one that an administrator made, so the parts that hold data are private on their own. */
   async create(): Promise<void> {
     this.refuseHalfRestored();
+    await this.verify();
     for (const folder of [this.state, this.staging]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  }
+
+  /** Must come before either store is opened. Throws STORE_DAMAGED if one has lost or altered files, or is gone. */
+  async verify(): Promise<void> {
+    await this.verifyFiles();
+    if (holdsDatabase(this.staging) || !holdsDatabase(this.state)) return;
+    // Staging is made second, so a first start that was killed leaves none either.
+    const store = await LevelStore.open(this.state);
+    try {
+      const wasUsed = new State(store).totals.revision > 0;
+      if (wasUsed && !holdsDatabase(this.staging)) this.refuseDamage([`${this.staging} is missing or empty.`]);
+    } finally {
+      await store.close();
+    }
+  }
+
+  /** The part of `verify` that also works while the stores are open. */
+  async verifyFiles(signal?: AbortSignal): Promise<void> {
+    const isStateGone = holdsDatabase(this.staging) && !holdsDatabase(this.state);
+    this.refuseDamage([
+      ...(isStateGone ? [`${this.state} is missing or empty.`] : await findDamagedFiles(this.state, signal)),
+      ...(await findDamagedFiles(this.staging, signal)),
+    ]);
+  }
+
+  refuseDamage(problems: readonly string[]): void {
+    if (problems.length === 0) return;
+    const shown = problems.slice(0, MAX_PROBLEMS_SHOWN).join('\n');
+    throw new BridgeError(`The store in ${this.#root} is damaged, and was left as it is.\n${shown}`, {
+      code: STORE_DAMAGED,
+      hint: 'Stop the daemon and run "restore FILE" with your last backup. That keeps the damaged files aside.',
+    });
+  }
+
+  async isInUse(): Promise<boolean> {
+    return (await isInUse(this.state)) || isInUse(this.staging);
   }
 
   refuseHalfRestored(): void {
@@ -70,8 +116,8 @@ export class DataFolder {
   /** The API token of a configuration that names none. It is made on first use. */
   generatedToken(): Secret {
     const file = join(this.#root, 'token');
-    const known = existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
-    if (known) return new Secret(known);
+    const known = readTokenFile(file);
+    if (known) return known;
     const token = randomBytes(32).toString('base64url');
     writePrivately(file, `${token}\n`);
     return new Secret(token);
@@ -91,21 +137,45 @@ export class DataFolder {
 
   /** Tells commands where the daemon listens, with a token that lasts only as long as it runs. */
   announceDaemon(address: DaemonAddress): void {
-    writePrivately(this.#address, JSON.stringify(address));
+    this.#announced = JSON.stringify(address);
+    writePrivately(this.#address, this.#announced);
+  }
+
+  /** Writes the address again if its file was lost or altered, since no command could find the daemon. */
+  keepDaemonAnnounced(): void {
+    try {
+      if (!this.#announced || JSON.stringify(this.daemon()) === this.#announced) return;
+      writePrivately(this.#address, this.#announced);
+    } catch {
+      // As on a full disk. The next call tries again.
+    }
   }
 
   forgetDaemon(): void {
+    this.#announced = undefined;
     rmSync(this.#address, { force: true });
   }
 
+  /** A garbled address counts as none. */
   daemon(): DaemonAddress | undefined {
     try {
-      return daemonAddress.parse(JSON.parse(readFileSync(this.#address, 'utf8')));
+      return parseJsonOrNot(daemonAddress, readFileSync(this.#address, 'utf8'));
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
       throw error;
     }
   }
+}
+
+/** Absent if the file is absent or empty. Throws if what is left in it could be guessed. */
+export function readTokenFile(file: string): Secret | undefined {
+  const token = existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
+  if (token === '') return undefined;
+  if (token.length >= MIN_TOKEN_LENGTH && /^[ -~]+$/.test(token)) return new Secret(token);
+  throw new BridgeError(`The token in ${file} is garbled, or too short: it needs ${MIN_TOKEN_LENGTH} characters.`, {
+    code: 'WEAK_TOKEN',
+    hint: 'Put the whole token back. Or delete the file to have a new one made, and give that to its callers.',
+  });
 }
 
 function writePrivately(file: string, text: string): void {

@@ -25,6 +25,8 @@ export async function watchMachine(agent: Agent): Promise<void> {
       wasShort = Boolean(shortage);
       if (await room.mend()) agent.emit('staged');
 
+      agent.folder.keepDaemonAnnounced();
+
       const { doubt } = clock;
       if (doubt !== lastDoubt) log[doubt ? 'warn' : 'info'](doubt ?? 'The agent goes by the system clock again.');
       if (doubt !== lastDoubt || performance.now() - savedAt > SAVE_CLOCK_EVERY) {

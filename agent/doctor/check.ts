@@ -32,6 +32,8 @@ const HOP_BY_CODE: Record<string, Hop> = {
   UCMDB_VERSION: 'version',
   STORE_FORMAT: 'version',
   RESTORE_UNFINISHED: 'files',
+  STORE_DAMAGED: 'files',
+  WEAK_TOKEN: 'files',
 };
 
 /** Where a failure brings no hint of its own. */
@@ -62,12 +64,13 @@ function hopOf(error: unknown): Hop {
 export async function runCheck(
   subject: string,
   probe: (context: Omit<ProbeContext, 'model'>) => Promise<string>,
+  { hasDeadline = true } = {},
 ): Promise<Check> {
   const warnings: string[] = [];
   const log = pino({ level: 'warn' }, { write: (line) => void warnings.push(redact(JSON.parse(line).msg)) });
   const deadline = new AbortController();
   const tooLate = () => deadline.abort(new HopFailure('connect', `There was no answer within ${DEADLINE / 1000} s.`));
-  const timer = setTimeout(tooLate, DEADLINE);
+  const timer = hasDeadline ? setTimeout(tooLate, DEADLINE) : undefined;
   const { signal } = deadline;
   try {
     const message = redact(await unlessAborted(probe({ place: subject, log, signal }), signal));
@@ -80,6 +83,10 @@ export async function runCheck(
     clearTimeout(timer);
   }
 }
+
+/** It reads all that is stored, which takes as long as it takes. */
+export const checkStore = (verify: () => Promise<string>): Promise<Check> =>
+  runCheck('store', verify, { hasDeadline: false });
 
 export const skipped = (subject: string, message: string): Check => ({
   subject,

@@ -4,9 +4,10 @@ import { callDaemon } from '../api/client.js';
 import type { Config } from '../config/load-config.js';
 import { DataFolder } from '../daemon/data-folder.js';
 import { systemCodeOf } from '../http/errors.js';
-import { LevelStore } from '../state/store.js';
-import { type Check, runCheck, skipped } from './check.js';
+import type { LevelStore } from '../state/store.js';
+import { type Check, checkStore, skipped } from './check.js';
 import { examine, storedIn } from './examine.js';
+import { verifyClosedStores } from './verify-stores.js';
 
 export interface Diagnosis {
   /** True if the daemon made the checks, with its own user, environment and sandbox. */
@@ -15,26 +16,33 @@ export interface Diagnosis {
   checks: Check[];
 }
 
-const UNSEEN = 'so channels and listeners that were made at run time are not checked.';
+const IN_USE = 'Another command is using it';
+const UNSEEN = 'so it is not checked, nor the channels and listeners that were made at run time.';
 
 /** Unlike other commands, this opens no agent: that would stop at the first problem, and would make `dataDir`. */
 export async function diagnose(config: Config): Promise<Diagnosis> {
   const folder = new DataFolder(config.dataDir);
   let stored = await storedIn(undefined);
   const checks: Check[] = [];
-  if (existsSync(folder.state)) {
+  const stores = [folder.state, folder.staging].filter(existsSync);
+  if (stores.length > 0) {
     // LevelDB makes files as it opens, and the daemon could not use those of another user.
-    let obstacle = statSync(folder.state).uid === process.getuid?.() ? undefined : 'Another user owns it';
-    const open = async () => {
-      if (obstacle) return '';
-      const store = await LevelStore.open(folder.state).catch((error) => {
-        if (!isLocked(error)) throw error;
-        obstacle = 'Another command is using it';
-      });
-      if (store) stored = await storedIn(store).finally(() => store.close());
-      return 'It opens, and has the format of this release.';
+    let obstacle = stores.every((store) => statSync(store).uid === process.getuid?.())
+      ? undefined
+      : 'Another user owns it';
+    const readStored = async (store: LevelStore) => {
+      stored = await storedIn(store);
     };
-    const check = await runCheck('store', open);
+    const verify = async () => {
+      if (!obstacle && folder.daemon() && (await folder.isInUse())) obstacle = IN_USE;
+      if (obstacle) return '';
+      return verifyClosedStores(folder, readStored).catch((error) => {
+        if (!isLocked(error)) throw error;
+        obstacle = IN_USE;
+        return '';
+      });
+    };
+    const check = await checkStore(verify);
     const ofDaemon = obstacle && (await askDaemon(folder));
     if (ofDaemon) return ofDaemon;
     checks.push(obstacle ? skipped('store', `${obstacle}, ${UNSEEN}`) : check);

@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import { parseGiven } from '../config/given-settings.js';
 import { type Config, requireResolved } from '../config/load-config.js';
+import { readTokenFile } from '../daemon/data-folder.js';
+import { intakeTokenFile } from '../daemon/intake-token.js';
 import { readModel } from '../daemon/parts.js';
 import { probeRestProxy } from '../events/bus/probe.js';
 import { BUS_PLACE } from '../events/bus/settings.js';
@@ -45,6 +48,7 @@ export async function examine(config: Config, stored: Stored, { isDaemon }: { is
     runCheck('dataDir', async ({ log }) => probeDataDir(config.dataDir, log)),
     runCheck('http', async ({ log }) => {
       requireFilled('http');
+      if (!config.http.token) readTokenFile(join(config.dataDir, 'token'));
       return probeApi(config.http, isDaemon, log);
     }),
     runCheck('model', async () => {
@@ -75,12 +79,12 @@ function probesOf(config: Config, { channels, origins }: Stored): [place: string
   const probes = new Map<string, Probe>();
   for (const [name, settings] of Object.entries(config.sources)) {
     if (channels.get(name)?.kind === 'deleted' && isChannelType(settings.type)) continue;
-    probes.set(`sources.${name}`, (context) => probeSource(name, settings, folder, context));
+    probes.set(`sources.${name}`, (context) => probeSource(name, settings, config, context));
   }
   for (const [name, record] of channels) {
     if (record.kind !== 'created' || Object.hasOwn(config.sources, name)) continue;
     probes.set(`sources.${name}`, (context) =>
-      probeSource(name, parseGiven(channelSettings(folder), record.settings, folder), folder, context),
+      probeSource(name, parseGiven(channelSettings(folder), record.settings, folder), config, context),
     );
   }
   for (const [name, settings] of Object.entries(config.targets)) {
@@ -102,9 +106,11 @@ function probesOf(config: Config, { channels, origins }: Stored): [place: string
   return [...probes];
 }
 
-async function probeSource(name: string, settings: SourceSettings, folder: string, context: ProbeContext) {
+async function probeSource(name: string, settings: SourceSettings, config: Config, context: ProbeContext) {
   // Making one checks its mapping and its TLS files.
-  await (await createSource(name, settings, context.model, folder)).close();
+  const source = await createSource(name, settings, context.model, config.folder);
+  await source.close();
+  if (source.intake && !source.intake.token) readTokenFile(intakeTokenFile(config.dataDir, name));
   switch (settings.type) {
     case 'file':
       return settings.watch ? probeWatchedFolder(settings.watch, context.log) : 'It is ready for files.';

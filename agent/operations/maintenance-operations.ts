@@ -4,16 +4,27 @@ import type { Diagnosis } from '../doctor/diagnose.js';
 import { type Call, operation } from './operation.js';
 
 /** Emits the file's bytes in base64. The caller writes them, and so only where it may. */
-const backup = operation(z.strictObject({}), async (agent, _, call: Call<string>) => {
-  const [{ encode }, { contentsOf }] = [await import('../backup/format.js'), await import('../backup/contents.js')];
-  for await (const piece of encode(contentsOf(agent))) await call.emit([piece.toString('base64')]);
-  return {};
-});
+const backup = operation(
+  z.strictObject({ unchecked: z.boolean().default(false) }),
+  async (agent, { unchecked }, call: Call<string>) => {
+    if (!unchecked) await (await import('../doctor/verify-stores.js')).verifyOpenStores(agent);
+    const [{ encode }, { contentsOf }] = [await import('../backup/format.js'), await import('../backup/contents.js')];
+    for await (const piece of encode(contentsOf(agent))) await call.emit([piece.toString('base64')]);
+    return {};
+  },
+);
 
 /** It reads the configuration anew, so that an edit can be tried before a restart. */
-const doctor = operation(z.strictObject({}), async ({ config, store, isDaemon }): Promise<Diagnosis> => {
+const doctor = operation(z.strictObject({}), async (agent): Promise<Diagnosis> => {
+  const { config, store, isDaemon } = agent;
   const { examine, storedIn } = await import('../doctor/examine.js');
-  const checks = await examine(loadConfig(config.file), await storedIn(store), { isDaemon });
+  const [{ checkStore }, { verifyOpenStores }] = [
+    await import('../doctor/check.js'),
+    await import('../doctor/verify-stores.js'),
+  ];
+  const ofStore = await checkStore(() => verifyOpenStores(agent));
+  const stored = await storedIn(ofStore.status === 'failed' ? undefined : store);
+  const checks = [ofStore, ...(await examine(loadConfig(config.file), stored, { isDaemon }))];
   return { daemon: isDaemon, config: config.file, checks };
 });
 

@@ -56,8 +56,9 @@ export class LevelStore implements Store {
     this.#durable = durable;
   }
 
+  /** `DataFolder.verify` must come first. */
   static async open(folder: string): Promise<LevelStore> {
-    const store = new LevelStore(await openLevel(folder, { writeBufferSize: 32 * MEBIBYTE }), true);
+    const store = new LevelStore(await openLevel(folder, { writeBufferSize: 32 * MEBIBYTE, isKept: true }), true);
     await rm(join(folder, MOMENTS), { recursive: true, force: true });
     const format = store.get(FORMAT_KEY);
     if (format === undefined) await store.write([[FORMAT_KEY, FORMAT]]);

@@ -5,6 +5,9 @@ const MASK = '[secret]';
 const SHORTEST_MASKED = 4;
 const SESSION_TOKENS_REMEMBERED = 64;
 
+/** Of a token that opens one of our own routes. */
+export const MIN_TOKEN_LENGTH = 16;
+
 const configured = new Set<string>();
 const sessionTokens: string[] = [];
 

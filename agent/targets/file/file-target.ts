@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Ci, type CiId, parseCiId } from '../../identity/types.js';
 import { BridgeError, messageOf } from '../../support/errors.js';
+import { parseJsonOrNot } from '../../support/parse-json.js';
 import { changeText, OUTCOMES, operationFor, type Sent } from '../change.js';
 import type { Ledger, Outcome, Target, TargetSession } from '../target.js';
 import type { FileTargetSettings } from './settings.js';
@@ -17,7 +18,11 @@ interface Position {
 const POSITION = 'position';
 const LINE_START = '{"op":"';
 
-const writtenLine = z.object({ id: z.string(), revision: z.int(), status: z.enum(['active', 'missing', 'merged']) });
+const writtenLine = z.object({
+  id: z.string(),
+  revision: z.int().positive(),
+  status: z.enum(['active', 'missing', 'merged']),
+});
 
 /** Appends one JSON line for each change, exactly once. */
 export function createFileTarget({ path }: FileTargetSettings): Target<Sent> {
@@ -97,8 +102,8 @@ class Journal implements TargetSession {
   async #recover(): Promise<void> {
     const { size } = await this.#file.stat();
     const known = this.#ledger.note<Position>(POSITION);
-    if (known?.path === this.#path && known.offset === size) return;
     const last = size === 0 ? '\n' : (await this.#file.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString();
+    if (known?.path === this.#path && known.offset === size && last === '\n') return;
     let tail = '';
     if (known?.path === this.#path && known.offset < size) {
       const input = this.#file.createReadStream({ start: known.offset, autoClose: false });
@@ -121,8 +126,9 @@ class Journal implements TargetSession {
     await this.#file.truncate(earliest + buffer.lastIndexOf('\n') + 1);
   }
 
+  /** A broken line is passed over. If it was ours, its change is still in the outbox. */
   #adopt(text: string): void {
-    const line = text.startsWith(LINE_START) ? writtenLine.safeParse(JSON.parse(text)).data : undefined;
+    const line = text.startsWith(LINE_START) ? parseJsonOrNot(writtenLine, text) : undefined;
     const id = line && parseCiId(line.id);
     if (line && id !== undefined && line.revision <= (this.#ledger.ci(id)?.revision ?? 0)) {
       this.#ledger.setBinding(id, [line.revision, line.status]);

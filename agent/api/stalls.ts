@@ -1,0 +1,27 @@
+import type { Socket } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import type { Log } from '../support/log.js';
+
+const TIMED_OUT = 'HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n';
+
+interface StallOptions {
+  /** Lets a caller take its time over an answer. */
+  waitsForReaders: boolean;
+  log: Log;
+}
+
+/**
+ * Closes a connection whose caller has stopped sending or reading for the app's `connectionTimeout`. One that waits for our
+ * answer stays open: Node closes an idle socket itself only if no response listens for its timeout.
+ */
+export function closeStalledConnections(app: FastifyInstance, { waitsForReaders, log }: StallOptions): void {
+  app.addHook('onRequest', async ({ raw: request, ip }, { raw: response }) => {
+    response.on('timeout', (socket: Socket) => {
+      if (request.complete && (waitsForReaders || socket.writableLength === 0)) return;
+      log.warn(`Closed ${request.method} ${request.url?.split('?', 1)[0]} from ${ip}, which had stalled.`);
+      // Past the response: were that ended, whoever reads the body would never hear of the close.
+      if (!response.headersSent) socket.write(TIMED_OUT);
+      socket.destroy();
+    });
+  });
+}
