@@ -28,7 +28,8 @@ export function describeCounts(counts: Counts): string {
 }
 
 /** What a person should look into after a run. */
-export function warningsOf({ held, rejected, braked, tooOld }: Counts, rejections: readonly string[]): string[] {
+export function warningsOf(counts: Counts, rejections: readonly string[]): string[] {
+  const { held, rejected, braked, tooOld, future, failed } = counts;
   const warnings = rejections.map((rejection) => `rejected ${rejection}`);
   if (rejected > rejections.length)
     warnings.push(`and ${plural(rejected - rejections.length, 'more rejected record')}; see "review list"`);
@@ -37,6 +38,16 @@ export function warningsOf({ held, rejected, braked, tooOld }: Counts, rejection
     warnings.push(`the brake keeps ${plural(braked, 'absent record')} until that is approved; see "review list"`);
   if (tooOld > 0)
     warnings.push(`${plural(tooOld, 'claim is', 'claims are')} too old to rebuild: their chunks have expired`);
+  if (future > 0) {
+    const records = plural(future, 'record has', 'records have');
+    warnings.push(
+      `${records} an observedAt in the future, which counts as the time of staging; check the source's clock and time zone`,
+    );
+  }
+  if (failed > 0)
+    warnings.push(
+      `${plural(failed, 'piece of work has', 'pieces of work have')} failed and been set aside; see "review list --kind failed"`,
+    );
   return warnings;
 }
 

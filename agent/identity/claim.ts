@@ -1,5 +1,5 @@
 import type { Timestamp } from '../../staging/types.js';
-import type { Attributes, ClaimId, RecordRef, Revision, Value } from './types.js';
+import { type Attributes, type ClaimId, compareText, type RecordRef, type Revision, type Value } from './types.js';
 
 /** The chunk that gave a value, and the version of the mapping that read it. */
 export type Origin = [chunk: Timestamp, version: string];
@@ -44,8 +44,10 @@ export interface Claim extends RecordRef {
   born: Revision;
   gone?: Departure;
   deletion?: { observedAt: number; chunk: Timestamp };
-  /** Set if its key named another thing before this chunk. */
+  /** Set if the rows before this one have no say in it: its key named another thing then, or it has expired since. */
   firstChunk?: Timestamp;
+  /** That row's position. Where it is absent, only the chunk is known. */
+  firstRow?: string;
 }
 
 /** One record, ready to be applied. `null` clears an attribute; one that is absent is not reported. */
@@ -121,8 +123,14 @@ export function sameContent(a: Claim, b: Claim): boolean {
 
 const sortedEntries = <T>(record: Record<string, T>) => Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
 
-/** What a feed says after one more record. */
-export function updatePart(previous: Part | undefined, report: Report, feed: string, origin: Origin): Part {
+/** What a feed says after one more record. Of what the record leaves out, only what its mapping still writes is kept. */
+export function updatePart(
+  previous: Part | undefined,
+  report: Report,
+  feed: string,
+  origin: Origin,
+  output?: FeedOutput,
+): Part {
   const part: Part = {
     feed,
     class: report.class,
@@ -132,16 +140,22 @@ export function updatePart(previous: Part | undefined, report: Report, feed: str
     relations: report.relations && { ...report.relations },
   };
   if (!previous || report.exhaustive) return part;
+  let written: Set<string> | undefined;
   for (const [name, value] of Object.entries(previous.attributes)) {
     if (Object.hasOwn(report.attributes, name)) continue;
+    written ??= output && new Set(output.attributes);
+    if (written && !written.has(name)) continue;
     part.attributes[name] = value;
-    part.carried = { ...part.carried, [name]: ownValue(previous.carried, name) ?? previous.origin };
+    part.carried ??= {};
+    part.carried[name] = ownValue(previous.carried, name) ?? previous.origin;
   }
   for (const [type, keys] of Object.entries(previous.relations ?? {})) {
     if (report.relations && (!report.unreported?.includes(type) || Object.hasOwn(report.relations, type))) continue;
-    part.relations = { ...part.relations, [type]: keys };
-    const from = ownValue(previous.carriedRelations, type) ?? previous.origin;
-    part.carriedRelations = { ...part.carriedRelations, [type]: from };
+    if (output && !output.relations.includes(type)) continue;
+    part.relations ??= {};
+    part.relations[type] = keys;
+    part.carriedRelations ??= {};
+    part.carriedRelations[type] = ownValue(previous.carriedRelations, type) ?? previous.origin;
   }
   return part;
 }
@@ -152,19 +166,25 @@ function withoutCleared(attributes: Attributes): Attributes {
   return kept;
 }
 
-/** What is left of a part when a replay starts at `start`: the values that only this mapping's older chunks gave. */
-export function rewindPart(part: Part, start: Timestamp, version: string): Part {
-  const lasting = <T>(values: Record<string, T> = {}, origins?: Record<string, Origin>) =>
+/** A part without its time, and with only the values and relations whose origin passes the test. */
+export function keepValues(part: Part, counts: (origin: Origin, isCarried: boolean) => boolean): Part {
+  const kept = <T>(values: Record<string, T> = {}, carried?: Record<string, Origin>) =>
     Object.fromEntries(
       Object.entries(values).filter(([name]) => {
-        const origin = ownValue(origins, name);
-        return origin !== undefined && origin[0] < start && origin[1] === version;
+        const origin = ownValue(carried, name);
+        return counts(origin ?? part.origin, origin !== undefined);
       }),
     );
   return {
     ...part,
     observedAt: undefined,
-    attributes: lasting(part.attributes, part.carried),
-    relations: lasting(part.relations, part.carriedRelations),
+    attributes: kept(part.attributes, part.carried),
+    relations: kept(part.relations, part.carriedRelations),
   };
+}
+
+/** Sorts in place. A feed that the mapping has lost goes last. */
+export function inFeedOrder(parts: Part[], feeds: readonly string[]): Part[] {
+  const placeOf = ({ feed }: Part) => (feeds.includes(feed) ? feeds.indexOf(feed) : feeds.length);
+  return parts.sort((a, b) => placeOf(a) - placeOf(b) || compareText(a.feed, b.feed));
 }

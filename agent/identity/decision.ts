@@ -16,10 +16,15 @@ export type Ruling =
   /** A held record becomes a CI as it is. */
   | { kind: 'release'; claim: ClaimId }
   | { kind: 'dismiss'; item: string }
-  | { kind: 'retire'; item: string };
+  | { kind: 'retire'; item: string }
+  /** Work that threw an error is tried again. */
+  | { kind: 'retry'; item: string };
 
 /** What a person decided. Ids rise, and a later decision overrules an earlier one. */
 export type Decision = Ruling & Signature & { id: number; summary: string; withdrawn?: Signature };
+
+/** An approval that has had its effect cannot be withdrawn. */
+export const isFinal = ({ kind }: Ruling): boolean => kind === 'retire' || kind === 'release' || kind === 'retry';
 
 export const decisionIdText = (id: number): string => `d-${id}`;
 

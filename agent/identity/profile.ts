@@ -9,6 +9,8 @@ export interface Mark {
   identifier: Identifier;
   values: string[];
   given: Value | undefined;
+  /** By normalised value. Filled in when first needed. */
+  spellings?: Map<string, Value | undefined>;
 }
 
 /** What identification sees of a record: its identifiers, normalised and without junk. */
@@ -72,8 +74,10 @@ export const tokenText = (family: string, { attribute, kind, value }: Token): st
 /** A token's value as the record spells it, since a normalised UUID is nothing that a person would recognise. */
 export function spellingOf(profile: Profile | undefined, { attribute, value }: Token): string {
   const mark = profile?.marks.find(({ identifier }) => identifier.attribute === attribute);
-  const spelling =
-    mark && [mark.given].flat().find((given) => normaliseValues(mark.identifier, given).join() === value);
+  if (!mark) return value;
+  const entryOf = (given: Value | undefined) => [normaliseValues(mark.identifier, given).join(), given] as const;
+  mark.spellings ??= new Map([mark.given].flat().map(entryOf).reverse());
+  const spelling = mark.spellings.get(value);
   return spelling ? String(spelling).trim() : value;
 }
 

@@ -29,15 +29,3 @@ export function succession(
   // One common value and a difference. That is a PC re-imaged under a new name, or two blades of one enclosure.
   return cameLater && !comparison.disjointAddresses ? match : undefined;
 }
-
-/** True if a key's serial and one more vetoing identifier changed, and none stayed. */
-export function isAnotherThing(before: Profile, after: Profile): boolean {
-  const compared = before.marks.flatMap((mark) => {
-    const other = after.marks.find(({ identifier }) => identifier.attribute === mark.identifier.attribute);
-    if (!other || !mark.identifier.vetoes) return [];
-    return { type: mark.identifier.type, differ: !mark.values.some((value) => other.values.includes(value)) };
-  });
-  return (
-    compared.length >= 2 && compared.every(({ differ }) => differ) && compared.some(({ type }) => type === 'serial')
-  );
-}

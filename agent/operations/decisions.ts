@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Agent } from '../daemon/agent.js';
-import { type Decision, decisionIdText, type Signature } from '../identity/decision.js';
+import { type Decision, decisionIdText, isFinal, type Signature } from '../identity/decision.js';
 import type { Job } from '../state/job.js';
 import type { State } from '../state/state.js';
 import { UsageError } from '../support/errors.js';
@@ -28,8 +28,7 @@ export const shownDecision = (decision: Decision) => ({
   kind: decision.kind,
   summary: decision.summary,
   ...shownSignature(decision),
-  /** An approval that has had its effect cannot be withdrawn. */
-  isFinal: decision.kind === 'retire' || decision.kind === 'release',
+  isFinal: isFinal(decision),
   withdrawn: decision.withdrawn && shownSignature(decision.withdrawn),
 });
 

@@ -20,7 +20,7 @@ export const profile = operation(
     const slot = await currentSource(agent, source);
     const reader = slot.source.reader();
     if (call.files.length === 0) {
-      const { runs } = await replayWindow(agent.staging, reader, source, Number.MAX_SAFE_INTEGER);
+      const { runs } = await replayWindow(agent.staging, reader, source, { cursor: Number.MAX_SAFE_INTEGER });
       if (runs.length > 0) return survey(agent, reader, agent.staging, runs);
     }
     return withScratchStaging(agent, async (staging) => {

@@ -3,6 +3,7 @@ import { dateOf, type Run, type Timestamp } from '../../staging/types.js';
 import type { Agent } from '../daemon/agent.js';
 import { type CiId, ciIdText, type Revision } from '../identity/types.js';
 import { IdSet } from '../state/id-set.js';
+import { noCounts } from '../state/job.js';
 import { State } from '../state/state.js';
 import { type CiDiff, diffOf, fieldsOf, kindOfChange } from './ci-diff.js';
 import { ciSummary } from './ci-list.js';
@@ -16,7 +17,11 @@ const id = z.int().min(0);
 
 function runWithEffect(agent: Agent, state: State, run: Run) {
   const effect = state.effects.get(run.id);
-  return { ...shownRun(agent, state, run), counts: effect?.counts, took: effect && effect.endedAt - effect.at };
+  return {
+    ...shownRun(agent, state, run),
+    counts: effect && { ...noCounts(), ...effect.counts },
+    took: effect && effect.endedAt - effect.at,
+  };
 }
 
 function requireRun({ staging }: Agent, id: Timestamp): Run {

@@ -5,6 +5,7 @@ import type { SourceSlot } from '../daemon/source-slot.js';
 import { countPostponed, countQueued, countReview, countWaiting, oldestUndelivered } from '../monitoring/backlogs.js';
 import { findTroubles } from '../monitoring/troubles.js';
 import type { Facts } from '../sources/source.js';
+import { noCounts } from '../state/job.js';
 import type { Failure } from '../state/records.js';
 import type { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
@@ -44,7 +45,7 @@ async function sourceStatus(agent: Agent, state: State, name: string) {
     paused: pausedSince !== undefined,
     pausedSince: pausedSince === undefined ? undefined : isoTime(pausedSince),
     records,
-    lastRun: lastRun && { at: isoTime(lastRun.at), ...lastRun.counts },
+    lastRun: lastRun && { at: isoTime(lastRun.at), ...noCounts(), ...lastRun.counts },
     waitingRuns: waiting.runs,
     ...atLeast({ waitingRuns: waiting.isCut }),
     stale: state.standings.find(([source]) => source === name)?.[2] ?? false,

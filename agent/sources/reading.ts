@@ -24,6 +24,9 @@ export type Reading =
   /** Give the key whenever the row shows one: a rejected row with a key is not gone, one without sets off the brake. */
   | { kind: 'rejected'; cause: string; key?: string };
 
+export const observedAtOf = (reading: Reading): number | undefined =>
+  reading.kind === 'record' ? reading.record.observedAt : reading.kind === 'deletion' ? reading.observedAt : undefined;
+
 export interface ReadingBatch {
   feed: string;
   /** The file or query, as a person would look for it. */

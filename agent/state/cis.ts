@@ -1,3 +1,4 @@
+import { dateOf } from '../../staging/types.js';
 import { attributesOf, type Claim, classNameOf } from '../identity/claim.js';
 import type { CiId, CiRelation, ClaimId, Revision } from '../identity/types.js';
 import { inBatches, range } from '../support/batches.js';
@@ -113,6 +114,8 @@ export class Cis {
 
   #fromClaim(id: CiId, claim: Claim, relations: CiRelation[] = []): StoredCi {
     const { source, key, born } = claim;
+    // Release 0.1.0 could move `born` to a job that had noted no time.
+    const at = this.#tables.moments.get(born) ?? dateOf(claim.parts[0]?.origin[0] ?? 0).getTime();
     return {
       id,
       class: classNameOf(claim) ?? '',
@@ -121,7 +124,7 @@ export class Cis {
       members: [{ claim: claim.id, source, key, since: born, gone: undefined, formerly: undefined }],
       relations,
       links: undefined,
-      created: { revision: born, at: this.#tables.moments.require(born) },
+      created: { revision: born, at },
       revision: born,
       expiresAt: undefined,
       mergedInto: undefined,

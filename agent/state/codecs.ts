@@ -20,7 +20,7 @@ type PackedClaim = [
   key: string,
   born: number,
   parts: PackedPart[],
-  rest?: Pick<Claim, 'gone' | 'deletion' | 'firstChunk'>,
+  rest?: Pick<Claim, 'gone' | 'deletion' | 'firstChunk' | 'firstRow'>,
 ];
 
 function packPart(part: Part): PackedPart {
@@ -47,9 +47,9 @@ function unpackPart(packed: PackedPart): Part {
 
 /** Claims are most of the store, and JSON takes longer over a field's name than over its value. */
 export const CLAIM_CODEC: Codec<Claim> = {
-  encode({ id, source, key, born, parts, gone, deletion, firstChunk }) {
+  encode({ id, source, key, born, parts, gone, deletion, firstChunk, firstRow }) {
     const packed: PackedClaim = [id, source, key, born, parts.map(packPart)];
-    if (gone || deletion || firstChunk !== undefined) packed.push({ gone, deletion, firstChunk });
+    if (gone || deletion || firstChunk !== undefined) packed.push({ gone, deletion, firstChunk, firstRow });
     return JSON.stringify(packed);
   },
   decode(text) {
@@ -64,6 +64,7 @@ export const CLAIM_CODEC: Codec<Claim> = {
       gone: rest?.gone,
       deletion: rest?.deletion,
       firstChunk: rest?.firstChunk,
+      firstRow: rest?.firstRow,
     };
   },
 };

@@ -1,5 +1,5 @@
 import type { Timestamp } from '../../staging/types.js';
-import type { Departure } from '../identity/claim.js';
+import type { Claim, Departure, FeedOutput, Part } from '../identity/claim.js';
 import type { CiId, ClaimId, Revision } from '../identity/types.js';
 
 /** `received` is the sum of the next six, which count records. */
@@ -23,6 +23,10 @@ export interface Counts {
   braked: number;
   /** Claims that a replay left as they were, since their chunks have expired. */
   tooOld: number;
+  /** Records whose `observedAt` lay in the future, and counted as the time of staging. */
+  future: number;
+  /** Pieces of work that threw an error, and were set aside. */
+  failed: number;
 }
 
 export const noCounts = (): Counts => ({
@@ -39,22 +43,37 @@ export const noCounts = (): Counts => ({
   split: 0,
   braked: 0,
   tooOld: 0,
+  future: 0,
+  failed: 0,
 });
 
-/** A row that may change something, set aside until its whole run has been read. */
-export type Row =
-  | {
-      kind: 'record';
-      position: string;
-      key: string;
-      digest: string;
-      /** A `Report` as JSON. */
-      report: string;
-      /** True if it is certain that neither the store nor an earlier row has this key. */
-      isNew: boolean;
-    }
-  | { kind: 'deletion'; position: string; key: string; observedAt?: number }
-  | { kind: 'rejected'; position: string; key?: string; cause: string };
+export interface RecordRow {
+  kind: 'record';
+  position: string;
+  key: string;
+  digest: string;
+  /** A `Report` as JSON. */
+  report: string;
+  /** True if it is certain that neither the store nor an earlier row has this key. */
+  isNew: boolean;
+}
+
+export interface DeletionRow {
+  kind: 'deletion';
+  position: string;
+  key: string;
+  observedAt?: number;
+}
+
+export interface RejectedRow {
+  kind: 'rejected';
+  position: string;
+  key?: string;
+  cause: string;
+}
+
+/** A row that may change something, queued until its whole run has been read. */
+export type Row = RecordRow | DeletionRow | RejectedRow;
 
 export interface RowBatch {
   feed: string;
@@ -63,6 +82,36 @@ export interface RowBatch {
   /** The end of the chunk's run. */
   end: Timestamp;
   rows: Row[];
+  /** In a replay: a later snapshot of the feed is replayed too, so these are only the chunk's deletions. */
+  isSuperseded?: boolean;
+}
+
+/** What one feed has said about a key in a replay so far. */
+export interface DraftFeed {
+  feed: string;
+  part?: Part;
+  digest?: string;
+  /** The end of the latest run that listed the key. */
+  seen?: Timestamp;
+  /** What becomes of the key's review item: a bad row raises it, and a good one of a later run ends it. */
+  rejection?: { origin: string; chunk: Timestamp; position: string; cause: string } | 'ended' | 'as it is';
+  rejectedIn?: Timestamp;
+}
+
+/** What a replay has made of one key so far. */
+export interface Draft {
+  feeds: DraftFeed[];
+  /** True once a record or a deletion has been applied. */
+  isApplied?: boolean;
+  /** Of the latest record. */
+  class?: string;
+  /** The stored values from chunks before this one were deleted, or belong to another thing. */
+  voidBefore?: Timestamp;
+  deletion?: Claim['deletion'];
+  /** True once the stored claim's first row has come. */
+  hasBegun?: boolean;
+  /** Where another thing took the key, if only today's mapping shows that. */
+  start?: Pick<Claim, 'firstChunk' | 'firstRow'>;
 }
 
 /** All that it takes to make a CI of a claim. */
@@ -71,10 +120,14 @@ type LoneClaim = [id: ClaimId, key: string, relations?: [type: string, key: stri
 /** The entries of each of a job's queues. */
 export interface Work {
   rows: RowBatch;
+  /** The keys of which a replay has a draft. */
+  drafted: string[];
   /** Claims that a feed listed. */
   seen: { feed: string; end: Timestamp; claims: ClaimId[] };
   /** Claims to take off all their feeds or, where `feeds` is given, each off its own list of them. */
   drop: { why: Departure['why']; claims: ClaimId[]; feeds?: string[][] };
+  /** Claims that could not be indexed when the model was applied, for another try. */
+  unindexed: ClaimId[];
   /** Index keys whose sharing may have changed. */
   values: string[];
   /** Claims to resolve. */
@@ -85,11 +138,20 @@ export interface Work {
   dependent: ClaimId[];
   /** The claim of each row that had no CI. Whether the row counts as created, merged or held shows at the end. */
   unplaced: ClaimId[];
-  /** The claim of each other row of a replay. */
-  replayed: ClaimId[];
 }
 
 export type QueueName = keyof Work;
+
+export const itemsOf = (entry: Work[QueueName]): readonly unknown[] =>
+  Array.isArray(entry) ? entry : 'rows' in entry ? entry.rows : entry.claims;
+
+/** A queue's entry with only some of its items. */
+export function partOf<Entry extends Work[QueueName]>(entry: Entry, from: number, to: number): Entry {
+  const items = itemsOf(entry).slice(from, to);
+  if (Array.isArray(entry)) return items as Entry;
+  if ('rows' in entry) return { ...entry, rows: items };
+  return { ...entry, claims: items, ...('feeds' in entry && { feeds: entry.feeds?.slice(from, to) }) };
+}
 
 /** The part of a job that takes in a run, or replays several. */
 export interface Intake {
@@ -97,6 +159,7 @@ export interface Intake {
   version: string;
   /** All feeds of the mapping, in its order. */
   feeds: string[];
+  outputs?: FeedOutput[];
   /** The feeds that are listed in full. */
   complete: string[];
   /** Why the listing cannot be trusted, whatever it would drop. */
@@ -104,10 +167,18 @@ export interface Intake {
   /** The run, and the source's cursor afterwards. Absent in a replay. */
   run?: Timestamp;
   end?: Timestamp;
-  /** The run at which a replay starts, for each feed. */
-  replay?: { starts: [feed: string, run: Timestamp][]; first: { id: Timestamp; end: Timestamp } };
+  replay?: {
+    /** The earliest run that is replayed. */
+    first: { id: Timestamp; end: Timestamp };
+    /** True if no other mapping has read a run of the source since its last replay. */
+    isSameMapping?: boolean;
+  };
   swept?: boolean;
 }
+
+export type Replaying = Intake & Required<Pick<Intake, 'replay'>>;
+
+export const isReplay = (intake: Intake): intake is Replaying => intake.replay !== undefined;
 
 /** The one operation that is changing the store. It is saved with each of its steps, and resumed after a kill. */
 export interface Job {
@@ -117,7 +188,8 @@ export interface Job {
   cause: string;
   /** Ids above these were given out by this job. */
   before: { claims: ClaimId; cis: CiId };
-  queues: Partial<Record<QueueName, { taken: number; added: number }>>;
+  /** `offset` counts the items that are done of an entry which is taken in pieces. */
+  queues: Partial<Record<QueueName, { taken: number; added: number; offset?: number }>>;
   outboxPages: number;
   counts: Counts;
   /** The first few, in words. */
@@ -127,4 +199,6 @@ export interface Job {
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */
   redefined?: string[];
+  /** Set if the counting has failed, and is left out. */
+  tallied?: boolean;
 }

@@ -2,7 +2,7 @@ import type { Timestamp } from '../../staging/types.js';
 import type { Member } from '../identity/assign-ids.js';
 import type { Ci, CiId, CiRelation, ClaimId, Revision, Value } from '../identity/types.js';
 import type { Page } from './id-set.js';
-import type { Counts } from './job.js';
+import type { Counts, Work } from './job.js';
 import type { PackedLinks } from './packed-links.js';
 
 export interface Totals {
@@ -14,10 +14,14 @@ export interface Totals {
   active: number;
   missing: number;
   held: number;
+  /** How many pieces of work are set aside. */
+  failed?: number;
 }
 
+export type FeedDigest = [feed: string, digest: string];
+
 /** All that the path for unchanged records reads: the claim's id, then each feed with its latest record's digest. */
-export type KeyEntry = [claim: ClaimId, ...digests: [feed: string, digest: string][]];
+export type KeyEntry = [claim: ClaimId, ...digests: FeedDigest[]];
 
 /** Where a claim stands. */
 export interface Placement {
@@ -62,6 +66,7 @@ export const REVIEW_KINDS = [
   'unidentifiable',
   'shared-identifier',
   'rejected',
+  'failed',
 ] as const;
 
 export interface ReviewItem {
@@ -77,6 +82,18 @@ export interface ReviewItem {
   target?: string;
   /** For a rejected record: where it lies in staging. */
   chunk?: Timestamp;
+}
+
+/** What is left to do of work that threw an error. */
+export interface FailedWork {
+  /** A claim to identify. Before that, it may have to be indexed by the applied model, or dropped. */
+  claim?: ClaimId;
+  index?: boolean;
+  drop?: Work['drop'];
+  /** An index key whose sharing is to be looked at. */
+  value?: string;
+  /** The job in which it last threw. */
+  revision?: Revision;
 }
 
 export interface Rejection {
@@ -101,9 +118,13 @@ export interface HeldRetirement {
 export interface SourceProgress {
   /** The end of its latest run that has taken effect. */
   cursor: Timestamp;
-  /** Every feed that lists one of its claims, or once did. */
+  /** Every feed that lists one of its claims, or has since the source was last removed. */
   feeds: string[];
   hasRejections?: boolean;
+  /** The cursor when it was last removed. Nothing that was staged up to then has a say any more. */
+  removedAt?: Timestamp;
+  /** The version of the mapping, if no other has read a run since the last replay. */
+  version?: string;
   lastRun?: { at: number; counts: Counts };
 }
 

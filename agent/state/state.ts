@@ -7,13 +7,14 @@ import { Cis } from './cis.js';
 import { CI_CODEC, CLAIM_CODEC, ROWS_CODEC } from './codecs.js';
 import { Holders } from './holders.js';
 import { type Page, StoredIdSet } from './id-set.js';
-import type { Job, QueueName, Work } from './job.js';
+import type { Draft, Job, QueueName, Work } from './job.js';
 import { Marks } from './marks.js';
 import { WORK } from './moment.js';
 import { PagedTable } from './paged-table.js';
 import type {
   Change,
   ChannelRecord,
+  FailedWork,
   Failure,
   HeldRetirement,
   KeyEntry,
@@ -51,12 +52,6 @@ const asIs = <K>(key: K): K => key;
 
 export const outboxKey = (revision: Revision, page: number): string => `${idKey(revision)}/${idKey(page)}`;
 
-/** What a replay knows of a claim from before it began. */
-export interface Rewound {
-  before: Claim | null;
-  feeds: string[];
-}
-
 /**
  * One transaction on the store, and the only place that knows its key layout. Names of sources and targets hold no
  * slash, so they can start a key. The most used prefixes are one letter long.
@@ -80,6 +75,8 @@ export class State {
   readonly referrers: Holders;
   readonly held: StoredIdSet;
   readonly review: Table<string, ReviewItem>;
+  /** By the id of its review item. */
+  readonly failedWork: Table<string, FailedWork>;
   /** The decision that dismissed a review item. */
   readonly dismissals: Table<string, number>;
   readonly decisions: Table<number, Decision>;
@@ -121,6 +118,7 @@ export class State {
     this.referrers = new Holders({ marks, seed: 2, entries: this.#named('r/'), pages: this.#named('r-page/') });
     this.held = new StoredIdSet(this.#numbered<Page>('held/'));
     this.review = this.#named('review/');
+    this.failedWork = this.#named('failed/');
     this.dismissals = this.#named('dismissal/');
     this.decisions = this.#numbered('decision/');
     this.expiries = new Table(this.#transaction, 'expiry/', ([at, ci]) => `${sortable(at)}/${idKey(ci)}`);
@@ -248,8 +246,14 @@ export class State {
     return this.#numbered(`${WORK}${idKey(revision)}/${name}/`, name === 'rows' ? { codec: ROWS_CODEC } : {});
   }
 
-  rewound(revision: Revision): Table<ClaimId, Rewound> {
-    return this.#numbered(`${WORK}${idKey(revision)}/rewound/`);
+  /** By key. */
+  drafts(revision: Revision): Table<string, Draft> {
+    return this.#named(`${WORK}${idKey(revision)}/draft/`);
+  }
+
+  /** Which rows of each chunk a replay applies. */
+  replayedChunks(revision: Revision): Table<Timestamp, 'whole' | 'deletions'> {
+    return new Table(this.#transaction, `${WORK}${idKey(revision)}/chunk/`, sortable);
   }
 
   /** The claims that this job has joined to a CI before their run was fully indexed. */
@@ -281,6 +285,11 @@ export class State {
   commit(): Promise<void> {
     this.#marks.save();
     return this.#transaction.commit();
+  }
+
+  /** Resolves once all commits so far have landed, and rejects if one has failed. */
+  landed(): Promise<void> {
+    return this.#transaction.landed();
   }
 
   forgetReads(): void {

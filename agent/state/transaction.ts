@@ -42,6 +42,10 @@ export class Transaction {
     return this.#lastCommit;
   }
 
+  landed(): Promise<void> {
+    return this.#lastCommit;
+  }
+
   /** Keeps memory flat during a long walk. */
   forgetReads(): void {
     for (const shelf of this.#shelves.values()) shelf.forgetReads();

@@ -54,6 +54,16 @@ export function isDiskFull(error: unknown): boolean {
   return (code === 'LEVEL_IO_ERROR' && /No space left on device|quota exceeded/.test(message)) || isDiskFull(cause);
 }
 
+/** True for a failure of the disk or the system. It is not the fault of the data at hand, and may pass. */
+export function isSystemError(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const { code, syscall, name } = error as NodeJS.ErrnoException;
+  return syscall !== undefined || name === 'AbortError' || String(code).startsWith('LEVEL_') || isDiskFull(error);
+}
+
+/** An unexpected error's message, cut short, since it may quote the data that caused it. */
+export const briefly = (error: unknown): string => messageOf(error).slice(0, 500);
+
 /** The message and, where there is one, the next step. */
 export const describeError = (error: unknown): string =>
   error instanceof BridgeError && error.hint ? `${error.message} ${error.hint}` : messageOf(error);

@@ -1,6 +1,7 @@
-import { claimsOf, type Decision, decisionIdText, type Signature } from '../identity/decision.js';
+import { claimsOf, type Decision, decisionIdText, isFinal, type Signature } from '../identity/decision.js';
 import type { Job } from '../state/job.js';
 import { packLinks, unpackLinks } from '../state/packed-links.js';
+import type { FailedWork } from '../state/records.js';
 import { State } from '../state/state.js';
 import { UsageError } from '../support/errors.js';
 import type { SyncContext } from './context.js';
@@ -10,6 +11,11 @@ import { runJob } from './run-job.js';
 import { Step } from './step.js';
 
 type Signer = Omit<Signature, 'at'>;
+
+const INSTEAD_OF_WITHDRAWING: Partial<Record<Decision['kind'], string>> = {
+  retire: 'A retired CI returns when a source lists it again.',
+  release: 'Use "join" if the CI is a duplicate.',
+};
 
 export interface Decided {
   decision: Decision;
@@ -35,7 +41,15 @@ export async function decide(
     queueDrops(step, heldBack(state, source));
     holdBack(step, source, new Map());
   }
+  if (decision.kind === 'retry') tryAgain(step, state.failedWork.require(decision.item));
   return { decision, job: await runJob(step) };
+}
+
+function tryAgain(step: Step, { claim, index, drop, value }: FailedWork): void {
+  if (index && claim !== undefined) step.enqueue('unindexed', claim);
+  if (drop) step.add('drop', drop);
+  if (claim !== undefined) step.disturb(claim);
+  if (value !== undefined) step.checkSharing(value);
 }
 
 /** Takes a decision back. It stays on record. */
@@ -45,11 +59,8 @@ export async function withdraw(context: SyncContext, idText: string, signer: Sig
   if (!known)
     throw new UsageError(`There is no decision "${idText}".`, { code: 'NOT_FOUND', hint: 'See "decision list".' });
   if (known.withdrawn) throw new UsageError(`${idText} is withdrawn already.`, { code: 'CANNOT_DECIDE' });
-  if (known.kind === 'retire' || known.kind === 'release') {
-    const hint =
-      known.kind === 'retire'
-        ? 'A retired CI returns when a source lists it again.'
-        : 'Use "join" if the CI is a duplicate.';
+  if (isFinal(known)) {
+    const hint = INSTEAD_OF_WITHDRAWING[known.kind];
     throw new UsageError(`${idText} is an approval, which has already had its effect.`, {
       code: 'CANNOT_DECIDE',
       hint,
@@ -71,7 +82,10 @@ export async function withdraw(context: SyncContext, idText: string, signer: Sig
 
 function setInForce(step: Step, decision: Decision, inForce: boolean): void {
   const { state } = step;
-  if (decision.kind === 'dismiss') state.dismissals.put(decision.item, inForce ? decision.id : undefined);
+  // The item may have come again since, and have been dismissed anew.
+  if (decision.kind === 'dismiss' && (inForce || state.dismissals.get(decision.item) === decision.id)) {
+    state.dismissals.put(decision.item, inForce ? decision.id : undefined);
+  }
   for (const claim of claimsOf(decision)) {
     const { ci, items, decisions = [] } = state.placements.get(claim) ?? {};
     const current = inForce ? [...decisions, decision.id] : decisions.filter((id) => id !== decision.id);

@@ -1,5 +1,6 @@
 import type { Claim } from '../identity/claim.js';
 import type { Work } from '../state/job.js';
+import { strikeOff } from './failed-work.js';
 import type { Step } from './step.js';
 import { departure, prefetchIndexes, writeClaim } from './write-claim.js';
 
@@ -10,6 +11,7 @@ export async function dropClaims(step: Step, { why, claims: ids, feeds }: Work['
   const claims = ids.map((id) => state.claims.require(id));
   await Promise.all([prefetchIndexes(step, claims), state.keys.prefetch(claims)]);
   for (const [position, before] of claims.entries()) {
+    strikeOff(step, before.id, 'drop');
     if (before.gone) continue;
     const parts = feeds ? before.parts.filter(({ feed }) => !feeds[position]?.includes(feed)) : [];
     const after: Claim = parts.length > 0 ? { ...before, parts } : { ...before, gone: departure(step, why) };

@@ -59,6 +59,7 @@ export function footprintOf(model: Model, claim: Claim): Footprint | undefined {
 export class Footprints {
   readonly model: Model;
   readonly #known = new Map<Claim, Footprint | undefined>();
+  readonly #tokens = new Map<Footprint, Map<string, Token>>();
 
   constructor(model: Model) {
     this.model = model;
@@ -69,6 +70,17 @@ export class Footprints {
     const footprint = this.#known.get(claim) ?? footprintOf(this.model, claim);
     this.#known.set(claim, footprint);
     return footprint;
+  }
+
+  /** The claim's token that has this index key. */
+  tokenBehind(claim: Claim | undefined, key: string): Token | undefined {
+    const footprint = this.of(claim);
+    if (!footprint) return undefined;
+    const { tokens, profile, hosts } = footprint;
+    const entriesOf = (token: Token) => indexKeysOf(profile.family, token, hosts).map((key) => [key, token] as const);
+    const byKey = this.#tokens.get(footprint) ?? new Map(tokens.flatMap(entriesOf));
+    this.#tokens.set(footprint, byKey);
+    return byKey.get(key);
   }
 
   keysOf(claims: readonly (Claim | undefined)[]): string[] {

@@ -5,6 +5,7 @@ import type { CiId, ClaimId } from '../identity/types.js';
 import { unpackLinks } from '../state/packed-links.js';
 import { buildCi, relationsOfCi } from './build-ci.js';
 import { saveCi } from './ci-changes.js';
+import { hasFailed } from './failed-work.js';
 import { type Footprint, footprintOf } from './index-keys.js';
 import { nodeOf } from './load-neighbourhood.js';
 import type { StandingLookup } from './standings.js';
@@ -49,9 +50,9 @@ export function joinEarly(step: Step, newcomer: Newcomer, standingOf: StandingLo
 }
 
 /** In this CI, with nothing that a person has decided or should look at. */
-function isCalmMember({ state }: Step, claim: ClaimId, ci: CiId): boolean {
-  const placement = state.placements.get(claim);
-  return placement?.ci === ci && placement.items === undefined && placement.decisions === undefined;
+function isCalmMember(step: Step, claim: ClaimId, ci: CiId): boolean {
+  const placement = step.state.placements.get(claim);
+  return placement?.ci === ci && !placement.items && !placement.decisions && !hasFailed(step, claim);
 }
 
 /** True if the values that a member has beyond the newcomer's are unshared, and held only within the CI. */

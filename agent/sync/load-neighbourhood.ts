@@ -93,6 +93,7 @@ function lookAround(sources: Sources, node: Node, footprint: Footprint): ClaimId
   node.hosts = hosts?.cis;
   const shared: string[] = [];
   const neighbours: ClaimId[] = [];
+  const verdicts = new Map<ClaimId, boolean>();
   let position = -1;
   for (const token of footprint.tokens) {
     position += 1;
@@ -107,7 +108,7 @@ function lookAround(sources: Sources, node: Node, footprint: Footprint): ClaimId
     const keys = indexKeysOf(family, token, hosts?.keys ?? []);
     if (keys.some((key) => holders.isShared(key))) {
       shared.push(tokenText(family, token));
-      if (node.ci === undefined) node.lookalikes ??= lookalikesOf(sources, node, token, keys);
+      if (node.ci === undefined) node.lookalikes ??= lookalikesOf(sources, node, token, keys, verdicts);
       continue;
     }
     const live = new Set<ClaimId>();
@@ -143,17 +144,28 @@ function hostCisOf(state: State, { hosts }: Footprint): { cis: CiId[]; keys: Rec
   return { cis, keys };
 }
 
-function lookalikesOf({ state, footprints }: Sources, node: Node, token: Token, keys: string[]): Node['lookalikes'] {
+/** `verdicts` keeps the comparisons, since two records may share thousands of values. */
+function lookalikesOf(
+  { state, footprints }: Sources,
+  node: Node,
+  token: Token,
+  keys: string[],
+  verdicts: Map<ClaimId, boolean>,
+): Node['lookalikes'] {
+  const isAlike = (claim: Claim) => {
+    const profile = footprints.of(claim)?.profile;
+    const verdict =
+      verdicts.get(claim.id) ?? (profile !== undefined && !compare(node.profile, profile, () => false).differ);
+    verdicts.set(claim.id, verdict);
+    return verdict;
+  };
   for (const key of keys) {
     for (const [source, count] of state.holders.liveCounts(key).sort(([a], [b]) => compareText(a, b))) {
       if (source === node.source || count < 2) continue;
       const alike = state.holders
         .inSlot(key, source, CROWD)
         .map((id) => state.claims.require(id))
-        .filter((claim) => {
-          const profile = footprints.of(claim)?.profile;
-          return profile && !compare(node.profile, profile, () => false).differ;
-        });
+        .filter(isAlike);
       if (alike.length > 1) return { token, records: alike.sort((a, b) => compareText(refText(a), refText(b))) };
     }
   }

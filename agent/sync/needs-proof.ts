@@ -1,13 +1,17 @@
 import { classNameOf } from '../identity/claim.js';
 import { classNamed } from '../identity/model.js';
-import type { Link, Node } from '../identity/neighbourhood.js';
+import { isLive, type Link, type Node } from '../identity/neighbourhood.js';
 import type { Step } from './step.js';
 
 /** Rule 7: a stored match must be earned again if the mapping or the model that made it has been put right since. */
 export function needsProof({ job, model, state }: Step, link: Link, a: Node, b: Node): boolean {
   const { intake, redefined } = job;
-  if (intake?.replay) {
-    return [a, b].some(({ source }, end) => source === intake.source && link.versions[end] !== intake.version);
+  if (intake) {
+    // A claim that was gone during the replay has its turn when it returns.
+    const isDue = ({ born }: Node) => born === job.revision || (intake.replay && !intake.replay.isSameMapping);
+    const isRewritten = (node: Node) =>
+      node.source === intake.source && node.version === intake.version && isLive(node);
+    return [a, b].some((node, end) => isRewritten(node) && isDue(node) && link.versions[end] !== intake.version);
   }
   if (!redefined) return false;
   return [a, b].some(({ id }) => {

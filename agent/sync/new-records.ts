@@ -1,6 +1,6 @@
 import { type Claim, relationsOf, updatePart } from '../identity/claim.js';
 import type { ClaimId } from '../identity/types.js';
-import type { Intake, Row, RowBatch } from '../state/job.js';
+import type { Intake, RecordRow, RowBatch } from '../state/job.js';
 import { inBatches, readingAhead } from '../support/batches.js';
 import { footprintOf } from './index-keys.js';
 import { joinEarly, type Newcomer } from './join-early.js';
@@ -12,8 +12,6 @@ import { enterClaim, isLone } from './write-claim.js';
 
 /** The rows that are joined while the next ones' matches are read. The collector must move all that two slices hold. */
 const SLICE = 50;
-
-type RecordRow = Extract<Row, { kind: 'record' }>;
 
 /** Makes claims of the rows whose keys were never seen. This is the whole of a first load, so it looks up little. */
 export async function addNewRecords(step: Step, intake: Intake, batch: RowBatch, rows: readonly RecordRow[]) {
@@ -38,6 +36,7 @@ export async function addNewRecords(step: Step, intake: Intake, batch: RowBatch,
         gone: undefined,
         deletion: undefined,
         firstChunk: undefined,
+        firstRow: undefined,
       };
       state.keys.putAway(claim, [id, [feed, digest]]);
       state.claims.putAway(id, claim);

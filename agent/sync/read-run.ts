@@ -1,15 +1,17 @@
 import type { Staging } from '../../staging/staging.js';
 import type { CompleteRun } from '../../staging/types.js';
+import { isInFuture } from '../identity/observation.js';
 import type { ClaimId } from '../identity/types.js';
-import type { ReadingBatch } from '../sources/reading.js';
+import { observedAtOf, type ReadingBatch } from '../sources/reading.js';
 import type { RunReader, StagedRun } from '../sources/source.js';
 import type { Intake, Row } from '../state/job.js';
 import type { KeyEntry } from '../state/records.js';
 import { readingAhead } from '../support/batches.js';
+import { hasFailed } from './failed-work.js';
 import { rejectionId } from './rejections.js';
 import { RunKeys } from './run-keys.js';
 import type { Step } from './step.js';
-import { toRow } from './to-row.js';
+import { isLatest, toRow } from './to-row.js';
 
 export const stagedRun = (staging: Staging, { id }: CompleteRun): StagedRun => ({
   headers: () => staging.headers(id),
@@ -23,6 +25,8 @@ interface ReadOptions {
   run: CompleteRun;
   /** False for a feed of which only deletions count, since a later snapshot of it is being replayed too. */
   counts?(feed: string): boolean;
+  /** False if all of the run's feeds are such. */
+  isLastSnapshot?: boolean;
 }
 
 /**
@@ -45,13 +49,14 @@ export async function readRun(step: Step, options: ReadOptions): Promise<void> {
     pass = new Pass(step, options, pass.contradicted);
     await pass.read();
   }
-  if (!options.run.snapshot) return;
+  if (!options.run.snapshot || options.isLastSnapshot === false) return;
   if (pass.keyless) options.intake.doubt ??= 'it has a row too broken to show its key';
   else if (!pass.listedAny) options.intake.doubt ??= 'it is empty';
 }
 
 interface Prepared extends Omit<ReadingBatch, 'rows'> {
   read: number;
+  isSuperseded: boolean;
   candidates: Row[];
   /** What the store has under each candidate's key. */
   entries: (KeyEntry | undefined)[];
@@ -65,6 +70,8 @@ class Pass {
   readonly #options: ReadOptions;
   readonly #toReject: ReadonlySet<string>;
   readonly #keys = new RunKeys();
+  /** In a snapshot of several feeds: the known keys of which a row is queued, and may end or replace their claim. */
+  readonly #queued: RunKeys | undefined;
   readonly #feeds = new Set<string>();
   #rowsRead = 0;
 
@@ -72,6 +79,7 @@ class Pass {
     this.#step = step;
     this.#options = options;
     this.#toReject = toReject;
+    this.#queued = options.run.snapshot && options.intake.complete.length > 1 ? new RunKeys() : undefined;
   }
 
   async read(): Promise<void> {
@@ -95,30 +103,36 @@ class Pass {
     const { intake, run, counts } = this.#options;
     if (doubt && run.snapshot && counts?.(feed) !== false) intake.doubt = doubt;
     const { source } = intake;
-    const wanted = counts?.(feed) === false ? readings.filter(({ reading }) => reading.kind === 'deletion') : readings;
+    const isSuperseded = counts?.(feed) === false;
+    const circumstances = { model, version: intake.version, chunk };
     const candidates: Row[] = [];
-    for (const { position, reading } of wanted) {
+    for (const { position, reading } of readings) {
+      if (reading.kind !== 'skipped') candidates.push(toRow(reading, position, circumstances));
+      if (isSuperseded) continue;
       job.counts.received += 1;
       if (reading.kind === 'skipped') job.counts.skipped += 1;
-      else candidates.push(toRow(reading, position, model, intake.version));
+      else if (!intake.replay && isInFuture(observedAtOf(reading), chunk)) job.counts.future += 1;
     }
     // Reading writes no key, so the store is up to date.
     const refs = () => candidates.map(({ key = '' }) => ({ source, key }));
-    const entries = state.source(source).feeds.length > 0 && !intake.replay ? await state.keys.peekMany(refs()) : [];
-    return { feed, origin, chunk, read: readings.length, candidates, entries };
+    const entries = state.sources.get(source) && !intake.replay ? await state.keys.peekMany(refs()) : [];
+    return { feed, origin, chunk, isSuperseded, read: readings.length, candidates, entries };
   }
 
-  async #sortOut({ feed, origin, chunk, candidates, entries }: Prepared): Promise<void> {
+  async #sortOut({ feed, origin, chunk, isSuperseded, candidates, entries }: Prepared): Promise<void> {
     const step = this.#step;
     const { state, job } = step;
     const { intake, run } = this.#options;
     this.#feeds.add(feed);
+    if (intake.replay) state.replayedChunks(job.revision).put(chunk, isSuperseded ? 'deletions' : 'whole');
     // Repeats are noticed within a run, and in a snapshot within a feed.
     const noticesRepeats = !intake.replay && (!run.snapshot || this.#feeds.size === 1);
     const rows: Row[] = [];
     const seen: ClaimId[] = [];
     candidates.forEach((candidate, position) => {
       const { row, repeated } = this.#compareWithEarlier(candidate, feed);
+      if (isSuperseded && row.kind !== 'deletion') return;
+      if (isSuperseded) job.counts.received += 1;
       const entry = entries[position];
       if (row.key === undefined) this.keyless = true;
       else this.listedAny = true;
@@ -128,11 +142,14 @@ class Pass {
       if (unchanged !== undefined && step.totals.held > 0 && state.held.has(unchanged))
         step.enqueue('unplaced', unchanged);
       else if (unchanged !== undefined || (repeated && run.snapshot)) job.counts.unchanged += 1;
-      else rows.push(row);
+      else {
+        rows.push(row);
+        if (entry && row.key !== undefined) this.#queued?.meet(row.key, '');
+      }
     });
-    if (rows.length > 0) step.add('rows', { feed, origin, chunk, end: run.end, rows });
+    if (rows.length > 0) step.add('rows', { feed, origin, chunk, end: run.end, rows, isSuperseded });
     if (seen.length > 0) step.add('seen', { feed, end: run.end, claims: seen });
-    await step.setAside();
+    await step.saveQueues();
   }
 
   #compareWithEarlier(row: Row, feed: string): { row: Row; repeated: boolean } {
@@ -153,8 +170,8 @@ class Pass {
   #isUnchanged(row: Row, feed: string, entry: KeyEntry): boolean {
     const { state } = this.#step;
     const { source } = this.#options.intake;
-    if (row.kind !== 'record') return false;
-    if (!entry.some((known) => Array.isArray(known) && known[0] === feed && known[1] === row.digest)) return false;
+    if (row.kind !== 'record' || !isLatest(entry, [feed, row.digest])) return false;
+    if (this.#queued?.has(row.key) || hasFailed(this.#step, entry[0])) return false;
     return !(state.source(source).hasRejections && state.rejections(source).get(rejectionId(source, feed, row.key)));
   }
 }

@@ -1,10 +1,12 @@
 import { refText } from '../identity/types.js';
-import type { RowBatch } from '../state/job.js';
+import type { RejectedRow, RowBatch } from '../state/job.js';
 import type { Rejection } from '../state/records.js';
 import { close, itemId, raise } from './review-items.js';
 import type { Step } from './step.js';
 
 const MOST_WARNINGS = 10;
+
+type Place = Pick<RowBatch, 'feed' | 'origin' | 'chunk'>;
 
 export const rejectionId = (source: string, feed: string, key: string): string => itemId('rejected', source, feed, key);
 
@@ -12,8 +14,8 @@ export const rejectionId = (source: string, feed: string, key: string): string =
 export function reject(
   { state, job }: Step,
   source: string,
-  { feed, origin, chunk }: RowBatch,
-  { position, key, cause }: { position: string; key?: string; cause: string },
+  { feed, origin, chunk }: Place,
+  { position, key, cause }: Omit<RejectedRow, 'kind'>,
 ): void {
   const id = key === undefined ? itemId('unreadable', source, origin, position, cause) : rejectionId(source, feed, key);
   const reason = `${origin}, ${position}: ${cause}`;
@@ -33,6 +35,14 @@ export function forgive({ state, job }: Step, source: string, feed: string, key:
   if (!rejection || rejection.revision === job.revision) return;
   state.rejections(source).delete(id);
   close(state, id);
+}
+
+/** Keeps an item from being closed as outdated by this job. */
+export function keepRejection({ state, job }: Step, source: string, feed: string, key: string): void {
+  if (!state.source(source).hasRejections) return;
+  const id = rejectionId(source, feed, key);
+  const rejection = state.rejections(source).get(id);
+  if (rejection) state.rejections(source).put(id, { ...rejection, revision: job.revision });
 }
 
 /** Closes the earlier rejections that this job would have repeated, had they still been true. */

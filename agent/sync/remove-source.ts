@@ -21,6 +21,7 @@ export async function removeSource(context: SyncContext, source: string, cursor:
   for await (const [name] of state.sourceNotes(source).entries()) state.sourceNotes(source).delete(name);
   holdBack(step, source, new Map());
   state.sourceFailures.delete(source);
-  state.sources.put(source, { cursor: Math.max(cursor, progress.cursor), feeds: [] });
+  const removedAt = Math.max(cursor, progress.cursor);
+  state.sources.put(source, { cursor: removedAt, feeds: [], removedAt, version: progress.version });
   return runJob(step);
 }

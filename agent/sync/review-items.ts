@@ -5,9 +5,14 @@ import { shortId } from '../support/digest.js';
 
 export const itemId = (...subject: (string | number)[]): string => shortId(JSON.stringify(subject));
 
+/** These keep data from taking effect, so one that has ended and comes again must be seen, dismissed before or not. */
+const HOLDING_BACK: readonly ReviewItem['kind'][] = ['retirement', 'ambiguous', 'unidentifiable', 'rejected', 'failed'];
+
 /** Opens an item, or brings an open one up to date. */
 export function raise(state: State, item: Omit<ReviewItem, 'openedAt'>, at: number): void {
   const known = state.review.get(item.id);
+  const asksAgain = !known && item.target === undefined && HOLDING_BACK.includes(item.kind);
+  if (asksAgain && state.dismissals.get(item.id) !== undefined) state.dismissals.delete(item.id);
   const current = { ...item, openedAt: known?.openedAt ?? at };
   if (!sameValue(known, current)) state.review.put(item.id, current);
 }

@@ -90,12 +90,16 @@ export function requireItem(state: State, id: string) {
   throw new UsageError(`There is no review item "${id}".`, { code: 'NOT_FOUND', hint });
 }
 
-/** To approve is to say yes to what the item holds back: the retirement, the match, or the record as a CI of its own. */
+/** To approve is to say yes to what the item holds back: the retirement, the match, a record's own CI, or another try. */
 export function proposeApproval(state: State, id: string): Proposal {
   const { kind, records, source, target } = requireItem(state, id);
   const [first = '', second = ''] = records;
   if (kind === 'retirement') return { kind: 'retire', item: id, summary: `approve retirement ${id} of ${source}` };
   if (kind === 'suspected-duplicate' && target === undefined) return proposeJoin(state, first, second);
+  const left = kind === 'failed' ? state.failedWork.get(id) : undefined;
+  if (left?.claim !== undefined || left?.value !== undefined) {
+    return { kind: 'retry', item: id, summary: `try item ${id} again ${first}`.trim() };
+  }
   if (kind === 'ambiguous' || kind === 'unidentifiable') {
     return { kind: 'release', claim: anchorOf(requireRef(state, first), first), summary: `release ${first} as a CI` };
   }

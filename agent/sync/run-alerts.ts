@@ -1,11 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
+import { isInFuture } from '../identity/observation.js';
 import type { Reading, ReadingBatch } from '../sources/reading.js';
 import type { RunReader, StagedRun } from '../sources/source.js';
 import type { Intake } from '../state/job.js';
+import { briefly, isSystemError } from '../support/errors.js';
 import { isAlert, toAlert } from '../tickets/alert.js';
 import { AlertClerk } from '../tickets/alert-clerk.js';
 import { atDesk } from '../tickets/desk.js';
-import { forgive } from './rejections.js';
+import { forgive, reject } from './rejections.js';
 import type { Step } from './step.js';
 
 const ALERTS_PER_BREATH = 50;
@@ -61,7 +63,12 @@ export class RunAlerts {
   }
 }
 
-function takeBatch(step: Step, { source, replay }: Intake, { feed, chunk, rows }: ReadingBatch, names: RowNames) {
+function takeBatch(
+  step: Step,
+  { source, replay }: Intake,
+  { feed, origin, chunk, rows }: ReadingBatch,
+  names: RowNames,
+) {
   const { context, model, job } = step;
   return atDesk(context, async (desk) => {
     const clerk = new AlertClerk(desk, { source, store: context.store, model, isReplay: replay !== undefined });
@@ -71,9 +78,16 @@ function takeBatch(step: Step, { source, replay }: Intake, { feed, chunk, rows }
       const record = alertIn(reading);
       if (!record) continue;
       job.counts.skipped -= 1;
-      job.counts[taken.has(name) ? 'unchanged' : clerk.take(toAlert(record), { chunk, row })] += 1;
-      forgive(step, source, feed, record.key);
-      taken.add(name);
+      if (!replay && isInFuture(record.observedAt, chunk)) job.counts.future += 1;
+      try {
+        job.counts[taken.has(name) ? 'unchanged' : clerk.take(toAlert(record), { chunk, row })] += 1;
+        forgive(step, source, feed, record.key);
+        taken.add(name);
+      } catch (error) {
+        if (isSystemError(error)) throw error;
+        const cause = `it could not be applied: ${briefly(error)}`;
+        reject(step, source, { feed, origin, chunk }, { position, key: record.key, cause });
+      }
       // Following a host up to its services takes time, and the API must go on answering.
       if (taken.size % ALERTS_PER_BREATH === 0) await setImmediate();
     }

@@ -1,34 +1,55 @@
-import type { Job, QueueName } from '../state/job.js';
+import { type Job, noCounts } from '../state/job.js';
 import { State } from '../state/state.js';
-import { applyRows } from './apply-rows.js';
+import { isSystemError } from '../support/errors.js';
 import type { SyncContext } from './context.js';
-import { dropClaims } from './drop-claims.js';
-import { reindexNext } from './reindex-claims.js';
-import { resolveClaims, resolveLone } from './resolve.js';
-import { reviewSharing } from './shared-values.js';
+import { setAside, skipTask } from './set-aside.js';
 import { Step } from './step.js';
-import { sweep } from './sweep.js';
 import { tally } from './tally.js';
+import { doTask, nextTask } from './tasks.js';
 
-const RESOLVE_QUEUES = ['changed', 'lone', 'dependent'] as const;
-const MOST_VALUES_REMEMBERED = 100_000;
+/** After a throw, the next try takes this many times fewer items. */
+const NARROWING = 8;
+const MAX_NARROWED = 256;
 
-/** Makes a job count, and takes it to its end. */
-export async function runJob(step: Step): Promise<Job> {
-  const { job, context, state } = step;
-  const reviewed = new Set<string>();
-  await step.commit();
-  try {
-    while (await advance(step, reviewed)) {
-      await step.commitAhead();
-      await context.giveWay();
-      context.signal.throwIfAborted();
+/**
+ * Makes a job count, and takes it to its end. Only a stop or a failing disk can keep it from that. If a step throws, the
+ * job goes back to its last commit and takes fewer items at a time, until the one that throws is found and set aside.
+ */
+export async function runJob(first: Step): Promise<Job> {
+  await first.commit();
+  for (let step = first; ; ) {
+    try {
+      return await complete(step);
+    } catch (error) {
+      step = await recover(step, error);
     }
-  } finally {
-    await step.landed();
   }
+}
 
-  await tally(step);
+/** Finishes the job that a kill or a stop interrupted, if there is one. */
+export function resumeJob(context: SyncContext): Promise<Job | undefined> {
+  const step = lastCommitted(context);
+  return step ? runJob(step) : Promise.resolve(undefined);
+}
+
+function lastCommitted(context: SyncContext, maxItems = Infinity): Step | undefined {
+  const state = new State(context.store);
+  const job = state.job && { ...state.job, counts: { ...noCounts(), ...state.job.counts } };
+  return job && new Step(context, state, job, { resumed: true, maxItems });
+}
+
+async function complete(step: Step): Promise<Job> {
+  const { job, context, state } = step;
+  for (let task = nextTask(step); task; task = nextTask(step)) {
+    await doTask(step, task);
+    step.maxItems *= 2;
+    await step.commitAhead();
+    await context.giveWay();
+    context.signal.throwIfAborted();
+  }
+  await step.landed();
+
+  if (!job.tallied) await tally(step);
   const { intake } = job;
   if (intake?.end !== undefined) {
     const lastRun = { at: job.at, counts: job.counts };
@@ -42,42 +63,24 @@ export async function runJob(step: Step): Promise<Job> {
   return job;
 }
 
-/** Finishes the job that a kill or a stop interrupted, if there is one. */
-export function resumeJob(context: SyncContext): Promise<Job | undefined> {
-  const state = new State(context.store);
-  return state.job ? runJob(new Step(context, state, state.job, { resumed: true })) : Promise.resolve(undefined);
-}
-
-/** Does the most urgent piece of work. Claims and indexes are complete before any of them is resolved. */
-async function advance(step: Step, reviewed: Set<string>): Promise<boolean> {
-  const { job } = step;
-  const resolveQueue = RESOLVE_QUEUES.find((name) => step.has(name));
-  if (job.reindex) {
-    await reindexNext(step, job.reindex);
-  } else if (job.intake && step.has('rows')) {
-    await applyRows(step, job.intake, step.take('rows'));
-    report(step, 'indexing', ['rows']);
-  } else if (job.intake && !job.intake.swept) {
-    await step.landed();
-    await sweep(step, job.intake);
-  } else if (step.has('drop')) {
-    await dropClaims(step, step.take('drop'));
-    reviewed.clear();
-  } else if (step.has('values')) {
-    if (reviewed.size > MOST_VALUES_REMEMBERED) reviewed.clear();
-    for (const key of step.take('values')) {
-      if (!reviewed.has(key)) reviewSharing(step, key);
-      reviewed.add(key);
-    }
-  } else if (resolveQueue) {
-    if (resolveQueue === 'lone') await resolveLone(step, step.take(resolveQueue));
-    else await resolveClaims(step, resolveQueue, step.take(resolveQueue));
-    report(step, 'identifying', RESOLVE_QUEUES);
-  } else return false;
-  return true;
-}
-
-function report({ context, job }: Step, stage: string, names: readonly QueueName[]): void {
-  const sum = (field: 'taken' | 'added') => names.reduce((total, name) => total + (job.queues[name]?.[field] ?? 0), 0);
-  context.onProgress?.({ stage, done: sum('taken'), total: sum('added') });
+/** Gives the step with which the job can go on. */
+async function recover(failed: Step, error: unknown): Promise<Step> {
+  const { context, maxItems } = failed;
+  const goBack = async (from: Step, cause: unknown): Promise<Step> => {
+    await from.state.landed();
+    const fewer = Math.ceil(Math.min(maxItems / NARROWING, MAX_NARROWED));
+    const step = context.signal.aborted || isSystemError(cause) ? undefined : lastCommitted(context, fewer);
+    if (!step || step.job.tallied) throw cause;
+    return step;
+  };
+  let step = await goBack(failed, error);
+  if (maxItems > 1) return step;
+  try {
+    setAside(step, error);
+  } catch (cause) {
+    step = await goBack(step, cause);
+    skipTask(step, error);
+  }
+  await step.commit();
+  return step;
 }

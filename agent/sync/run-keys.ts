@@ -24,6 +24,12 @@ export class RunKeys {
     return 'first';
   }
 
+  has(key: string): boolean {
+    if (this.#size === 0) return false;
+    const { high, low } = fingerprintOf(key);
+    return this.#slots[this.#find(high, low) + 2] !== 0;
+  }
+
   #find(high: number, low: number): number {
     const slots = this.#slots;
     let slot = ((high >>> 0) % (slots.length / FIELDS)) * FIELDS;

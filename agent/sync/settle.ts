@@ -1,18 +1,22 @@
 import { bySeniority, inheritIds } from '../identity/assign-ids.js';
 import { type Claim, sameValue } from '../identity/claim.js';
+import type { Node } from '../identity/neighbourhood.js';
 import type { Group } from '../identity/partition.js';
 import { regroup } from '../identity/regroup.js';
+import { surplusMembers } from '../identity/surplus-members.js';
 import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
 import type { Placement, StoredCi } from '../state/records.js';
 import { buildCi, type CiPlan, relationsOfCi } from './build-ci.js';
 import { saveCi } from './ci-changes.js';
+import { noteSuccess } from './failed-work.js';
 import { findingsOf } from './findings.js';
+import { refKey } from './index-keys.js';
 import type { LoadedNeighbourhood } from './load-neighbourhood.js';
 import { needsProof } from './needs-proof.js';
 import { close, raise } from './review-items.js';
 import type { StandingLookup } from './standings.js';
 import type { Step } from './step.js';
-import { disturbReferrers } from './write-claim.js';
+import { disturbReferrers, writeClaim } from './write-claim.js';
 
 /** Makes a CI of a new claim that holds no value of any other, which is all that the rules could make of it. */
 export function settleAlone(step: Step, claim: RecordRef & { id: ClaimId }, relations: [string, string][]): void {
@@ -41,9 +45,14 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
 
   const plans = new Map<CiId, CiPlan>();
   const ciOf = new Map<ClaimId, CiId>();
-  for (const { nodes, links } of grouping.groups) {
+  const forgotten: Claim[] = [];
+  for (const group of grouping.groups) {
+    const surplus = surplusMembers(group.nodes, group.links, (node) => isReferredTo(step, node));
+    for (const id of surplus) forgotten.push(state.claims.require(id));
+    const nodes = group.nodes.filter(({ id }) => !surplus.has(id));
+    const links = group.links.filter((link) => !link.claims.some((id) => surplus.has(id)));
     const claims = nodes.map(({ id }) => state.claims.require(id));
-    const [survivor, ...absorbed] = inherited.get(nodes) ?? [];
+    const [survivor, ...absorbed] = inherited.get(group.nodes) ?? [];
     if (!survivor && claims.every(({ gone }) => gone)) continue;
     if (!survivor && nodes.some(({ ci }) => ci !== undefined)) job.counts.split += 1;
     const before = survivor ?? formerCi(step, nodes, plans);
@@ -87,6 +96,13 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
       step.add('drop', { why: 'expired', claims: plan.claims.map(({ id }) => id) });
     }
   }
+  for (const claim of forgotten) writeClaim(step, claim, { ...claim, parts: [] });
+}
+
+/** By a person's decision, or by a relation of a live record. */
+function isReferredTo({ state }: Step, node: Node): boolean {
+  const isKeyInUse = state.claimIdOf(node) === node.id && state.referrers.liveCounts(refKey(node)).length > 0;
+  return isKeyInUse || state.placements.get(node.id)?.decisions !== undefined;
 }
 
 /** When a join comes undone, the part that was absorbed gets its old id back, and with it its record in each target. */
@@ -102,13 +118,17 @@ function formerCi({ state }: Step, nodes: Group, taken: ReadonlyMap<CiId, CiPlan
 }
 
 function place(step: Step, claim: Claim, before: Placement | undefined, after: Placement): void {
-  const { state, totals } = step;
+  const { state } = step;
   if (!before || before.ci !== after.ci || !sameValue(before.items, after.items)) state.placements.put(claim.id, after);
   const held = !claim.gone && after.ci === undefined;
-  const heldChanged = held !== state.held.has(claim.id);
-  if (heldChanged) {
-    state.held.set(claim.id, held);
-    totals.held += held ? 1 : -1;
-  }
-  if (heldChanged || before?.ci !== after.ci) disturbReferrers(step, claim);
+  if (setHeld(step, claim.id, held) || before?.ci !== after.ci) disturbReferrers(step, claim);
+  noteSuccess(step, { claim: claim.id });
+}
+
+/** True if that is a change. */
+export function setHeld({ state, totals }: Step, claim: ClaimId, held: boolean): boolean {
+  if (held === state.held.has(claim)) return false;
+  state.held.set(claim, held);
+  totals.held += held ? 1 : -1;
+  return true;
 }

@@ -1,15 +1,26 @@
-import type { Claim } from '../identity/claim.js';
-import { describeTokens, type Token } from '../identity/profile.js';
+import { describeTokens } from '../identity/profile.js';
 import { refText } from '../identity/types.js';
-import { indexKeysOf, keysInSameHost } from './index-keys.js';
+import { noteSuccess } from './failed-work.js';
+import { keysInSameHost } from './index-keys.js';
 import { close, itemId, raise } from './review-items.js';
 import type { Step } from './step.js';
 import { CROWD } from './write-claim.js';
 
 const MOST_LISTED = 50;
+const MAX_REMEMBERED = 100_000;
 
 /** Rule 2: reports a shared value once, and gives the records that were held over it another try. */
-export function reviewSharing(step: Step, key: string): void {
+export function reviewSharing(step: Step, keys: readonly string[]): void {
+  const reviewed = step.reviewedValues;
+  if (reviewed.size > MAX_REMEMBERED) reviewed.clear();
+  for (const key of keys) {
+    if (!reviewed.has(key)) reviewValue(step, key);
+    reviewed.add(key);
+    noteSuccess(step, { value: key });
+  }
+}
+
+function reviewValue(step: Step, key: string): void {
   const { state, job } = step;
   const counts = state.holders.liveCounts(key);
   const changedSource = job.intake?.source;
@@ -25,7 +36,7 @@ export function reviewSharing(step: Step, key: string): void {
     .filter(([, count]) => count > 1)
     .flatMap(([source, count]) => {
       const claims = state.holders.inSlot(key, source, MOST_LISTED).map((id) => state.claims.require(id));
-      const token = claims[0] && tokenBehind(step, claims[0], key);
+      const token = step.footprints.tokenBehind(claims[0], key);
       // db01.prod and db01.test have a short name in common, but share no name.
       const alike =
         token?.kind === 'short-name'
@@ -46,9 +57,4 @@ export function reviewSharing(step: Step, key: string): void {
   const reason = `${value} is held by ${holders.join(' and ')}, so it identifies nothing.`;
   const records = sharers.flatMap(({ claims }) => claims.map(refText)).sort();
   raise(state, { id, kind: 'shared-identifier', records, reason }, job.at);
-}
-
-function tokenBehind({ footprints }: Step, claim: Claim, key: string): Token | undefined {
-  const footprint = footprints.of(claim);
-  return footprint?.tokens.find((token) => indexKeysOf(footprint.profile.family, token, footprint.hosts).includes(key));
 }

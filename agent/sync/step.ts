@@ -1,7 +1,7 @@
 import type { Model } from '../identity/model.js';
 import type { CiId, ClaimId } from '../identity/types.js';
 import { IdSet, type StoredIdSet } from '../state/id-set.js';
-import { type Job, noCounts, type QueueName, type Work } from '../state/job.js';
+import { itemsOf, type Job, noCounts, partOf, type QueueName, type Work } from '../state/job.js';
 import type { Totals } from '../state/records.js';
 import { outboxKey, State } from '../state/state.js';
 import { inBatches } from '../support/batches.js';
@@ -12,7 +12,7 @@ import { Footprints } from './index-keys.js';
 
 export const BATCH_SIZE = 1000;
 
-type ClaimQueue = 'changed' | 'dependent' | 'unplaced' | 'replayed';
+type ClaimQueue = 'changed' | 'dependent' | 'unplaced' | 'unindexed';
 
 /** A job in progress. Each `commit` saves the effects so far together with the job's own position, atomically. */
 export class Step {
@@ -25,6 +25,12 @@ export class Step {
   /** Resolved by this job and not disturbed since. It only saves work: resolving twice changes nothing. */
   readonly settled = new IdSet();
   readonly joinedEarly: StoredIdSet;
+  /** The index keys whose sharing this job has looked at. It only saves work. */
+  readonly reviewedValues = new Set<string>();
+  /** How often a claim has been resolved again because its last resolving changed something. */
+  readonly rounds = new Map<ClaimId, number>();
+  /** How many items of a queue's entry `take` gives. It is finite while the job looks for one that throws. */
+  maxItems: number;
   readonly #resumed: boolean;
   readonly #commits = new OneInFlight();
   readonly #claims = new Map<ClaimQueue, ClaimId[]>();
@@ -32,7 +38,8 @@ export class Step {
   readonly #values = new Set<string>();
   readonly #changedCis = new Set<CiId>();
 
-  constructor(context: SyncContext, state: State, job: Job, { resumed = false } = {}) {
+  constructor(context: SyncContext, state: State, job: Job, { resumed = false, maxItems = Infinity } = {}) {
+    this.maxItems = maxItems;
     this.#resumed = resumed;
     this.context = context;
     this.state = state;
@@ -75,7 +82,18 @@ export class Step {
   take<Q extends QueueName>(name: Q): Work[Q] {
     const queue = this.job.queues[name];
     if (!queue) throw new Error(`The queue "${name}" is empty.`);
-    return this.state.queue(this.job.revision, name).require(queue.taken++);
+    const entry = this.state.queue(this.job.revision, name).require(queue.taken);
+    const { offset = 0 } = queue;
+    const end = offset + this.maxItems;
+    if (end < itemsOf(entry).length) queue.offset = end;
+    else this.skip(name);
+    return offset === 0 && end === Infinity ? entry : partOf(entry, offset, end);
+  }
+
+  /** Leaves the rest of the queue's next entry undone. */
+  skip(name: QueueName): void {
+    const { taken = 0, added = 0 } = this.job.queues[name] ?? {};
+    this.job.queues[name] = { taken: taken + 1, added };
   }
 
   /** Everything that was ever committed to a queue. */
@@ -110,7 +128,6 @@ export class Step {
 
   forward(ci: CiId): void {
     this.#changedCis.add(ci);
-    this.context.onChange?.(ci);
   }
 
   /** Lets the claims and CIs at hand become garbage before the collector has to move them. */
@@ -134,7 +151,7 @@ export class Step {
   }
 
   /** Saves queued work without making the job count, with one write in flight. After a kill it is thrown away. */
-  setAside(): Promise<void> {
+  saveQueues(): Promise<void> {
     this.#flush();
     return this.#commits.follow(this.state.commit());
   }
@@ -162,6 +179,7 @@ export class Step {
       const key = outboxKey(this.job.revision, this.job.outboxPages++);
       for (const target of this.context.targets) this.state.outbox(target).put(key, { at: this.job.at, cis });
     }
+    for (const ci of this.#changedCis) this.context.onChange?.(ci);
     this.#claims.clear();
     this.#values.clear();
     this.#changedCis.clear();

@@ -1,8 +1,10 @@
+import type { Timestamp } from '../../staging/types.js';
 import { IdSet } from '../state/id-set.js';
 import type { Intake } from '../state/job.js';
 import { inBatches } from '../support/batches.js';
 import { applyBrake } from './apply-brake.js';
 import { eachClaim } from './each-claim.js';
+import { noteSuccess, stepSubject } from './failed-work.js';
 import { claimsIn, type FeedSets, heldBack, holdBack, queueDrops } from './held-retirement.js';
 import { closeOutdated } from './rejections.js';
 import { BATCH_SIZE, type Step } from './step.js';
@@ -16,7 +18,8 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   const isComplete = (feed: string) =>
     intake.complete.includes(feed) || (intake.complete.length > 0 && !intake.feeds.includes(feed));
   if (state.source(source).hasRejections && (replay || intake.complete.length > 0)) {
-    await closeOutdated(step, source, ({ feed, chunk }) => isComplete(feed) || chunk > (replay?.first.id ?? Infinity));
+    const wasReplayed = (chunk: Timestamp) => state.replayedChunks(job.revision).get(chunk) === 'whole';
+    await closeOutdated(step, source, ({ feed, chunk }) => isComplete(feed) || wasReplayed(chunk));
   }
 
   const pending = heldBack(state, source);
@@ -48,6 +51,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;
   intake.swept = true;
+  if (intake.complete.length > 0) noteSuccess(step, stepSubject('sweep', source));
 }
 
 async function noteSightings(step: Step): Promise<FeedSets> {
@@ -86,12 +90,15 @@ async function leftByOldMapping(
   tooOld: IdSet,
 ): Promise<IdSet> {
   const leftovers = new IdSet();
-  const { state } = step;
-  await eachClaim(step, unseen, (claim) => {
-    const version = claim.parts.find((part) => part.feed === feed)?.origin[1];
-    const wasReplayed = intake.complete.includes(feed) || state.lastSeen(claim.id) >= (intake.replay?.first.end ?? 0);
-    if (!wasReplayed) tooOld.add(claim.id);
-    else if (version !== intake.version) leftovers.add(claim.id);
+  const { state, job } = step;
+  await eachClaim(step, unseen, ({ id, parts }) => {
+    const [chunk = 0, version] = parts.find((part) => part.feed === feed)?.origin ?? [];
+    // A record that was sent again unchanged keeps its first chunk, and a sighting does not say by which feed it was.
+    const isOnlyFeed = parts.length === 1 || !intake.feeds.includes(feed);
+    const wasSentAgain = isOnlyFeed && state.lastSeen(id) >= (intake.replay?.first.end ?? 0);
+    const wasReplayed = intake.complete.includes(feed) || state.replayedChunks(job.revision).get(chunk) || wasSentAgain;
+    if (!wasReplayed) tooOld.add(id);
+    else if (version !== intake.version && !intake.replay?.isSameMapping) leftovers.add(id);
   });
   return leftovers;
 }

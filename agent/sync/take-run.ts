@@ -2,7 +2,8 @@ import type { Staging } from '../../staging/staging.js';
 import type { CompleteRun } from '../../staging/types.js';
 import type { RunReader } from '../sources/source.js';
 import type { Intake, Job } from '../state/job.js';
-import { BridgeError, messageOf } from '../support/errors.js';
+import type { SourceProgress } from '../state/records.js';
+import { BridgeError, isSystemError, messageOf } from '../support/errors.js';
 import type { SyncContext } from './context.js';
 import { readRun, stagedRun } from './read-run.js';
 import { RunAlerts } from './run-alerts.js';
@@ -32,18 +33,23 @@ export async function takeRun(context: SyncContext, { staging, reader }: Input, 
 /** Rebuilds a source's claims with today's mapping: each feed from its last retained snapshot on, in one resolve. */
 export async function replaySource(context: SyncContext, { staging, reader }: Input, source: string): Promise<Job> {
   const step = await Step.begin(context, `replay of ${source}`);
-  const { runs, starts, feeds } = await replayWindow(staging, reader, source, step.state.source(source).cursor);
+  const progress = step.state.source(source);
+  // A deletion ends a key in all feeds, so it counts even if its own feed has had a snapshot since.
+  const { sinceFirst: runs, starts, feeds } = await replayWindow(staging, reader, source, progress);
   const first = runs[0] ?? { id: Number.MAX_SAFE_INTEGER, end: Number.MAX_SAFE_INTEGER };
   const intake: Intake = {
     ...intakeOf(source, reader),
     complete: [...starts.keys()],
-    replay: { starts: [...starts].map(([feed, { id }]) => [feed, id]), first: { id: first.id, end: first.end } },
+    replay: { first: { id: first.id, end: first.end }, isSameMapping: progress.version === reader.version },
   };
   const alertsOfRuns: RunAlerts[] = [];
   for (const run of runs) {
     const counts = (feed: string) => run.end >= (starts.get(feed)?.end ?? 0);
     const alerts = new RunAlerts(reader, stagedRun(staging, run), counts);
-    await whileReading(run, () => readRun(step, { intake, reader: alerts.withoutAlerts, staging, run, counts }));
+    const isLastSnapshot = [...starts.values()].includes(run);
+    await whileReading(run, () =>
+      readRun(step, { intake, reader: alerts.withoutAlerts, staging, run, counts, isLastSnapshot }),
+    );
     alertsOfRuns.push(alerts);
   }
   for (const alerts of alertsOfRuns) await alerts.take(step, intake);
@@ -51,11 +57,16 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
   return runJob(step);
 }
 
-/** The runs up to `cursor` that still have a say, and the last snapshot of each feed. */
-export async function replayWindow(staging: Staging, reader: RunReader, source: string, cursor: number) {
+/** The runs that still have a say, all runs since the first of those, and the last snapshot of each feed. */
+export async function replayWindow(
+  staging: Staging,
+  reader: RunReader,
+  source: string,
+  { cursor, removedAt = 0 }: Pick<SourceProgress, 'cursor' | 'removedAt'>,
+) {
   const retained: { run: CompleteRun; feeds: string[] }[] = [];
   const starts = new Map<string, CompleteRun>();
-  for await (const run of staging.runsAfter(source, 0)) {
+  for await (const run of staging.runsAfter(source, removedAt)) {
     if (run.end > cursor) break;
     if (run.discarded === 'applied') {
       // What came before it would land on top of its newer data.
@@ -68,14 +79,22 @@ export async function replayWindow(staging: Staging, reader: RunReader, source: 
     if (run.snapshot) for (const feed of feeds) starts.set(feed, run);
   }
   const current = retained.filter(({ run, feeds }) => feeds.some((feed) => run.end >= (starts.get(feed)?.end ?? 0)));
-  return { runs: current.map(({ run }) => run), starts, feeds: current.flatMap(({ feeds }) => feeds) };
+  const sinceFirst = retained.map(({ run }) => run).filter(({ end }) => end >= (current[0]?.run.end ?? Infinity));
+  return { runs: current.map(({ run }) => run), sinceFirst, starts, feeds: current.flatMap(({ feeds }) => feeds) };
 }
 
-const intakeOf = (source: string, { version, feeds }: RunReader) => ({ source, version, feeds: [...feeds] });
+const intakeOf = (source: string, { version, feeds, outputs }: RunReader) => ({
+  source,
+  version,
+  feeds: [...feeds],
+  outputs: [...outputs],
+});
 
 function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): void {
   const progress = state.source(intake.source);
-  state.sources.put(intake.source, { ...progress, feeds: [...new Set([...progress.feeds, ...feeds])] });
+  const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
+  const version = isOnlyVersion ? intake.version : undefined;
+  state.sources.put(intake.source, { ...progress, feeds: [...new Set([...progress.feeds, ...feeds])], version });
   job.intake = intake;
 }
 
@@ -83,8 +102,7 @@ export async function whileReading<T>(run: CompleteRun, read: () => Promise<T>):
   try {
     return await read();
   } catch (cause) {
-    // Errors of the system and of the store have codes. They are not this run's fault, and may pass.
-    if (!(cause instanceof BridgeError) && (cause as { code?: unknown }).code !== undefined) throw cause;
+    if (isSystemError(cause)) throw cause;
     const { code = 'UNREADABLE_RUN', hint = '' } = cause instanceof BridgeError ? cause : {};
     const remedy = `Run ${run.id} stays in staging. Mend the mapping, or give it up with "staging discard ${run.id}".`;
     throw new UnreadableRun(messageOf(cause), { code, cause, hint: `${hint} ${remedy}`.trim() });

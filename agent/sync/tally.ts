@@ -1,5 +1,5 @@
-import { sameContent } from '../identity/claim.js';
 import { IdSet } from '../state/id-set.js';
+import { noteSuccess, stepSubject } from './failed-work.js';
 import type { Step } from './step.js';
 
 /** Counts the rows whose outcome only shows once everything is resolved. */
@@ -12,7 +12,6 @@ export async function tally(step: Step): Promise<void> {
     for (const claim of claims) {
       const ci = state.placements.get(claim)?.ci;
       if (state.held.has(claim)) counts.held += 1;
-      else if (ci === undefined && job.intake?.replay) counts.unchanged += 1;
       else if (ci === undefined || !counted.add(claim)) counts.updated += 1;
       else if (ci > job.before.cis) counts.created += 1;
       else {
@@ -22,14 +21,5 @@ export async function tally(step: Step): Promise<void> {
     }
     state.forgetReads();
   }
-  for await (const claims of step.all('replayed')) {
-    const rewound = state.rewound(job.revision);
-    await Promise.all([state.claims.prefetch(claims), rewound.prefetch(claims)]);
-    for (const claim of claims) {
-      const before = rewound.get(claim)?.before;
-      const changed = counted.add(claim) && !(before && sameContent(before, state.claims.require(claim)));
-      counts[changed ? 'updated' : 'unchanged'] += 1;
-    }
-    state.forgetReads();
-  }
+  noteSuccess(step, stepSubject('tally', job.intake?.source));
 }

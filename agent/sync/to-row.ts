@@ -1,40 +1,99 @@
+import type { Timestamp } from '../../staging/types.js';
 import { type Relations, type Report, sameValue } from '../identity/claim.js';
-import type { Model } from '../identity/model.js';
+import type { CiClass, Model } from '../identity/model.js';
+import { cappedAtStaging, isInFuture } from '../identity/observation.js';
 import type { Attributes, KeyRelation, Value } from '../identity/types.js';
 import type { Reading, SourceRecord } from '../sources/reading.js';
 import type { Row } from '../state/job.js';
+import type { FeedDigest, KeyEntry } from '../state/records.js';
 import { digest } from '../support/digest.js';
+import { briefly } from '../support/errors.js';
 
 const LONGEST_KEY = 4096;
+const MAX_IDENTIFIER_LENGTH = 4096;
+/** Over ten thousand addresses. */
+const MAX_MACS_LENGTH = 250_000;
+
+/** Starts the digest of a record whose time lay in the future. Sent again, it has another time, so it is never unchanged. */
+const CAPPED = '!';
+
+/** True if the record with this digest is the very one that its feed last applied to the key. */
+export const isLatest = (entry: KeyEntry, [feed, digest]: FeedDigest): boolean =>
+  !digest.startsWith(CAPPED) && entry.some((known) => Array.isArray(known) && known[0] === feed && known[1] === digest);
+
+interface Circumstances {
+  model: Model;
+  version: string;
+  chunk: Timestamp;
+}
 
 /** Checks a reading and puts it in one canonical form, so that equal content has an equal digest. */
 export function toRow(
   reading: Exclude<Reading, { kind: 'skipped' }>,
   position: string,
-  model: Model,
-  version: string,
+  { model, version, chunk }: Circumstances,
 ): Row {
   const key = reading.kind === 'record' ? reading.record.key : reading.key;
   // UTF-8 has no form for half a surrogate pair, so two such keys could become one in the store.
   if (key !== undefined && (key.length > LONGEST_KEY || /\p{Cs}/u.test(key))) {
     return { kind: 'rejected', position, cause: `a key must be valid Unicode of at most ${LONGEST_KEY} characters` };
   }
-  if (reading.kind !== 'record') return { ...reading, position };
+  if (reading.kind === 'rejected') return { ...reading, position };
+  if (reading.kind === 'deletion') {
+    const { observedAt } = reading;
+    return { ...reading, position, observedAt: observedAt && cappedAtStaging(observedAt, chunk) };
+  }
   const { record } = reading;
-  const cause = faultOf(record, model);
-  if (cause) return { kind: 'rejected', position, key, cause };
-  const report = JSON.stringify(toReport(record));
-  return { kind: 'record', position, key: record.key, digest: digest(version + report), report, isNew: false };
+  try {
+    const cause = faultOf(record, model);
+    if (cause) return { kind: 'rejected', position, key, cause };
+    const given = toReport(record);
+    const report = JSON.stringify(given);
+    const row: Row = {
+      kind: 'record',
+      position,
+      key: record.key,
+      digest: digest(version + report),
+      report,
+      isNew: false,
+    };
+    if (!isInFuture(given.observedAt, chunk)) return row;
+    const capped = { ...given, observedAt: cappedAtStaging(given.observedAt, chunk) };
+    return { ...row, digest: CAPPED + row.digest, report: JSON.stringify(capped) };
+  } catch (error) {
+    return { kind: 'rejected', position, key, cause: `it could not be applied: ${briefly(error)}` };
+  }
 }
 
 function faultOf(record: SourceRecord, model: Model): string | undefined {
-  if (!model.classes.has(record.class)) {
+  const ciClass = model.classes.get(record.class);
+  if (!ciClass) {
     return `the applied model has no class "${record.class}"; run "model apply", then "replay" this source`;
   }
   if (Object.hasOwn(record.attributes, '__proto__') || record.relations?.some(({ type }) => type === '__proto__')) {
     return '"__proto__" cannot be the name of an attribute or a relation';
   }
+  return overlongIdentifier(ciClass, record.attributes);
+}
+
+/** Says which identifier is too long to be one, if any is. */
+export function overlongIdentifier({ identifiers }: CiClass, attributes: Attributes): string | undefined {
+  const fault = (name: string | undefined, limit: number) => {
+    const length = name === undefined ? 0 : lengthOf(attributes[name]);
+    return length > limit ? `${name} has ${length} characters, and an identifier may have at most ${limit}` : undefined;
+  };
+  for (const { attribute, type, qualifier } of identifiers) {
+    const limit = type === 'macs' ? MAX_MACS_LENGTH : MAX_IDENTIFIER_LENGTH;
+    const found = fault(attribute, limit) ?? fault(qualifier?.attribute, limit);
+    if (found) return found;
+  }
   return undefined;
+}
+
+/** Of a list, that of all its items together. */
+function lengthOf(value: Value | undefined): number {
+  if (typeof value === 'string') return value.length;
+  return Array.isArray(value) ? value.reduce<number>((sum, item) => sum + (lengthOf(item) || 1), 0) : 0;
 }
 
 const isBlank = (value: Value): boolean =>

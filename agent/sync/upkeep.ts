@@ -4,6 +4,7 @@ import type { Standings } from '../state/records.js';
 import { State } from '../state/state.js';
 import { range } from '../support/batches.js';
 import type { SyncContext } from './context.js';
+import { hasFailed } from './failed-work.js';
 import { runJob } from './run-job.js';
 import { Step } from './step.js';
 
@@ -40,10 +41,13 @@ export async function expireClaims(context: SyncContext): Promise<Job | undefine
   let step: Step | undefined;
   for await (const entries of state.expiries.batches({ before: [context.now() + 1, 0] })) {
     for (const [, id] of entries) {
+      const claims = state.cis.require(id).members.map(({ claim }) => claim);
+      // Trying work that was set aside again with every run would slow them all.
+      if (claims.some((claim) => hasFailed({ state, totals: state.totals }, claim))) continue;
       step ??= await Step.begin(context, 'expiry', state);
-      for (const { claim } of state.cis.require(id).members) step.disturb(claim);
+      for (const claim of claims) step.disturb(claim);
     }
-    await step?.setAside();
+    await step?.saveQueues();
   }
   return step && runJob(step);
 }

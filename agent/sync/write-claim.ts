@@ -7,7 +7,7 @@ import type { Step } from './step.js';
 /** With more holders than this, one more or less decides nothing about another source's held records. */
 export const CROWD = 32;
 
-const slotOf = (claim: Claim): string => (claim.gone ? GONE : claim.source);
+export const slotOf = (claim: Claim): string => (claim.gone ? GONE : claim.source);
 
 const referredKeysOf = (claim: Claim | undefined): string[] =>
   !claim ? [] : relationsOf(claim).map(([, key]) => refKey({ source: claim.source, key }));
@@ -83,7 +83,7 @@ export function reindex(
   step: Step,
   claim: Claim,
   footprint: Footprint | undefined,
-  previous: { slot: string; footprint: Footprint | undefined },
+  previous: { slot: string; footprint: Pick<Footprint, 'keys'> | undefined },
 ): void {
   const [oldKeys, newKeys] = [new Set(previous.footprint?.keys), new Set(footprint?.keys)];
   const listed = Boolean(footprint?.hosts.length);

@@ -11,8 +11,8 @@ export type ChangeOperation = keyof typeof OUTCOMES;
 /** What a target that is a stream of changes has to be told, if anything. */
 export function operationFor(ci: Ci, sent: Sent | undefined): ChangeOperation | undefined {
   if (!sent) return ci.status === 'active' ? 'create' : undefined;
-  if (ci.status !== 'active') return sent[1] === ci.status ? undefined : 'retire';
-  return sent[0] === ci.revision ? undefined : 'update';
+  if (sent[0] === ci.revision && sent[1] === ci.status) return undefined;
+  return ci.status === 'active' ? 'update' : 'retire';
 }
 
 export const changeText = (op: ChangeOperation, ci: Ci): string =>

@@ -1,5 +1,6 @@
 import type { Timestamp } from '../../staging/types.js';
 import type { Model } from '../identity/model.js';
+import { cappedAtStaging } from '../identity/observation.js';
 import { profileOf } from '../identity/profile.js';
 import type { Attributes } from '../identity/types.js';
 import type { Reader } from '../state/store.js';
@@ -41,8 +42,9 @@ export class AlertClerk {
     this.#around = around;
   }
 
-  take(alert: Alert, place: Place): AlertOutcome {
+  take(given: Alert, place: Place): AlertOutcome {
     const desk = this.#desk;
+    const alert = { ...given, observedAt: given.observedAt && cappedAtStaging(given.observedAt, place.chunk) };
     const name = `${this.#around.source}/${alert.key}`;
     const known = desk.state.alerts.get(name);
     if (known && (isOldNews(alert, known) || (this.#around.isReplay && precedes(place, known)))) return 'unchanged';
@@ -99,9 +101,9 @@ export class AlertClerk {
 const digestOf = (alert: Alert): string => digest(JSON.stringify(alert));
 
 /** Only an alert with a time can be told from a true repeat: it was overtaken, or its sender has sent it twice. */
-function isOldNews(alert: Alert, { newest }: TrackedAlert): boolean {
+function isOldNews(alert: Alert, { newest, chunk }: TrackedAlert): boolean {
   if (!newest || alert.observedAt === undefined) return false;
-  if (alert.observedAt !== newest.observedAt) return alert.observedAt < newest.observedAt;
+  if (alert.observedAt !== newest.observedAt) return alert.observedAt < cappedAtStaging(newest.observedAt, chunk);
   return newest.digests.includes(digestOf(alert));
 }
 

@@ -14,6 +14,8 @@ export function RunCounts({ counts }: { counts: Counts }) {
     { name: 'Split', value: counts.split },
     { name: 'Braked', value: counts.braked, tone: 'bad' },
     { name: 'Too old', value: counts.tooOld, tone: 'warn' },
+    { name: 'Dated in the future', value: counts.future, tone: 'warn' },
+    { name: 'Set aside', value: counts.failed, tone: 'bad' },
   ];
   const stats: Stat[] = [
     { name: 'Received', value: counts.received },

@@ -13,6 +13,7 @@ export const KINDS: Record<Item['kind'], { approve?: string; dismiss: string }> 
   unidentifiable: { approve: 'Make it a CI', dismiss: 'Dismiss' },
   'shared-identifier': { dismiss: 'Dismiss' },
   rejected: { dismiss: 'Dismiss' },
+  failed: { approve: 'Try again', dismiss: 'Dismiss' },
 };
 
 type Verdict = 'approve' | 'dismiss';

@@ -1,0 +1,188 @@
+import type { Timestamp } from '../../staging/types.js';
+import { type Claim, classNameOf, keepValues, type Part, type Report, updatePart } from '../identity/claim.js';
+import { describeConflict, isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
+import { isBefore } from '../identity/observation.js';
+import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, RowBatch } from '../state/job.js';
+import { ClaimBatch } from './claim-batch.js';
+import { LateRows } from './late-rows.js';
+import { reject, rejectionId } from './rejections.js';
+import type { Step } from './step.js';
+
+/** True if another mapping than today's has had a hand in the claim, and no replay has put that right. */
+export const isRemapped = ({ replay, version }: Replaying, { parts }: Claim): boolean =>
+  !replay.isSameMapping && parts.some(({ origin }) => origin[1] !== version);
+
+/**
+ * The first half of a replay. It applies rows to a draft of each key, and changes no claim. `rebuildClaims` then stores
+ * the difference between each draft and its claim, so a replay that comes to the same result changes nothing.
+ */
+export function replayRows(step: Step, intake: Replaying, batch: RowBatch): Promise<void> {
+  return new Drafting(step, intake, batch).apply();
+}
+
+class Drafting {
+  readonly #step: Step;
+  readonly #intake: Replaying;
+  readonly #batch: RowBatch;
+  readonly #claims: ClaimBatch;
+  readonly #late: LateRows;
+
+  constructor(step: Step, intake: Replaying, batch: RowBatch) {
+    this.#step = step;
+    this.#intake = intake;
+    this.#batch = batch;
+    this.#claims = new ClaimBatch(step, intake.source);
+    this.#late = new LateRows(step, batch.chunk);
+  }
+
+  async apply(): Promise<void> {
+    const step = this.#step;
+    const { rows } = this.#batch;
+    const drafts = step.state.drafts(step.job.revision);
+    const keys = [...new Set(rows.flatMap(({ key }) => key ?? []))];
+    await Promise.all([this.#claims.prefetch(keys), drafts.prefetch(keys)]);
+    const newKeys = keys.filter((key) => !drafts.get(key));
+    if (newKeys.length > 0) step.add('drafted', newKeys);
+    for (const row of rows) {
+      if (row.key === undefined) {
+        reject(step, this.#intake.source, this.#batch, row as RejectedRow);
+        continue;
+      }
+      // Where the key comes out differently, one of its rows is counted anew.
+      step.job.counts.unchanged += 1;
+      const draft = drafts.get(row.key) ?? { feeds: [] };
+      drafts.put(row.key, draft);
+      const stored = this.#claims.find(row.key);
+      if (stored && this.#passesOver(stored, draft, row.position)) this.#passOver(draft, row);
+      else if (row.kind === 'rejected') this.#reject(draft, row);
+      else if (this.#late.has(row)) this.#tooLate(draft, row);
+      else if (row.kind === 'deletion') this.#deletion(draft, row);
+      else this.#record(stored, draft, row, JSON.parse(row.report));
+    }
+    this.#late.save();
+  }
+
+  /** True for a row about what the key stood for before: another thing, or a claim that has expired or was removed. */
+  #passesOver(stored: Claim, draft: Draft, position: string): boolean {
+    const { gone, firstChunk, firstRow } = stored;
+    const { chunk } = this.#batch;
+    if (gone?.why === 'expired' || (gone?.why === 'removed' && chunk <= gone.at * 1000)) return true;
+    if (firstChunk === undefined || draft.hasBegun) return false;
+    const isFirst = firstRow === undefined ? isRemapped(this.#intake, stored) : position === firstRow;
+    if (chunk === firstChunk && isFirst) draft.hasBegun = true;
+    return !draft.hasBegun && chunk <= firstChunk;
+  }
+
+  #record(stored: Claim | undefined, draft: Draft, row: RecordRow, report: Report): void {
+    const { model } = this.#step;
+    const { version, outputs } = this.#intake;
+    const { feed, chunk } = this.#batch;
+    // Unless the mapping has changed, it is known what the key names, and where it began to.
+    const isOpen = !stored || stored.parts.length === 0 || isRemapped(this.#intake, stored);
+    const liveClass = isOpen ? draft.feeds.find(({ part }) => part)?.part?.class : classNameOf(stored);
+    if (isOtherFamily(model, liveClass, report.class)) {
+      this.#reject(draft, { ...row, cause: describeConflict(row.key, liveClass, report.class) });
+      return;
+    }
+    const own = this.#feedOf(draft);
+    if (isBefore(report.observedAt, [own.part?.observedAt, draft.deletion?.observedAt, this.#deletedAt(stored)])) {
+      this.#tooLate(draft, row);
+      return;
+    }
+    const hasNewFamily = isOtherFamily(model, draft.class, report.class);
+    if (hasNewFamily || (isOpen && own.part && isAnotherThing(model, own.part, report))) {
+      this.#clear(draft, Number.MAX_SAFE_INTEGER);
+      draft.start = { firstChunk: chunk, firstRow: row.position };
+    }
+    const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
+    const output = outputs?.find((candidate) => candidate.feed === feed);
+    own.part = updatePart(previous, report, feed, [chunk, version], output);
+    own.digest = row.digest;
+    own.seen = this.#batch.end;
+    draft.class = report.class;
+    this.#accept(draft);
+  }
+
+  #deletion(draft: Draft, row: DeletionRow): void {
+    const { observedAt } = row;
+    const { chunk, isSuperseded } = this.#batch;
+    const times = draft.feeds.map(({ part }) => part?.observedAt);
+    if (isBefore(observedAt, times)) {
+      this.#tooLate(draft, row);
+      return;
+    }
+    // The records of a superseded chunk are not replayed, and one of them may have brought the key back.
+    this.#clear(draft, isSuperseded ? chunk : chunk + 1);
+    if (observedAt !== undefined && observedAt > (draft.deletion?.observedAt ?? -Infinity)) {
+      draft.deletion = { observedAt, chunk };
+    }
+    this.#accept(draft);
+  }
+
+  #clear(draft: Draft, voidBefore: Timestamp): void {
+    for (const feed of draft.feeds) feed.part = undefined;
+    draft.voidBefore = Math.max(draft.voidBefore ?? 0, voidBefore);
+  }
+
+  /** What the feed has said in chunks that are not replayed, as far as that still counts. */
+  #earlierValues(stored: Claim, { voidBefore = 0 }: Draft, report: Report): Part | undefined {
+    const { state, job, model } = this.#step;
+    const { source, replay, version, complete } = this.#intake;
+    const { feed } = this.#batch;
+    const part = stored.parts.find((candidate) => candidate.feed === feed);
+    if (!part || isOtherFamily(model, part.class, report.class)) return undefined;
+    const chunks = state.replayedChunks(job.revision);
+    const passedOver = stored.firstRow === undefined && !isRemapped(this.#intake, stored) ? stored.firstChunk : 0;
+    // A record that is sent again unchanged keeps the origin of its first copy.
+    const wasSentAgain = () =>
+      !stored.gone &&
+      state.lastSeen(stored.id) >= replay.first.end &&
+      !state.rejections(source).get(rejectionId(source, feed, stored.key));
+    return keepValues(part, ([chunk, readBy], isCarried) => {
+      if (chunk < voidBefore || (chunks.get(chunk) === 'whole' && chunk !== passedOver)) return false;
+      if (replay.isSameMapping || readBy === version) return true;
+      return !complete.includes(feed) && (isCarried || !wasSentAgain());
+    });
+  }
+
+  /** The time of a deletion that came before all replayed rows. */
+  #deletedAt(stored: Claim | undefined): number | undefined {
+    const { state, job } = this.#step;
+    const { chunk = 0, observedAt } = stored?.deletion ?? {};
+    const isEarlier = !state.replayedChunks(job.revision).get(chunk) && chunk < this.#intake.replay.first.id;
+    return isEarlier && chunk > (state.source(this.#intake.source).removedAt ?? 0) ? observedAt : undefined;
+  }
+
+  /** As in a run, a good row ends a rejection unless the two are of one run. */
+  #accept(draft: Draft): void {
+    draft.isApplied = true;
+    if (this.#batch.isSuperseded) return;
+    const own = this.#feedOf(draft);
+    if (own.rejectedIn !== this.#batch.end) own.rejection = 'ended';
+  }
+
+  #reject(draft: Draft, { position, cause }: Pick<RejectedRow, 'position' | 'cause'>): void {
+    const { origin, chunk, end } = this.#batch;
+    Object.assign(this.#feedOf(draft), { seen: end, rejectedIn: end, rejection: { origin, chunk, position, cause } });
+  }
+
+  #passOver(draft: Draft, row: { kind: string }): void {
+    if (this.#batch.isSuperseded) return;
+    const own = this.#feedOf(draft);
+    own.rejection = 'as it is';
+    own.rejectedIn = this.#batch.end;
+    if (row.kind !== 'deletion') own.seen = this.#batch.end;
+  }
+
+  #tooLate(draft: Draft, row: RecordRow | DeletionRow): void {
+    this.#late.add(row);
+    if (!this.#batch.isSuperseded) this.#feedOf(draft).seen = this.#batch.end;
+  }
+
+  #feedOf({ feeds }: Draft): DraftFeed {
+    const { feed } = this.#batch;
+    const own = feeds.find((candidate) => candidate.feed === feed) ?? { feed };
+    if (!feeds.includes(own)) feeds.push(own);
+    return own;
+  }
+}
