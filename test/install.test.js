@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import t from 'tap';
 import { CommandSite, eventually, projectRoot } from './support/command.js';
@@ -10,35 +9,21 @@ import { scratchFolder } from './support/scratch.js';
 const run = async (cwd, command, ...args) =>
   (await promisify(execFile)(command, args, { cwd, env: { ...process.env, NODE_OPTIONS: '' } })).stdout;
 
-t.test('packed from a git URL and installed elsewhere, it runs the starter', async (t) => {
-  // A repository of the working tree, so that the test sees what is about to be committed.
-  const repository = join(scratchFolder(t), 'repository');
-  mkdirSync(repository);
-  for (const file of (
-    await run(projectRoot, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard')
-  ).split('\0')) {
-    if (file && existsSync(join(projectRoot, file))) cpSync(join(projectRoot, file), join(repository, file));
+t.test("installed from a fresh clone by the README's commands, it runs the starter", async (t) => {
+  // A copy of the working tree, so that the test sees what is about to be committed.
+  const clone = scratchFolder(t);
+  const files = await run(projectRoot, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\0')) {
+    if (file && existsSync(join(projectRoot, file))) cpSync(join(projectRoot, file), join(clone, file));
   }
-  const git = (...args) => run(repository, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args);
-  await git('init', '--quiet');
-  await git('add', '--all');
-  await git('commit', '--quiet', '--message', 'The working tree');
 
   const site = new CommandSite(t);
-  const [{ filename }] = JSON.parse(
-    await run(site.folder, 'npm', 'pack', '--json', '--prefer-offline', `git+${pathToFileURL(repository)}`),
-  );
-  await run(
-    site.folder,
-    'npm',
-    'install',
-    '--global',
-    '--prefix',
-    site.path('prefix'),
-    '--prefer-offline',
-    '--no-audit',
-    `./${filename}`,
-  );
+  const [, block] = /^## Install\n+```sh\n(.*?)```/ms.exec(readFileSync(join(clone, 'README.md'), 'utf8'));
+  const commands = block.match(/^npm [^#\n]+/gm).map((line) => line.trim().split(' '));
+  for (const command of commands) {
+    const prefix = command.includes('--global') ? ['--prefix', site.path('prefix')] : [];
+    await run(clone, ...command, ...prefix, '--prefer-offline', '--no-audit');
+  }
   site.bin = site.path('prefix/bin/cmdb-bridge');
   await run(site.folder, site.bin, 'init');
   site.write('agent.config.json', site.read('agent.config.json').replace('8710', '0'));
