@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module';
 import { compare, invalidQuery, valuesAt } from '../api/tmf-filter.js';
 import { messageOf } from '../support/errors.js';
+import { re2 } from '../support/regexp/linear.js';
 import { didYouMean } from '../support/suggest.js';
 
 /** Where the paths of a query start. A listener's or a rule's query may mix header and content. */
@@ -136,11 +136,9 @@ function compileTest({ path, operator, values }: Term): (found: string) => boole
   return (found) => values.some((value) => signs.includes(Math.sign(compare(found, value))));
 }
 
-/** RE2 takes linear time whatever the pattern. It is large and seldom needed, so it is loaded only here. */
 function compilePattern(source: string) {
-  const { RE2JS } = createRequire(import.meta.url)('re2js') as typeof import('re2js');
   try {
-    const pattern = RE2JS.compile(source);
+    const pattern = re2().compile(source);
     if (pattern.programSize() > LARGEST_PATTERN) throw new Error('it is too large');
     return pattern;
   } catch (error) {

@@ -1,5 +1,6 @@
 import { digest } from '../support/digest.js';
-import { messageOf } from '../support/errors.js';
+import { BridgeError, messageOf } from '../support/errors.js';
+import { boundedPattern, nativePattern, type Pattern } from '../support/regexp/pattern.js';
 import { didYouMean } from '../support/suggest.js';
 import { childrenNamed, meaningOfXml, parseXml, XmlChecker, type XmlElement } from '../support/xml.js';
 import {
@@ -13,9 +14,15 @@ import {
 } from './model.js';
 import { lettersAndDigits, normaliseText } from './normalise.js';
 
+/**
+ * The stock model tests every serial number with this. It takes linear time, since `\W` and `\1` never match the same
+ * character, but `boundedPattern` cannot tell, and would time each match.
+ */
+const ONE_CHARACTER_REPEATED = String.raw`\W*(\w)(\W*\1)+\W*`;
+
 interface IgnoreList {
   values: string[];
-  patterns: RegExp[];
+  patterns: Pattern[];
 }
 
 /** Throws `InvalidFiles` with every problem of the document. */
@@ -49,7 +56,13 @@ function byName(
 function readIgnoreList(element: XmlElement, checker: XmlChecker): IgnoreList {
   const patterns = childrenNamed(element, 'pattern').flatMap((pattern) => {
     try {
-      return new RegExp(`^(?:${pattern.text})$`, 'i');
+      if (pattern.text === ONE_CHARACTER_REPEATED) return nativePattern(pattern.text, 'i');
+      const place = `${checker.file}:${pattern.line}`;
+      return boundedPattern(
+        pattern.text,
+        'i',
+        (cause) => new BridgeError(`${place}: ${cause}`, { code: 'SLOW_PATTERN' }),
+      );
     } catch (error) {
       checker.report(pattern, messageOf(error));
       return [];
@@ -182,7 +195,7 @@ class ClassReader {
     const values = new Set(['', ...lists.flatMap((list) => list.values)]);
     const patterns = lists.flatMap((list) => list.patterns);
     return (value) => {
-      for (const pattern of patterns) if (pattern.test(value)) return true;
+      for (const pattern of patterns) if (pattern.matchesWhole(value)) return true;
       return values.has(lettersAndDigits(value));
     };
   }

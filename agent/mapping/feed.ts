@@ -67,7 +67,7 @@ export function compileFeed(element: XmlElement, imports: Imports, checker: Mapp
   const parts = element.children.filter(({ name }) => name !== 'column');
   if (parts.length === 0) checker.report(element, '<source_instance> needs a <target_entity>.');
   const columns = new Map<string, number>();
-  const scope = { variables: [rootElement], imports, columns };
+  const scope = { variables: [rootElement], imports, columns, isInWorker: true };
   const declared = declaredColumns(element, checker);
   const { keys, bodies }: Entities = { keys: [], bodies: [] };
   const emit = compileChildren(element, scope, checker, { keys, bodies });

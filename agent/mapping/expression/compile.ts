@@ -7,7 +7,7 @@ import type { Imports, Library } from './imported.js';
 import { METHODS, type Method } from './methods.js';
 import { getAt, getProperty, joinsText, OPERATIONS } from './operators.js';
 import { parseExpression } from './parse.js';
-import { compilePattern, matchesWhole } from './pattern.js';
+import { compilePattern } from './pattern.js';
 import { type Call, DEEPEST_EXPRESSION, ExpressionError, type Navigation, type Syntax, tooDeep } from './syntax.js';
 
 /** What is known while one row is mapped. */
@@ -15,6 +15,8 @@ export interface Frame {
   /** The values of a scope's variables, in its order. */
   values: Datum[];
   conventions?: Conventions;
+  /** Counted only outside a worker. */
+  closureCalls?: number;
 }
 
 /** Throws `DataError`. */
@@ -23,6 +25,8 @@ export type Evaluate = (frame: Frame) => Datum;
 export interface Scope {
   variables: readonly string[];
   imports?: Imports;
+  /** A worker is stopped from outside. Elsewhere, patterns and closures must limit their own time. */
+  isInWorker?: boolean;
   /** For keys: `'vm-' + null` is an error, or every row without an id would be the one record "vm-null". */
   refusesNullInText?: boolean;
   /** Told of each field that is read from the first variable by a constant name. */
@@ -30,6 +34,8 @@ export interface Scope {
   /** Told of each problem, instead of the first being thrown. */
   onProblem?(message: string): void;
 }
+
+const MAX_CLOSURE_CALLS = 1_000_000;
 
 type Step = (target: Datum, frame: Frame) => Datum;
 
@@ -161,10 +167,10 @@ function compileInfix(
     };
   }
   if (operator === '==~') {
-    const pattern = compilePattern(sides.right);
+    const pattern = compilePattern(sides.right, scope.isInWorker);
     return (frame) => {
       const subject = left(frame);
-      return !isNull(subject) && matchesWhole(toText(subject), pattern);
+      return !isNull(subject) && pattern.matchesWhole(toText(subject));
     };
   }
   const operation = OPERATIONS[operator];
@@ -235,6 +241,7 @@ function compileCall({ name, operands, closure }: Call, scope: Scope, depth: num
     return (subject, frame) => {
       if (!isList(subject)) throw unsuited(name, subject);
       return apply(subject, (item) => {
+        if (!scope.isInWorker) countClosureCall(frame);
         frame.values[slot] = item;
         return body(frame);
       });
@@ -242,12 +249,18 @@ function compileCall({ name, operands, closure }: Call, scope: Scope, depth: num
   }
   checkOperands(name, method, operands.length);
   const usesPattern = method.pattern && operands.length > 0;
-  const invoke = usesPattern ? withPattern(name, method.pattern, operands[0]) : byKind(name, method);
+  const invoke = usesPattern ? withPattern(name, method.pattern, operands[0], scope) : byKind(name, method);
   const evaluators = operands.slice(usesPattern ? 1 : 0).map((operand) => compile(operand, scope, depth));
   return (subject, frame) => {
     const values = evaluators.map((evaluate) => evaluate(frame));
     return !method.takesNull && values.includes(undefined) ? undefined : invoke(subject, values);
   };
+}
+
+function countClosureCall(frame: Frame): void {
+  frame.closureCalls = (frame.closureCalls ?? 0) + 1;
+  if (frame.closureCalls <= MAX_CLOSURE_CALLS) return;
+  throw new DataError(`its closures would run more than ${MAX_CLOSURE_CALLS.toLocaleString('en')} times.`);
 }
 
 function checkOperands(name: string, method: Method, given: number): void {
@@ -258,8 +271,8 @@ function checkOperands(name: string, method: Method, given: number): void {
   throw new ExpressionError(`${name}() takes ${wanted} argument${wanted === '1' ? '' : 's'}, not ${given}.`);
 }
 
-function withPattern(name: string, apply: Method['pattern'], syntax: Syntax | undefined) {
-  const pattern = compilePattern(syntax);
+function withPattern(name: string, apply: Method['pattern'], syntax: Syntax | undefined, scope: Scope) {
+  const pattern = compilePattern(syntax, scope.isInWorker);
   return (subject: Datum, operands: List): Datum => {
     if (apply && typeof subject === 'string') return apply(subject, pattern, ...operands);
     throw unsuited(name, subject);

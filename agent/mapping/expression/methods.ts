@@ -1,3 +1,4 @@
+import type { Pattern } from '../../support/regexp/pattern.js';
 import { areEqual, compare, DatumSet } from './comparison.js';
 import {
   DataError,
@@ -13,7 +14,7 @@ import {
   toText,
 } from './datum.js';
 import { getAt, plus } from './operators.js';
-import { matchesWhole, type Pattern, replaceMatches, split } from './pattern.js';
+import { replaceMatches, split } from './pattern.js';
 
 export type Each = (item: Datum) => Datum;
 
@@ -136,7 +137,7 @@ const METHODS_BY_NAME: Record<string, Method> = {
   padRight: padding((target, length, filler) => target.padEnd(length, filler)),
   tokenize: { takes: OPTIONAL, text: tokenize },
   split: { takes: OPTIONAL, text: tokenize, pattern: split },
-  matches: { takes: ONE, pattern: matchesWhole },
+  matches: { takes: ONE, pattern: (target, pattern) => pattern.matchesWhole(target) },
   replaceAll: {
     takes: TWO,
     pattern: (target, pattern, other) => replaceMatches(target, pattern, text(other), Infinity),
@@ -178,12 +179,12 @@ const METHODS_BY_NAME: Record<string, Method> = {
   find: {
     ...overItems((target, each) => target.find((item) => isTrue(each(item))) ?? null),
     takes: OPTIONAL,
-    pattern: (target, { anywhere }) => target.match(anywhere)?.[0] ?? null,
+    pattern: (target, pattern) => pattern.matchesIn(target, 1)[0]?.[0] ?? null,
   },
   findAll: {
     ...overItems((target, each) => target.filter((item) => isTrue(each(item)))),
     takes: OPTIONAL,
-    pattern: (target, { anywhere }) => [...(target.match(anywhere) ?? [])],
+    pattern: (target, pattern) => pattern.matchesIn(target).map(([match]) => match),
   },
 
   join: { takes: OPTIONAL, list: (target, separator = '') => target.map(toText).join(text(separator)) },

@@ -1,4 +1,6 @@
 import { messageOf } from '../../support/errors.js';
+import { boundedPattern, nativePattern, type Pattern } from '../../support/regexp/pattern.js';
+import { DataError } from './datum.js';
 import { ExpressionError, type Syntax } from './syntax.js';
 
 /** V8 finds a pattern too large only when it is first used, which would be on a row. */
@@ -8,14 +10,8 @@ const ESCAPE_OR_SET = /\\[\s\S]|\[(?:\\[\s\S]|[^\]\\])*\]/g;
 /** JavaScript would take these without complaint, and mean something else by them. */
 const JAVA_ONLY = /^\\[AEGHNPQRVXZaehpvz]|^\[(?:\\[^AEGHNPQRVXZaehpvz]|[^\\])*?(?:\[|&&|\\[AEGHNPQRVXZaehpvz])/;
 
-export interface Pattern {
-  /** Finds every match. */
-  anywhere: RegExp;
-  whole: RegExp;
-}
-
 /** A pattern is a literal: it is checked along with the mapping, and data can never supply one. */
-export function compilePattern(syntax: Syntax | undefined): Pattern {
+export function compilePattern(syntax: Syntax | undefined, isInWorker = false): Pattern {
   if (syntax?.kind !== 'literal' || typeof syntax.value !== 'string') {
     throw new ExpressionError('a pattern must be written out as text, such as /\\d+/.');
   }
@@ -27,26 +23,18 @@ export function compilePattern(syntax: Syntax | undefined): Pattern {
   const foreign = source.match(ESCAPE_OR_SET)?.find((part) => JAVA_ONLY.test(part));
   if (foreign) throw new ExpressionError(`${foreign} in a pattern is particular to Java, and not supported.`);
   try {
-    return {
-      anywhere: new RegExp(source, `${flags}g`),
-      whole: new RegExp(`(?<![^])(?:${source})(?![^])`, `${flags}y`),
-    };
+    return isInWorker ? nativePattern(source, flags) : boundedPattern(source, flags, (cause) => new DataError(cause));
   } catch (error) {
     throw new ExpressionError(`${messageOf(error)}.`);
   }
 }
 
-export function matchesWhole(text: string, { whole }: Pattern): boolean {
-  whole.lastIndex = 0;
-  return whole.test(text);
-}
-
 /** Java's `split`: groups are not kept, and empty parts at the end are dropped. */
-export function split(text: string, { anywhere }: Pattern): string[] {
+export function split(text: string, pattern: Pattern): string[] {
   if (text === '') return [''];
   const parts: string[] = [];
   let start = 0;
-  for (const match of text.matchAll(anywhere)) {
+  for (const match of pattern.matchesIn(text)) {
     const end = match.index + match[0].length;
     if (end > 0) parts.push(text.slice(start, match.index));
     start = end;
@@ -56,11 +44,10 @@ export function split(text: string, { anywhere }: Pattern): string[] {
 }
 
 /** Java's `replaceAll` and `replaceFirst`: `$0` is the match, `$1` a group, and a backslash quotes. */
-export function replaceMatches(text: string, { anywhere }: Pattern, replacement: string, most: number): string {
+export function replaceMatches(text: string, pattern: Pattern, replacement: string, most: number): string {
   let result = '';
   let start = 0;
-  let replaced = 0;
-  for (const match of text.matchAll(anywhere)) {
+  for (const match of pattern.matchesIn(text, most)) {
     result += text.slice(start, match.index);
     result += replacement.replace(
       /\\([\s\S])|\$(\d)|\$\{(\w+)\}/g,
@@ -68,7 +55,6 @@ export function replaceMatches(text: string, { anywhere }: Pattern, replacement:
         quoted ?? (name === undefined ? match[Number(group)] : match.groups?.[name]) ?? '',
     );
     start = match.index + match[0].length;
-    if (++replaced === most) break;
   }
   return result + text.slice(start);
 }

@@ -1,0 +1,78 @@
+import { pathsThrough, tokensOf } from './backtracking.js';
+import { linearPattern } from './linear.js';
+import { type Complaint, PatternTimer } from './time-limit.js';
+
+export interface Pattern {
+  matchesWhole(text: string): boolean;
+  /** Up to `most` of them. */
+  matchesIn(text: string, most?: number): RegExpExecArray[];
+}
+
+/** A few milliseconds' worth. */
+const MAX_PATHS = 1_000_000;
+/** Finding all matches can take quadratic time even in RE2. */
+const MAX_UNTIMED_LENGTH = 1000;
+
+function first(matches: Iterable<RegExpMatchArray>, most = Infinity): RegExpExecArray[] {
+  const taken: RegExpExecArray[] = [];
+  for (const match of matches) if (taken.push(match as RegExpExecArray) >= most) break;
+  return taken;
+}
+
+/** JavaScript's own, which may backtrack for ever. For a thread that can be ended. Throws a `SyntaxError`. */
+export function nativePattern(source: string, flags: string): Pattern {
+  const anywhere = new RegExp(source, `${flags}g`);
+  const whole = new RegExp(flags.includes('m') ? `^(?:${source})(?![^])` : `^(?:${source})$`, `${flags}y`);
+  return {
+    matchesWhole(text) {
+      whole.lastIndex = 0;
+      return whole.test(text);
+    },
+    matchesIn: (text, most) => first(text.matchAll(anywhere), most),
+  };
+}
+
+/**
+ * A user's pattern for the main thread. A text on which it cannot backtrack much goes to JavaScript's engine, and any
+ * other to RE2. What RE2 cannot do runs with a time limit, so matching may throw the `complaint`.
+ */
+export function boundedPattern(source: string, flags: string, complaint: Complaint): Pattern {
+  const native = nativePattern(source, flags);
+  const tokens = tokensOf(source);
+  const maxWhole = longestText((length) => pathsThrough(tokens, length));
+  const maxAnywhere = longestText((length) => length * pathsThrough(tokens, length));
+  const timer = new PatternTimer(source, complaint);
+  let fallback: Pattern | undefined;
+
+  function carefully<T>(text: string, match: (pattern: Pattern) => T): T {
+    fallback ??= linear(source, flags) ?? native;
+    const pattern = fallback;
+    const isQuick = pattern !== native && text.length <= MAX_UNTIMED_LENGTH;
+    return isQuick ? match(pattern) : timer.run(text, () => match(pattern));
+  }
+
+  return {
+    matchesWhole: (text) =>
+      text.length <= maxWhole ? native.matchesWhole(text) : carefully(text, (pattern) => pattern.matchesWhole(text)),
+    matchesIn: (text, most) =>
+      text.length <= maxAnywhere
+        ? native.matchesIn(text, most)
+        : carefully(text, (pattern) => pattern.matchesIn(text, most)),
+  };
+}
+
+function longestText(pathsAt: (length: number) => number): number {
+  let longest = -1;
+  for (let length = 8; length <= MAX_PATHS && pathsAt(length) <= MAX_PATHS; length *= 2) longest = length;
+  return longest;
+}
+
+function linear(source: string, flags: string): Pattern | undefined {
+  const compiled = linearPattern(source, flags);
+  return (
+    compiled && {
+      matchesWhole: (text) => compiled.testExact(text),
+      matchesIn: (text, most) => first(compiled.matchAll(text), most),
+    }
+  );
+}
