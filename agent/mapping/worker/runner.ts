@@ -37,7 +37,8 @@ export class ThreadRunner extends EventEmitter<RunnerEvents> implements Runner {
     super();
     let failure: string | undefined;
     this.#worker.on('message', (message) => this.emit('message', message));
-    this.#worker.on('error', (error) => {
+    this.#worker.on('error', (error: NodeJS.ErrnoException) => {
+      if (error?.code === 'ERR_WORKER_INIT_FAILED') this.emit('refused', error);
       failure = `it failed (${messageOf(error)})`;
     });
     this.#worker.on('exit', (code) => {
