@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
+import { Cis } from '../dist/agent/state/cis.js';
 import { findInconsistencies } from '../dist/agent/state/consistency.js';
 import { State } from '../dist/agent/state/state.js';
 import { device, Estate, software } from './support/estate.js';
@@ -47,10 +48,10 @@ t.test('the loss or the garbling of any entry that claims and CIs rest on is fou
   const problems = () => findInconsistencies(new State(store));
   t.same(await problems(), []);
 
-  const kinds = /^(c|k|p|i|has-i|o|moment|v|v-page|marks|held|decision|listing)\/|^meta\/(totals|model)$/;
+  const kinds = /^(c|k|p|i|has-i|o|v|v-page|marks|held|decision|listing)\/|^meta\/(totals|model)$/;
   const entries = [];
   for await (const batch of store.dump().batches) entries.push(...batch.filter(([key]) => kinds.test(key)));
-  t.equal(new Set(entries.map(([key]) => key.split('/')[0])).size, 14, 'every kind is there');
+  t.equal(new Set(entries.map(([key]) => key.split('/')[0])).size, 13, 'every kind is there');
   const unnoticed = [];
   for (const [key, value] of entries) {
     for (const damaged of [undefined, `${value.slice(0, -1)}x`]) {
@@ -74,4 +75,16 @@ t.test('the loss or the garbling of any entry that claims and CIs rest on is fou
   t.match(await after((state) => state.placements.put(1, { ci: 2 })), /its member a:x is placed elsewhere/);
   const shared = entries.find(([key]) => /^v\/.*t-?17/i.test(key))[0].slice(2);
   t.match(await after((state) => state.holders.add(shared, 'a', 1)), /number of values in the index/);
+});
+
+t.test('work that threw and waits for review is no damage', async (t) => {
+  const estate = await Estate.open(t, { a: {}, b: {} });
+  const pc = (key) => device(key, { HostName: key, SerialNumber: `SER-${key}00` });
+  await estate.push('a', [pc('x'), pc('y')]);
+  await estate.push('b', [pc('x')]);
+  const { restore } = t.capture(Cis.prototype, 'put', () => assert.fail('a bug'));
+  await estate.push('b', [{ key: 'x', deleted: true }, pc('y')]);
+  restore();
+  t.match(await estate.review('failed'), [{ records: ['b:x'] }]);
+  t.same(await estate.agent.read(findInconsistencies), []);
 });

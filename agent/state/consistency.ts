@@ -33,6 +33,9 @@ class ConsistencyCheck {
   /** What the walks have counted. */
   readonly #found = { held: 0, active: 0, missing: 0, keys: 0, listed: 0, values: 0, holders: 0, expiries: 0 };
   readonly #placed = new IdSet();
+  /** The claims whose work threw, and waits in the review queue. Their CIs, or the index, lag behind them. */
+  readonly #unresolved = new IdSet();
+  readonly #unindexed = new IdSet();
   readonly #sources = new Map<string, Set<string>>();
 
   constructor(state: State, signal: AbortSignal | undefined) {
@@ -41,11 +44,18 @@ class ConsistencyCheck {
   }
 
   async run(): Promise<void> {
-    for (const walk of [this.#claims, this.#cis, this.#counts, this.#decisions, this.#otherTables]) {
+    for (const walk of [this.#failedWork, this.#claims, this.#cis, this.#counts, this.#decisions, this.#otherTables]) {
       await walk.call(this).catch((error) => {
         this.#signal?.throwIfAborted();
         this.#report(messageOf(error));
       });
+    }
+  }
+
+  async #failedWork(): Promise<void> {
+    for await (const [, { claim, index }] of this.#state.failedWork.entries()) {
+      if (claim !== undefined) this.#unresolved.add(claim);
+      if (claim !== undefined && index) this.#unindexed.add(claim);
     }
   }
 
@@ -93,6 +103,7 @@ class ConsistencyCheck {
       this.#found.listed += 1;
       expect(state.listing(source, feed).has(id), `the feed "${feed}" does not list it`);
     }
+    if (this.#unindexed.has(id)) return;
     for (const key of new Set(footprintOf(appliedModel(state), claim)?.keys)) this.#holding(state.holders, key, claim);
     for (const key of new Set(relationsOf(claim).map(([, key]) => refKey({ source, key })))) {
       this.#holding(state.referrers, key, claim);
@@ -128,7 +139,8 @@ class ConsistencyCheck {
     for (const { claim } of members) this.#placed.delete(claim);
     for (const member of members) {
       const claim = state.claims.require(member.claim);
-      const isSame = refText(claim) === refText(member) && !claim.gone === !member.gone;
+      const isSame =
+        refText(claim) === refText(member) && (!claim.gone === !member.gone || this.#unresolved.has(claim.id));
       expect(isSame, `its member ${refText(member)} differs from the record`);
       expect(state.placements.get(claim.id)?.ci === id, `its member ${refText(member)} is placed elsewhere`);
     }
@@ -164,9 +176,9 @@ class ConsistencyCheck {
       ['decisions', totals.decisions, await this.#sizeOf(state.decisions)],
       ['keys', await this.#sizeOf(state.keys), found.keys],
       ['records in feeds', listed, found.listed],
-      ['values in the index', found.holders, found.values],
       ['expiries', await this.#sizeOf(state.expiries), found.expiries],
     ];
+    if (this.#unindexed.size === 0) counts.push(['values in the index', found.holders, found.values]);
     for (const [what, noted, actual] of counts) {
       if (noted !== actual) this.#report(`The number of ${what} is noted as ${noted}, but is ${actual}.`);
     }
