@@ -19,6 +19,16 @@ const kafka = await startKafka(t);
 await kafka.committed('nobody', await kafka.createTopic());
 const QUICK = { retryDelay: '20ms', retries: 8 };
 
+/** Each batch gets a segment of its own, and the small index keeps the cleaner from joining them. */
+const COMPACTED = {
+  'cleanup.policy': 'compact',
+  'segment.index.bytes': 12,
+  'min.cleanable.dirty.ratio': 0,
+  'delete.retention.ms': 0,
+};
+const TOPIC_RESOURCE = 2;
+const CHANGE_OF_CI_2 = { key: 'ci-2', value: '{}', headers: { op: 'create', revision: '1' } };
+
 const host = (id, os = 'Debian 12') => ({ id, host: `${id}.example`, os });
 const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 const sourceOf = (topic, more) => ({ type: 'kafka', ...kafka.settings, ...QUICK, topic, groupId: topic, ...more });
@@ -31,6 +41,14 @@ async function openReader(t, topic, settings) {
   estate.systems = async () =>
     Object.fromEntries((await estate.cis()).flatMap((ci) => ci.members.map(({ key }) => [key, ci.attributes.OsName])));
   return estate;
+}
+
+/** Compaction keeps the header of such a producer's last batch, even with no record left in it. */
+async function idempotentProducer(t, options) {
+  const producer = kafka.client.producer({ idempotent: true, maxInFlightRequests: 1, ...options });
+  await producer.connect();
+  t.teardown(() => producer.disconnect());
+  return producer;
 }
 
 async function openWriter(t, settings, topicOptions) {
@@ -164,9 +182,7 @@ t.test('a topic that was made anew is read from its beginning, be it shorter or 
 
 t.test('aborted and open transactions are not read', async (t) => {
   const topic = await kafka.createTopic();
-  const producer = kafka.client.producer({ transactionalId: topic, maxInFlightRequests: 1, idempotent: true });
-  await producer.connect();
-  t.teardown(() => producer.disconnect());
+  const producer = await idempotentProducer(t, { transactionalId: topic });
   const begin = async (id) => {
     const transaction = await producer.transaction();
     // This key is also that of Kafka's own marker of an abort.
@@ -204,6 +220,51 @@ t.test('a compacted topic is read across its gaps, and is not taken for a new on
   });
   t.strictSame((await estate.drain()).warnings, []);
   t.strictSame(await estate.systems(), { a: 'old', b: 'new', c: 'new' });
+});
+
+t.test('what compaction leaves of batches and transactions stops no reader, and hides no message', async (t) => {
+  const topic = await kafka.createTopic({ config: COMPACTED });
+  const messagesOf = (os, ids) => ids.map((id) => ({ key: id, value: JSON.stringify(host(id, os)) }));
+  const say = async (producer, os, ...ids) => producer.send({ topic, messages: messagesOf(os, ids) });
+  const transact = async (producer, outcome, ...ids) => {
+    const transaction = await producer.transaction();
+    await say(transaction, outcome, ...ids);
+    await transaction[outcome]();
+  };
+  const early = await openReader(t, topic);
+  await say(await idempotentProducer(t), 'old', 'emptied', 'emptied-too');
+  await say(kafka.producer, 'old', 'head', 'tail');
+  await early.drain();
+  await say(kafka.producer, 'old', 'gap');
+  const transactional = await idempotentProducer(t, { transactionalId: topic });
+  await transact(transactional, 'abort', 'never', 'head');
+  await transact(transactional, 'commit', 'kept');
+  await transact(transactional, 'commit', 'replaced');
+  const gzipping = await idempotentProducer(t);
+  await gzipping.send({ topic, compression: 1, messages: messagesOf('old', ['gzipped']) });
+  const renewed = ['emptied', 'emptied-too', 'tail', 'gap', 'replaced', 'gzipped'];
+  await say(kafka.producer, 'new', ...renewed);
+  await eventually(async () => {
+    // The cleaner leaves the newest segment alone.
+    await say(kafka.producer, 'new', 'last');
+    return kafka.storedBatches(topic).filter(({ records, endsSegment }) => records === 0 && endsSegment).length >= 3;
+  });
+  const expected = {
+    head: 'old',
+    kept: 'commit',
+    ...Object.fromEntries([...renewed, 'last'].map((id) => [id, 'new'])),
+  };
+
+  const estate = await openReader(t, topic, { groupId: `${topic}-late` });
+  t.match(await estate.drain({ dryRun: true }), { created: 9 });
+  t.match(await estate.call('profile', { source: 'hosts' }), { classes: [{ records: 9 }] });
+  t.match(await estate.drain(), { created: 9, rejected: 0 });
+  t.strictSame(await estate.systems(), expected);
+  const [{ high }] = await kafka.admin.fetchTopicOffsets(topic);
+  t.equal(await kafka.committed(`${topic}-late`, topic), Number(high));
+  t.match((await estate.call('status')).sources, [{ details: { lag: 0 } }]);
+  t.strictSame((await early.drain()).warnings, [], 'a reader goes on from a message that is gone');
+  t.strictSame(await early.systems(), expected);
 });
 
 t.test("it reads what Kafka's own producer compressed", async (t) => {
@@ -365,6 +426,24 @@ t.test('after a restore, no id in the topic comes to name another machine', asyn
     'create ci-3 next',
     'retire ci-2 lost',
   ]);
+});
+
+t.test('a restore reads a compacted topic, and takes no aborted message for sent', async (t) => {
+  const { topic, estate } = await openWriter(t, {}, { config: COMPACTED });
+  const file = await backUp(estate);
+  await (await idempotentProducer(t)).send({ topic, messages: [CHANGE_OF_CI_2] });
+  await eventually(async () => {
+    await kafka.send(topic, [CHANGE_OF_CI_2]);
+    return kafka.storedBatches(topic).some(({ records, endsSegment }) => records === 0 && endsSegment);
+  });
+  // Compaction would remove it before the restore could see it.
+  const configEntries = [{ name: 'cleanup.policy', value: 'delete' }];
+  await kafka.admin.alterConfigs({ resources: [{ type: TOPIC_RESOURCE, name: topic, configEntries }] });
+  const transaction = await (await idempotentProducer(t, { transactionalId: topic })).transaction();
+  await transaction.send({ topic, messages: [{ ...CHANGE_OF_CI_2, key: 'ci-9' }] });
+  await transaction.abort();
+  await eventually(() => kafka.storedBatches(topic).at(-1).isControl);
+  t.match(await goBack(estate, file), { lostIds: 2 });
 });
 
 t.test('a message that is too large is refused alone, and repeats no other', async (t) => {

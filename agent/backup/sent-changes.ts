@@ -2,6 +2,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Attributes, type CiId, parseCiId } from '../identity/types.js';
+import type { TopicMessage } from '../kafka/partition-reader.js';
 import type { Sent } from '../targets/change.js';
 import type { KafkaTargetSettings } from '../targets/kafka/settings.js';
 
@@ -50,10 +51,10 @@ export async function* changesInTopic(settings: KafkaTargetSettings, place: stri
     for (const [partition, { start, end }] of await topic.ranges()) {
       const reader = new PartitionReader(partition, { from: start, end });
       while (reader.position < end) {
-        for (const fetched of await topic.fetch([reader.request], 0)) {
-          reader.accept(fetched, FETCH_SHARE);
-          while (reader.next) reader.take();
-          yield* fetched.messages.flatMap((message) => changeInMessage(message) ?? []);
+        for (const fetched of await topic.fetch([reader.request], 0)) reader.accept(fetched, FETCH_SHARE);
+        for (; reader.next; reader.take()) {
+          const change = changeInMessage(reader.next);
+          if (change) yield change;
         }
       }
     }
@@ -62,14 +63,8 @@ export async function* changesInTopic(settings: KafkaTargetSettings, place: stri
   }
 }
 
-interface Message {
-  key: Buffer | null;
-  value: Buffer | null;
-  headers?: Record<string, unknown>;
-}
-
 /** Every format has the id as its key, and the operation and the revision as headers. */
-function changeInMessage({ key, value, headers = {} }: Message): SentChange | undefined {
+function changeInMessage({ key, value, headers }: TopicMessage): SentChange | undefined {
   const id = parseCiId(String(key));
   const revision = Number(String(headers.revision));
   if (id === undefined || !Number.isSafeInteger(revision)) return undefined;

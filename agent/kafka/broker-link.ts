@@ -2,7 +2,8 @@ import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely, type SecureContext } from 'node:tls';
 import type { Logger, SASLOptions } from 'kafkajs';
 import Broker from 'kafkajs/src/broker/index.js';
-import ConnectionPool from 'kafkajs/src/network/connectionPool.js';
+import ConnectionPool, { type Exchange } from 'kafkajs/src/network/connectionPool.js';
+import { decodeFetchResponse } from './fetch-response.js';
 import './quiet-idle.js';
 import type { Address, ConnectionSettings } from './settings.js';
 
@@ -26,6 +27,15 @@ const logger: Logger = {
   namespace: () => logger,
 };
 
+class BatchDecodingPool extends ConnectionPool {
+  override send(exchange: Exchange): Promise<unknown> {
+    const { request, response } = exchange;
+    if (request.apiName !== 'Fetch') return super.send(exchange);
+    const decode = (payload: Buffer) => decodeFetchResponse(payload, request.apiVersion);
+    return super.send({ ...exchange, response: { ...response, decode } });
+  }
+}
+
 /** The connections to one broker. Once one of them fails, all are closed, and the link is of no more use. */
 export class BrokerLink {
   readonly #sockets: Socket[] = [];
@@ -35,7 +45,7 @@ export class BrokerLink {
 
   constructor(address: Address, { settings, tlsContext, mayCreateTopics }: LinkOptions) {
     const { clientId, sasl, connectTimeout, timeout } = settings;
-    const connectionPool = new ConnectionPool({
+    const connectionPool = new BatchDecodingPool({
       ...address,
       clientId,
       logger,

@@ -1,6 +1,7 @@
-import type { FetchedPartition, FetchedRecord } from 'kafkajs/src/broker/index.js';
+import type { FetchedRecord, RecordBatch } from 'kafkajs/src/protocol/recordBatch/v0/decoder.js';
 import { digest } from '../support/digest.js';
 import { KafkaFailure } from './failure.js';
+import type { FetchedPartition } from './fetch-response.js';
 
 export interface TopicMessage {
   partition: number;
@@ -9,6 +10,7 @@ export interface TopicMessage {
   time: number;
   key: Buffer | null;
   value: Buffer | null;
+  headers: FetchedRecord['headers'];
 }
 
 /** The last message that was read from a partition. Its digest tells it from another that has since got its offset. */
@@ -89,12 +91,20 @@ export class PartitionReader {
   accept(fetched: FetchedPartition, share: number): void {
     const { partition } = this;
     const from = this.#fetchFrom;
-    const last = fetched.messages.at(-1)?.batchContext;
-    // Compaction may have removed the end of a batch, and asking for that would bring the same batch again.
-    if (last) this.#fetchFrom = Math.max(from, Number(last.firstOffset) + last.lastOffsetDelta + 1);
-    this.end = Number(fetched.lastStableOffset);
-    this.#waiting = committedRecords(fetched)
-      .map(({ offset, timestamp, key, value }) => ({ partition, offset: +offset, time: +timestamp, key, value }))
+    const last = fetched.batches.at(-1);
+    // Compaction may have removed a batch's last records, or all of them. Its header still says where it ends.
+    if (last) this.#fetchFrom = Math.max(from, lastOffsetOf(last) + 1);
+    this.end = fetched.lastStableOffset;
+    this.#waiting = committedBatches(fetched)
+      .flatMap(({ records }) => records)
+      .map(({ offset, timestamp, key, value, headers }) => ({
+        partition,
+        offset: +offset,
+        time: +timestamp,
+        key,
+        value,
+        headers,
+      }))
       .filter(({ offset }) => offset >= from)
       .reverse()
       .concat(this.#waiting);
@@ -104,28 +114,31 @@ export class PartitionReader {
       const message = `Kafka gives nothing at offset ${from} of partition ${partition}, which ends at ${this.end}.`;
       throw new KafkaFailure(message, { code: 'KAFKA_ANSWER' });
     }
-    this.#resize(fetched.messages, share);
+    this.#resize(fetched.batches, share);
   }
 
   /** A fetch is limited in compressed bytes, and those may swell a hundredfold. */
-  #resize(records: readonly FetchedRecord[], share: number): void {
-    const bytes = records.reduce((sum, record) => sum + sizeOf(record), 0);
+  #resize(batches: readonly RecordBatch[], share: number): void {
+    const bytes = batches.flatMap(({ records }) => records).reduce((sum, record) => sum + sizeOf(record), 0);
     if (this.isFruitless) this.#fetchBytes = Math.min(LARGEST_FETCH, this.#fetchBytes * 4);
     else if (bytes > 2 * share) this.#fetchBytes = Math.max(SMALLEST_FETCH, this.#fetchBytes >> 1);
     else if (bytes < share && this.#fetchFrom < this.end) this.#fetchBytes = Math.min(share, this.#fetchBytes * 2);
   }
 }
 
-/** Without the markers of transactions, and the messages of those that were aborted. */
-function committedRecords({ messages, abortedTransactions }: FetchedPartition): FetchedRecord[] {
-  const ahead = abortedTransactions.toSorted((a, b) => Number(b.firstOffset) - Number(a.firstOffset));
+const lastOffsetOf = ({ firstOffset, lastOffsetDelta }: RecordBatch): number => Number(firstOffset) + lastOffsetDelta;
+
+/** Without the markers of transactions, and the batches of those that were aborted. */
+function committedBatches({ batches, abortedTransactions }: FetchedPartition): RecordBatch[] {
+  const ahead = abortedTransactions.toSorted((a, b) => b.firstOffset - a.firstOffset);
   const aborting = new Set<string>();
-  return messages.filter(({ offset, isControlRecord, batchContext: { producerId, inTransaction } }) => {
-    for (let next = ahead.at(-1); next && Number(next.firstOffset) <= Number(offset); next = ahead.at(-1)) {
+  return batches.filter((batch) => {
+    const { producerId, inTransaction, isControlBatch } = batch;
+    for (let next = ahead.at(-1); next && next.firstOffset <= lastOffsetOf(batch); next = ahead.at(-1)) {
       aborting.add(next.producerId);
       ahead.pop();
     }
-    if (isControlRecord) aborting.delete(producerId);
-    return !isControlRecord && !(inTransaction && aborting.has(producerId));
+    if (isControlBatch) aborting.delete(producerId);
+    return !isControlBatch && !(inTransaction && aborting.has(producerId));
   });
 }

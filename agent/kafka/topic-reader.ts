@@ -134,7 +134,7 @@ async function stillHolds(topic: Topic, partition: number, mark: Mark, range?: {
   if (!range || mark.offset >= range.end) return false;
   if (mark.offset < range.start) return true;
   const [answer] = await topic.fetch([{ partition, fetchOffset: String(mark.offset), maxBytes: 1 }], 0);
-  const record = answer?.messages.find(({ offset }) => Number(offset) === mark.offset);
+  const record = answer?.batches.flatMap(({ records }) => records).find(({ offset }) => Number(offset) === mark.offset);
   // Compaction may have removed it.
   return !record || digestOf(Number(record.timestamp), record) === mark.digest;
 }

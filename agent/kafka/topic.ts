@@ -1,8 +1,8 @@
 import type Broker from 'kafkajs/src/broker/index.js';
-import type { FetchedPartition } from 'kafkajs/src/broker/index.js';
 import type { KafkaClient, Leaders } from './client.js';
 import './codecs.js';
 import { isOfType, KafkaFailure } from './failure.js';
+import type { FetchedPartition } from './fetch-response.js';
 import { type Address, addressText } from './settings.js';
 
 interface FetchRequest {

@@ -3,6 +3,11 @@
 declare module 'kafkajs/src/network/connectionPool.js' {
   import type { ISocketFactory, KafkaConfig, Logger } from 'kafkajs';
 
+  export interface Exchange {
+    request: { apiName: string; apiVersion: number };
+    response: { decode(payload: Buffer): Promise<unknown> };
+  }
+
   export default class ConnectionPool {
     constructor(
       options: Pick<KafkaConfig, 'ssl' | 'sasl' | 'clientId' | 'connectionTimeout' | 'enforceRequestTimeout'> & {
@@ -12,7 +17,45 @@ declare module 'kafkajs/src/network/connectionPool.js' {
         socketFactory: ISocketFactory;
       },
     );
+    send(exchange: Exchange): Promise<unknown>;
   }
+}
+
+declare module 'kafkajs/src/protocol/decoder.js' {
+  export default class Decoder {
+    constructor(bytes: Buffer);
+    forward(bytes: number): void;
+    readInt16(): number;
+    readInt32(): number;
+    readInt64(): { toString(): string };
+    readString(): string | null;
+    readBytes(): Buffer | null;
+    readArray<T>(readItem: () => T): T[];
+    readArrayAsync<T>(readItem: () => Promise<T>): Promise<T[]>;
+  }
+}
+
+declare module 'kafkajs/src/protocol/recordBatch/v0/decoder.js' {
+  import type Decoder from 'kafkajs/src/protocol/decoder.js';
+
+  export interface FetchedRecord {
+    offset: string;
+    timestamp: string;
+    key: Buffer | null;
+    value: Buffer | null;
+    headers: Record<string, unknown>;
+  }
+
+  export interface RecordBatch {
+    firstOffset: string;
+    lastOffsetDelta: number;
+    producerId: string;
+    inTransaction: boolean;
+    isControlBatch: boolean;
+    records: FetchedRecord[];
+  }
+
+  export default function decodeBatch(decoder: Decoder): Promise<RecordBatch>;
 }
 
 declare module 'kafkajs/src/network/requestQueue/index.js' {
@@ -34,22 +77,6 @@ declare module 'kafkajs/src/broker/index.js' {
     port: number;
   }
 
-  export interface FetchedRecord {
-    offset: string;
-    timestamp: string;
-    key: Buffer | null;
-    value: Buffer | null;
-    isControlRecord: boolean;
-    batchContext: { firstOffset: string; lastOffsetDelta: number; producerId: string; inTransaction: boolean };
-  }
-
-  export interface FetchedPartition {
-    partition: number;
-    lastStableOffset: string;
-    abortedTransactions: { producerId: string; firstOffset: string }[];
-    messages: FetchedRecord[];
-  }
-
   /** Each call is one request, and rejects if any part of the answer is an error. */
   export default class Broker {
     constructor(options: { connectionPool: ConnectionPool; logger: Logger; allowAutoTopicCreation: boolean });
@@ -64,12 +91,13 @@ declare module 'kafkajs/src/broker/index.js' {
       isolationLevel: number;
       topics: PerTopic<{ timestamp: number }>;
     }): Promise<{ responses: PerTopic<{ offset: string }> }>;
+    /** The answer is that of `decodeFetchResponse`, which `BrokerLink` puts in place of the library's decoder. */
     fetch(request: {
       isolationLevel: number;
       maxWaitTime: number;
       maxBytes: number;
       topics: PerTopic<{ fetchOffset: string; maxBytes: number }>;
-    }): Promise<{ responses: { partitions: FetchedPartition[] }[] }>;
+    }): Promise<{ responses: { partitions: import('./fetch-response.js').FetchedPartition[] }[] }>;
     produce(request: {
       acks: -1;
       timeout: number;

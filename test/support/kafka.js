@@ -1,6 +1,15 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -97,6 +106,14 @@ const encode = (value) =>
   value === null || value === undefined || typeof value === 'string' || Buffer.isBuffer(value)
     ? value
     : JSON.stringify(value);
+
+function* batchesIn(segment) {
+  for (let rest = segment; rest.length >= 61; ) {
+    const [isControl, records] = [(rest.readInt16BE(21) & 0x20) !== 0, rest.readInt32BE(57)];
+    rest = rest.subarray(12 + rest.readInt32BE(8));
+    yield { isControl, records, endsSegment: rest.length === 0 };
+  }
+}
 
 /** One Apache Kafka node in KRaft mode. The test's own calls go through kafkajs's ordinary clients. */
 class Kafka {
@@ -223,6 +240,19 @@ class Kafka {
     });
     await eventually(() => messages.length >= total).finally(() => consumer.disconnect());
     return messages.sort((a, b) => a.partition - b.partition);
+  }
+
+  /** The headers of the batches in the files of partition 0. */
+  storedBatches(topic) {
+    const folder = join(dirname(this.#properties), 'logs', `${topic}-0`);
+    const segments = readdirSync(folder).filter((name) => name.endsWith('.log'));
+    try {
+      return segments.sort().flatMap((name) => [...batchesIn(readFileSync(join(folder, name)))]);
+    } catch (error) {
+      // The cleaner has just replaced a segment.
+      if (error.code === 'ENOENT') return this.storedBatches(topic);
+      throw error;
+    }
   }
 
   /** The sum of a group's committed offsets. */

@@ -8,7 +8,7 @@ import { reservePorts } from './ports.js';
 import { scratchFolder } from './scratch.js';
 
 /** The command on the path would switch to the system's own user and node. */
-const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
+const SERVER = process.env.RABBITMQ_SERVER ?? '/usr/lib/rabbitmq/bin/rabbitmq-server';
 const USER = 'bridge';
 /** With the characters that a careless reading of the URL would trip over. */
 const PASSWORD = 'rabbit/pa55@word';

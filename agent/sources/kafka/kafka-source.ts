@@ -59,8 +59,11 @@ export function createKafkaSource({ name, settings, model }: KafkaSourceOptions)
           await consumption.tellProgress();
           return step;
         });
-        host.report(undefined);
-        failures = 0;
+        // A step that got nothing of a backlog does not show that a failure is over.
+        if (staged > 0 || lag === 0) {
+          host.report(undefined);
+          failures = 0;
+        }
         if (staged > 0 && lag === 0) await pause(settings.batchEvery, signal);
       } catch (error) {
         host.report(error);
