@@ -48,12 +48,17 @@ groups:
         expr: cmdb_bridge_trouble{kind="target-stuck"} == 1
         for: 15m
         labels: { severity: warning }
-        annotations: { summary: "Deliveries to {{ $labels.subject }} fail." }
+        annotations: { summary: "Deliveries to {{ $labels.subject }} fail or hang." }
       - alert: CmdbBridgeTargetBehind
         expr: cmdb_bridge_trouble{kind="target-behind"} == 1
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "Changes do not reach {{ $labels.subject }} in time." }
+      - alert: CmdbBridgeTaskFailing
+        expr: cmdb_bridge_trouble{kind="task-failing"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "The background task {{ $labels.subject }} fails." }
       - alert: CmdbBridgeTargetRefusing
         expr: cmdb_bridge_target_postponed_cis{reason="refused"} > 0
         for: 1h

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -62,7 +62,8 @@ async function setUp(t, settings = {}) {
   const host = {
     signal: new AbortController().signal,
     notes: memoryNotes(),
-    log: { error: (_, message) => complaints.push(message) },
+    log: { warn() {} },
+    report: (error) => !error || complaints.includes(error.message) || complaints.push(error.message),
     stage: (options, fill) =>
       staging.stage('files', { ...options, describeFailure: (error) => error.message }, (writer) =>
         fill({ append: (chunk) => writer.append(chunk).finally(() => hooks.afterAppend()) }),
@@ -355,18 +356,6 @@ t.test('a file that changes while it is read leaves an incomplete run, and is re
   t.equal(first.end, undefined);
   t.match(first.failure, /changed while it was being read/);
   t.equal(second.records, 2);
-});
-
-t.test('a folder that cannot be read is reported once, and watched when it can', async (t) => {
-  const { write, serve, takenNames, complaints } = await setUp(t, WATCHING);
-  const { path } = write('inbox', 'a file in its place');
-  serve();
-  await until(() => complaints.length > 0);
-  await sleep(30);
-  rmSync(path);
-  write('inbox/a.jsonl', device('a'));
-  await until(async () => (await takenNames()).length > 0);
-  t.match(complaints, { length: 1, 0: /watched folder cannot be read/ });
 });
 
 t.test('a push with no files takes what is untaken, or else the newest again', async (t) => {

@@ -318,7 +318,7 @@ t.test('silence is judged by the kind of source', async (t) => {
   await push('due');
   t.strictSame(await after(estate, 0), ['source-silent:drop acknowledged', 'source-silent:due resolved']);
   await estate.call('source-pause', { source: 'drop' });
-  t.strictSame(await after(estate, 0), ['source-silent:drop resolved', 'source-silent:due resolved']);
+  t.strictSame(await after(estate, 0), ['source-silent:drop acknowledged', 'source-silent:due resolved']);
 });
 
 t.test('a stuck source, a broken edit and refused CIs', async (t) => {

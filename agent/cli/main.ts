@@ -22,6 +22,7 @@ import { printable, printJson, write } from './terminal.js';
 
 const FAILED = 1;
 const WRONG_CALL = 2;
+const EXIT_GRACE = 1000;
 
 const { version, description } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));
 
@@ -82,3 +83,10 @@ try {
     if (program.opts().json) await printJson({ error: shown });
   }
 }
+
+// Node cannot exit, not even by `process.exit`, while a call to a dead share blocks one of its threads.
+setInterval(() => {
+  if (!process.getActiveResourcesInfo().some((resource) => /^(FSReq|CloseReq)/.test(resource))) return;
+  process.stderr.write('A file does not answer. All work has ended, so the process ends by SIGTERM.\n');
+  process.kill(process.pid, 'SIGTERM');
+}, EXIT_GRACE).unref();

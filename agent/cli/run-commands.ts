@@ -3,6 +3,7 @@ import { describeCounts, describeDelivery, describeEffects } from '../daemon/des
 import type { CiDiff } from '../operations/ci-diff.js';
 import type { InputOf } from '../operations/operations.js';
 import type { ShownPlanEntry } from '../operations/plan.js';
+import type { PushReport } from '../operations/push.js';
 import type { Report } from '../operations/report.js';
 import { describeDiff, describeField, showReport } from './describe-report.js';
 import { ask, globalOptions, show } from './session.js';
@@ -29,7 +30,7 @@ async function change(
   name: Changing,
   input: InputOf<Changing>,
   files?: string[],
-): Promise<Report & { changes?: CiDiff[] }> {
+): Promise<PushReport & { changes?: CiDiff[] }> {
   const { items, onItems } = itemSink(command, describeDiff);
   const report = await ask(command, name, input, { files, onItems });
   return report.dryRun ? { ...report, changes: items } : report;
@@ -54,7 +55,9 @@ export function addRunCommands(program: Command): void {
     .option('--full', "have UCMDB's custom job send everything, or read a Kafka topic from its beginning")
     .action(async (source: string, files: string[], { dryRun, full }: InputOf<'push'>, command: Command) => {
       const report = await change(command, 'push', { source, dryRun, full }, files);
-      await showReport(command, report, `${source}: ${describeCounts(report)}`);
+      const taken = report.files ?? [];
+      const origin = taken.length > files.length ? `, from ${taken.join(', ')}` : '';
+      await showReport(command, report, `${source}${origin}: ${describeCounts(report)}`);
     });
 
   program

@@ -30,12 +30,17 @@ import type { SourceSlot } from './source-slot.js';
 /** After so many milliseconds, a daemon lets others have the store before it takes the next run. */
 const SLICE = 1000;
 
+/** Or `monitoring.behindAfter`, if that is shorter. */
+const HANG_AFTER = 30_000;
+
 interface AgentEvents {
   progress: [Progress];
   run: [CompleteRun, Job];
   upkeep: [Job];
   unreadable: [CompleteRun, UnreadableRun];
   delivery: [target: string, Delivery];
+  /** A target's `hang` has been set. */
+  hang: [];
   /** A channel was created. */
   source: [SourceSlot];
   /** A stream has staged a run, and does not wait for it. */
@@ -74,6 +79,8 @@ export class Agent extends EventEmitter<AgentEvents> {
   readonly channels: Channels;
   /** The run that each stuck source could not read, and with which reader. */
   readonly unreadable = new Map<string, { run: CompleteRun; error: UnreadableRun; reader: RunReader }>();
+  /** How each background task ended when this process last ran it: with this error, or with none. */
+  readonly taskFailures = new Map<string, string | undefined>();
   readonly callers = new RightOfWay();
   isDaemon = false;
   readonly #stop = new AbortController();
@@ -166,10 +173,25 @@ export class Agent extends EventEmitter<AgentEvents> {
   deliver(slot: TargetSlot, { insist }: { insist: boolean }): Promise<Delivery> {
     const { name, turns } = slot;
     const log = this.log.child({ target: name });
-    const pass = () =>
-      this.workshop.reading((settled) =>
-        deliver({ ...this.workshop.context, name, target: slot.target, settled, insist, log }),
+    const hangAfter = Math.min(HANG_AFTER, this.config.monitoring.behindAfter);
+    const onHang = async (isHanging: boolean) => {
+      const message = `It hangs: a call has had no answer for more than ${hangAfter / 1000} s.`;
+      log[isHanging ? 'error' : 'info'](`${name}: ${isHanging ? message : 'it answers again.'}`);
+      const failure = isHanging ? { at: this.now(), message, code: 'TARGET_HANGS' } : undefined;
+      await this.#noteFailure(name, (state) => state.targetFailures, failure).catch((err) =>
+        log.error({ err }, describeError(err)),
       );
+      slot.hang = failure && new BridgeError(message, { code: 'TARGET_HANGS' });
+      if (isHanging) this.emit('hang');
+    };
+    const pass = () =>
+      this.workshop
+        .reading((settled) =>
+          deliver({ ...this.workshop.context, name, target: slot.target, settled, insist, log, hangAfter, onHang }),
+        )
+        .finally(() => {
+          slot.hang = undefined;
+        });
     return turns.take(async () => {
       const delivery = await this.noteOutcome(name, (state) => state.targetFailures, pass);
       this.emit('delivery', name, delivery);
@@ -177,22 +199,18 @@ export class Agent extends EventEmitter<AgentEvents> {
     });
   }
 
-  /** Runs `act`, and keeps its failure for `status` until the next success. */
+  /** Runs `act`, and keeps its failure for `status` until the next success. A person's wrong call is no failure. */
   async noteOutcome<T>(
     name: string,
     failuresOf: (state: State) => Table<string, Failure>,
     act: () => Promise<T>,
-    signal = this.signal,
+    { signal = this.signal, byHand = false } = {},
   ): Promise<T> {
-    const note = (failure: Failure | undefined) => {
-      const state = new State(this.store);
-      if (failure || failuresOf(state).get(name)) failuresOf(state).put(name, failure);
-      return state.commit();
-    };
+    const note = (failure: Failure | undefined) => this.#noteFailure(name, failuresOf, failure);
     const result = await act().catch(async (error) => {
       const isShort = isDiskFull(error) && this.room.shortage !== undefined;
       if (isShort) throw this.room.explain(error);
-      const isOurs = signal.aborted || error instanceof UsageError;
+      const isOurs = signal.aborted || (byHand && error instanceof UsageError);
       const code = error instanceof BridgeError ? error.code : undefined;
       if (!isOurs) await note({ at: this.now(), message: redact(describeError(error)), code });
       throw error;
@@ -223,6 +241,12 @@ export class Agent extends EventEmitter<AgentEvents> {
     this.clock.save();
     await this.staging.close();
     await this.store.close();
+  }
+
+  #noteFailure(name: string, failuresOf: (state: State) => Table<string, Failure>, failure: Failure | undefined) {
+    const state = new State(this.store);
+    if (failure || failuresOf(state).get(name)) failuresOf(state).put(name, failure);
+    return state.commit();
   }
 
   /** `reached` is the timestamp up to which the staged runs have been taken. */

@@ -3,7 +3,7 @@ import type { Model } from '../identity/model.js';
 import { parseModel } from '../identity/parse-model.js';
 import { createSource, createUncheckedSource, type SourceSettings } from '../sources/kinds.js';
 import type { Source } from '../sources/source.js';
-import { InvalidFiles, type Problem } from '../support/errors.js';
+import { type BridgeError, InvalidFiles, type Problem } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { readTextFile } from '../support/text-file.js';
 import { Turns } from '../support/turns.js';
@@ -17,6 +17,8 @@ export interface TargetSlot {
   paused: boolean;
   /** Deliveries and plans take turns. */
   turns: Turns;
+  /** Set while a call to the target hangs. */
+  hang?: BridgeError;
 }
 
 /** All that is made from the files which a configuration names. */

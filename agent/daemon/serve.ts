@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { monitored } from '../monitoring/tasks.js';
 import { describeError, isDiskFull } from '../support/errors.js';
 import { plural } from '../support/plural.js';
 import { pause, repeat } from '../support/repeat.js';
@@ -25,15 +26,21 @@ export async function serve(agent: Agent): Promise<void> {
     // Its failure is thrown once the rest has ended.
     watched.catch(() => {}),
     // Besides what a stop left undone, this notices sources going stale and claims expiring.
-    repeat(agent, MINUTE, () => agent.catchUp()),
+    repeat(agent, MINUTE, () => catchUp(agent)),
     applyStaged(agent),
-    repeat(agent, retentionInterval, () => expireStaging(agent)),
+    repeat(
+      agent,
+      retentionInterval,
+      monitored(agent, 'staging-retention', () => expireStaging(agent)),
+    ),
     serveSources(agent),
     ...[...agent.targets.values()].filter(({ paused }) => !paused).map((slot) => serveTarget(agent, slot)),
   ]);
   flushLog();
   await watched;
 }
+
+const catchUp = (agent: Agent) => monitored(agent, 'sync', () => agent.catchUp())();
 
 async function expireStaging(agent: Agent): Promise<void> {
   const { length } = await agent.expireStaging();
@@ -46,7 +53,7 @@ async function serveSources(agent: Agent): Promise<void> {
   const tasks: Promise<void>[] = [];
   const begin = (slot: SourceSlot) => {
     const signal = AbortSignal.any([agent.signal, slot.removed]);
-    const refresh = async () => (await slot.refresh(log)) && agent.catchUp();
+    const refresh = async () => (await slot.refresh(log)) && catchUp(agent);
     tasks.push(serveSource(agent, slot, signal), repeat({ signal, log }, FILE_CHECK_INTERVAL, refresh));
   };
   for (const slot of agent.sources.values()) begin(slot);
@@ -68,12 +75,12 @@ async function serveSource(agent: Agent, slot: SourceSlot, ended: AbortSignal): 
     const push = async (stageRuns: () => Promise<unknown>) => {
       const stage = async () => {
         signal.throwIfAborted();
-        await agent.noteOutcome(name, (state) => state.sourceFailures, stageRuns, signal);
+        await agent.noteOutcome(name, (state) => state.sourceFailures, stageRuns, { signal });
         return true;
       };
       const staged = await turns.take(stage).catch(logError);
       await slot.refresh(agent.log).catch(logError);
-      await agent.catchUp().catch(logError);
+      await catchUp(agent).catch(logError);
       return staged;
     };
     const staged = () => void agent.emit('staged');
@@ -81,7 +88,7 @@ async function serveSource(agent: Agent, slot: SourceSlot, ended: AbortSignal): 
     const { shortage } = agent.room;
     await slot.serving.take(async () => {
       if (signal.aborted || agent.pausedSince(name) || shortage) return;
-      await slot.source.serve({ ...host, push, staged, report }).catch(logError);
+      await slot.source.serve({ ...host, push, staged, report }).catch(report);
       await failures.written();
     });
     await pause(shortage ? SECOND : MINUTE, signal);
@@ -98,7 +105,7 @@ async function applyStaged(agent: Agent): Promise<void> {
   while (!signal.aborted) {
     if (!pending) await once(agent, 'staged', { signal }).catch(() => {});
     pending = false;
-    await agent.catchUp().catch(async (error) => {
+    await catchUp(agent).catch(async (error) => {
       if (!signal.aborted) log.error({ err: error }, describeError(error));
       // It is called for again when the store can write.
       if (!isDiskFull(error)) await pause(MINUTE, signal);

@@ -37,7 +37,7 @@ const HOP_BY_CODE: Record<string, Hop> = {
 };
 
 /** Where a failure brings no hint of its own. */
-const REMEDIES: Record<Hop, string> = {
+export const REMEDIES: Record<Hop, string> = {
   dns: "Check the host's name, and that this machine's DNS knows it.",
   proxy: "Check the proxy's address and credentials, and that it allows this host.",
   connect: 'Check the host and the port, that the server is up, and that no firewall is in the way.',
@@ -49,6 +49,7 @@ const REMEDIES: Record<Hop, string> = {
   configuration: 'Correct that, and run "doctor" again.',
   files: 'Check the path, and that the user of the daemon may use it.',
   disk: 'Make room on that disk.',
+  sync: 'Mend that. This check passes once the daemon, or a push, has found it mended.',
 };
 
 function hopOf(error: unknown): Hop {

@@ -22,7 +22,7 @@ const UNSEEN = 'so it is not checked, nor the channels and listeners that were m
 /** Unlike other commands, this opens no agent: that would stop at the first problem, and would make `dataDir`. */
 export async function diagnose(config: Config): Promise<Diagnosis> {
   const folder = new DataFolder(config.dataDir);
-  let stored = await storedIn(undefined);
+  let stored = await storedIn(undefined, config);
   const checks: Check[] = [];
   const stores = [folder.state, folder.staging].filter(existsSync);
   if (stores.length > 0) {
@@ -31,7 +31,7 @@ export async function diagnose(config: Config): Promise<Diagnosis> {
       ? undefined
       : 'Another user owns it';
     const readStored = async (store: LevelStore) => {
-      stored = await storedIn(store);
+      stored = await storedIn(store, config);
     };
     const verify = async () => {
       if (!obstacle && folder.daemon() && (await folder.isInUse())) obstacle = IN_USE;

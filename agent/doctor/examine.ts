@@ -20,19 +20,22 @@ import type { Reader } from '../state/store.js';
 import { createTarget, type TargetSettings } from '../targets/kinds.js';
 import { probeSmax } from '../targets/smax/probe.js';
 import { type Check, runCheck, skipped } from './check.js';
+import { type KnownTrouble, storedTroubles, withTroubles } from './known-troubles.js';
 import { probeApi, probeDataDir, probeJournal, probeWatchedFolder } from './local-probes.js';
 import type { Probe, ProbeContext } from './probe.js';
 
-/** The connections that were made at run time, and so are in the store. */
+/** The connections that were made at run time, and so are in the store, and the failures that it has kept. */
 export interface Stored {
   channels: Map<string, ChannelRecord>;
   /** Of the listeners' URLs, whose paths may hold tokens. */
   origins: Set<string>;
+  troubles: KnownTrouble[];
 }
 
-export async function storedIn(store: Reader | undefined): Promise<Stored> {
-  const stored: Stored = { channels: new Map(), origins: new Set() };
+export async function storedIn(store: Reader | undefined, config: Config): Promise<Stored> {
+  const stored: Stored = { channels: new Map(), origins: new Set(), troubles: [] };
   if (!store) return stored;
+  stored.troubles = await storedTroubles(store, config);
   for await (const [name, record] of new State(store).channels.entries()) stored.channels.set(name, record);
   for await (const [, { callback }] of new EventState(store).listeners.entries()) {
     stored.origins.add(new URL(callback).origin);
@@ -60,6 +63,8 @@ export async function examine(config: Config, stored: Stored, { isDaemon }: { is
 
   const given = { model };
   const remote = probesOf(config, stored).map(([place, probe]) => {
+    if (stored.troubles.some((known) => known.place === place && known.forbidsProbe))
+      return skipped(place, 'It hangs.');
     const gap = config.unresolved.find(({ path }) => isBelow(path, place));
     const [section, name = ''] = gap?.path ?? [];
     if (gap && section === 'targets' && config.targets[name]?.paused) return skipped(place, `Paused; ${gap.message}.`);
@@ -68,7 +73,7 @@ export async function examine(config: Config, stored: Stored, { isDaemon }: { is
       return probe({ ...context, ...given });
     });
   });
-  return [...local, ...(await Promise.all(remote))];
+  return withTroubles([...local, ...(await Promise.all(remote))], stored.troubles);
 }
 
 const isBelow = (path: (string | number)[], place: string): boolean =>

@@ -2,7 +2,7 @@ import type { Model } from '../identity/model.js';
 import { BridgeError } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 
-/** The steps of a connection in their order, then what can be wrong on this machine. */
+/** The steps of a connection in their order, then what can be wrong on this machine, and last the work itself. */
 export type Hop =
   | 'dns'
   | 'proxy'
@@ -14,7 +14,8 @@ export type Hop =
   | 'service'
   | 'configuration'
   | 'files'
-  | 'disk';
+  | 'disk'
+  | 'sync';
 
 /** For a failure whose code does not tell its hop. */
 export class HopFailure extends BridgeError {

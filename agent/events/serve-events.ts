@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../daemon/agent.js';
+import { monitored } from '../monitoring/tasks.js';
 import { describeError } from '../support/errors.js';
 import { pause, repeat } from '../support/repeat.js';
 import { Carriers } from './delivery/carriers.js';
@@ -35,8 +36,16 @@ async function serveEvents(events: Events, carriers: Carriers): Promise<void> {
 
   const shortestLife = Math.min(settings.retention, settings.failureRetention);
   await Promise.all([
-    every(agent, settings.queue.interval, () => takeRows(events)),
-    repeat(agent, Math.min(LONGEST_EXPIRY_INTERVAL, Math.max(SECOND, shortestLife / 10)), () => expireEvents(events)),
+    every(
+      agent,
+      settings.queue.interval,
+      monitored(agent, 'event-queue', () => takeRows(events)),
+    ),
+    repeat(
+      agent,
+      Math.min(LONGEST_EXPIRY_INTERVAL, Math.max(SECOND, shortestLife / 10)),
+      monitored(agent, 'event-retention', () => expireEvents(events)),
+    ),
   ]);
   const ended = Promise.all(Array.from(workers.values(), (worker) => worker.ended));
   await Promise.race([ended, sleep(GRACE, undefined, { ref: false })]);

@@ -14,6 +14,9 @@ async function visit<T>(batches: AsyncIterable<T[]>, most: number, count: (entry
   return false;
 }
 
+export const isOverdue = (agent: Agent, since: number | undefined): since is number =>
+  since !== undefined && agent.now() - since > agent.config.monitoring.behindAfter;
+
 /** When the oldest change in a target's outbox was made. */
 export async function oldestUndelivered(state: State, target: string): Promise<number | undefined> {
   for await (const [, { at }] of state.outbox(target).entries()) return at;

@@ -5,10 +5,10 @@ import type { Agent } from '../daemon/agent.js';
 import { notesOf } from '../daemon/source-host.js';
 import type { SourceSlot } from '../daemon/source-slot.js';
 import type { Value } from '../identity/types.js';
+import { failureOfSource } from '../monitoring/source-failures.js';
 import { isRow, isTooDeep, type Row } from '../sources/file/json-row.js';
 import { isChannelType, type SourceSettings } from '../sources/kinds.js';
 import type { Job } from '../state/job.js';
-import { State } from '../state/state.js';
 import { type Call, operation } from './operation.js';
 import { deliverAll, reportOf, showingProgress } from './report.js';
 import { factsOf } from './status.js';
@@ -35,7 +35,7 @@ async function describeChannel(agent: Agent, slot: SourceSlot) {
     type,
     configured: agent.channels.isConfigured(name),
     paused: agent.pausedSince(name) !== undefined,
-    failure: new State(agent.store).sourceFailures.get(name)?.message,
+    failure: failureOfSource(agent, name)?.message,
     details: await factsOf(agent, slot),
     pairs: pairsOf(agent.config.sources[name]),
   };

@@ -23,8 +23,12 @@ const doctor = operation(z.strictObject({}), async (agent): Promise<Diagnosis> =
     await import('../doctor/verify-stores.js'),
   ];
   const ofStore = await checkStore(() => verifyOpenStores(agent));
-  const stored = await storedIn(ofStore.status === 'failed' ? undefined : store);
-  const checks = [ofStore, ...(await examine(loadConfig(config.file), stored, { isDaemon }))];
+  const { liveTroubles } = await import('../doctor/known-troubles.js');
+  const saved = loadConfig(config.file);
+  const isSound = ofStore.status !== 'failed';
+  const stored = await storedIn(isSound ? store : undefined, saved);
+  if (isSound) stored.troubles.push(...(await liveTroubles(agent)));
+  const checks = [ofStore, ...(await examine(saved, stored, { isDaemon }))];
   return { daemon: isDaemon, config: config.file, checks };
 });
 

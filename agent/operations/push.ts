@@ -33,7 +33,7 @@ const editWarnings = ({ brokenEdit }: SourceSlot): string[] =>
 
 const pushInput = sourceInput.extend({ full: z.boolean().default(false) });
 
-export type PushReport = Report & Pick<PushNotice, 'job'>;
+export type PushReport = Report & Omit<PushNotice, 'warnings'>;
 
 /** One run by hand, to the end. */
 export const push = operation(
@@ -41,24 +41,21 @@ export const push = operation(
   async (agent, { source, ...input }, call: Call<CiDiff>): Promise<PushReport> => {
     const slot = await currentSource(agent, source);
     const warnings = [...editWarnings(slot), ...modelWarnings(agent)];
-    let job: PushNotice['job'];
-    const onNotice = (notice: PushNotice) => {
-      warnings.push(...notice.warnings);
-      job = notice.job ?? job;
+    const account: Omit<PushNotice, 'warnings'> = {};
+    const onNotice = ({ warnings: more, ...told }: PushNotice) => {
+      warnings.push(...more);
+      Object.assign(account, told);
     };
     const ask: Ask = (host) => slot.source.push({ ...input, files: call.files, onNotice }, host);
     if (input.dryRun) {
-      return reportOf(
-        await rehearse(agent, call, (context) => dryPush(agent, slot, context, ask)),
-        'dry run',
-        warnings,
-      );
+      const jobs = await rehearse(agent, call, (context) => dryPush(agent, slot, context, ask));
+      return { ...reportOf(jobs, 'dry run', warnings), ...account };
     }
     if (agent.pausedSince(source)) {
       throw new UsageError(`Source "${source}" is paused.`, { code: 'PAUSED', hint: `Run "source resume ${source}".` });
     }
     const { jobs, targets } = await showingProgress(agent, call.progress, () => realPush(agent, slot, call, ask));
-    return { ...reportOf(jobs, targets, warnings), job };
+    return { ...reportOf(jobs, targets, warnings), ...account };
   },
 );
 
@@ -88,7 +85,7 @@ async function realPush(agent: Agent, slot: SourceSlot, call: Call<CiDiff>, ask:
   agent.on('run', collect);
   try {
     const [asked] = await Promise.allSettled([
-      slot.turns.take(() => agent.noteOutcome(source, (state) => state.sourceFailures, stage)),
+      slot.turns.take(() => agent.noteOutcome(source, (state) => state.sourceFailures, stage, { byHand: true })),
     ]);
     if (asked.status === 'rejected' && asked.reason instanceof UsageError && staged.size === 0) throw asked.reason;
     // Even if the source failed: what it did stage, and what a kill left undone, still goes out.

@@ -1,5 +1,6 @@
 import type { Agent } from '../daemon/agent.js';
 import { doubtsOf, warningsOf } from '../daemon/describe-work.js';
+import type { TargetSlot } from '../daemon/parts.js';
 import { type Counts, type Job, noCounts } from '../state/job.js';
 import { describeError } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
@@ -35,12 +36,26 @@ export async function deliverAll(agent: Agent): Promise<Report['targets']> {
     if (slot.paused) return [slot.name, { paused: true }];
     return [
       slot.name,
-      await agent.deliver(slot, { insist: true }).catch((error) => ({ error: redact(describeError(error)) })),
+      await deliverUnlessHanging(agent, slot).catch((error) => ({ error: redact(describeError(error)) })),
     ];
   });
   const targets = Object.fromEntries(await Promise.all(reports));
   agent.signal.throwIfAborted();
   return targets;
+}
+
+/** A daemon goes on by itself. Without one, leaving would end the delivery, so a target's own time-outs are awaited. */
+function deliverUnlessHanging(agent: Agent, slot: TargetSlot): Promise<Delivery> {
+  const deliver = () => agent.deliver(slot, { insist: true });
+  if (!agent.isDaemon && 'timeout' in (agent.config.targets[slot.name] ?? {})) return deliver();
+  if (slot.hang) return Promise.reject(slot.hang);
+  return new Promise((resolve, reject) => {
+    const giveUp = () => slot.hang && reject(slot.hang);
+    agent.on('hang', giveUp);
+    deliver()
+      .then(resolve, reject)
+      .finally(() => agent.off('hang', giveUp));
+  });
 }
 
 export async function showingProgress<T>(

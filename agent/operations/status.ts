@@ -3,11 +3,12 @@ import type { Agent } from '../daemon/agent.js';
 import { notesOf } from '../daemon/source-host.js';
 import type { SourceSlot } from '../daemon/source-slot.js';
 import { countPostponed, countQueued, countReview, countWaiting, oldestUndelivered } from '../monitoring/backlogs.js';
+import { failureOfSource } from '../monitoring/source-failures.js';
 import { findTroubles } from '../monitoring/troubles.js';
 import type { Facts } from '../sources/source.js';
 import { noCounts } from '../state/job.js';
 import type { Failure } from '../state/records.js';
-import type { State } from '../state/state.js';
+import { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
 import { notificationStatus } from './notification-operations.js';
 import { isoTime, operation } from './operation.js';
@@ -49,7 +50,7 @@ async function sourceStatus(agent: Agent, state: State, name: string) {
     waitingRuns: waiting.runs,
     ...atLeast({ waitingRuns: waiting.isCut }),
     stale: state.standings.find(([source]) => source === name)?.[2] ?? false,
-    failure: shownFailure(state.sourceFailures.get(name)),
+    failure: shownFailure(failureOfSource(agent, name)),
     stuck: stuck && describeError(stuck.error),
     brokenEdit: slot.brokenEdit,
     details,
@@ -80,7 +81,7 @@ async function targetStatus(agent: Agent, state: State, name: string) {
     waiting,
     ...atLeast({ queued: outbox.isCut, refused: isCut, waiting: isCut }),
     oldestQueued: oldest === undefined ? undefined : isoTime(oldest),
-    failure: shownFailure(state.targetFailures.get(name)),
+    failure: shownFailure(new State(agent.store).targetFailures.get(name)),
   };
 }
 

@@ -64,6 +64,8 @@ export interface PushRequest {
 /** What a source has to add to the report of a push. */
 export interface PushNotice {
   warnings: string[];
+  /** The names of the files that it took. */
+  files?: string[];
   /** The source's own account of the job that it ran. */
   job?: Record<string, string | number>;
 }

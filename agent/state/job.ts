@@ -160,6 +160,8 @@ export interface Intake {
   /** All feeds of the mapping, in its order. */
   feeds: string[];
   outputs?: FeedOutput[];
+  /** The feeds that the run speaks for. */
+  present?: string[];
   /** The feeds that are listed in full. */
   complete: string[];
   /** Why the listing cannot be trusted, whatever it would drop. */
@@ -194,6 +196,8 @@ export interface Job {
   counts: Counts;
   /** The first few, in words. */
   rejections: string[];
+  /** The review item of the last rejected row, bar those that a person has dismissed. */
+  lastRejection?: { feed: string; item: string };
   intake?: Intake;
   /** Set while claims are indexed anew: the model that they were indexed by, and the last claim done. */
   reindex?: { from: string; done: ClaimId };

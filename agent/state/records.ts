@@ -126,6 +126,16 @@ export interface SourceProgress {
   /** The version of the mapping, if no other has read a run since the last replay. */
   version?: string;
   lastRun?: { at: number; counts: Counts };
+  rejectedRuns?: RejectedRuns[];
+}
+
+/** The latest runs of a feed, in which every record was rejected. */
+export interface RejectedRuns {
+  feed: string;
+  since: number;
+  records: number;
+  /** The review item of the last of them. */
+  item: string;
 }
 
 /** What a run did. It is kept for as long as the run is staged. */

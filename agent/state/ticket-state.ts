@@ -15,6 +15,8 @@ export interface TrackedCause {
   since: number;
   /** The run that a source is stuck on. */
   run?: Timestamp;
+  /** Its ticket has been told of the pause. */
+  isPaused?: boolean;
   ticket?: { id: string; said: Said; saidAt: number; endedByPersonAt?: number };
 }
 

@@ -8,6 +8,7 @@ import { inBatches, readingAhead } from '../support/batches.js';
 import type { Log } from '../support/log.js';
 import { OneInFlight } from '../support/one-in-flight.js';
 import { redact } from '../support/secrets.js';
+import { type HangListener, Watchdog } from '../support/watchdog.js';
 import type { Ledger, Outcome, Target, TargetSession } from '../targets/target.js';
 import type { SyncContext } from './context.js';
 import { openLedger } from './ledger.js';
@@ -29,7 +30,8 @@ export interface Delivery {
 }
 
 export interface DeliveryOptions
-  extends Pick<SyncContext, 'store' | 'now' | 'signal' | 'withScratch' | 'giveWay' | 'onProgress'> {
+  extends Pick<SyncContext, 'store' | 'now' | 'signal' | 'withScratch' | 'giveWay' | 'onProgress'>,
+    HangListener {
   name: string;
   target: Target;
   /** The store as of the last finished operation. */
@@ -59,6 +61,7 @@ class Pass {
   readonly #reading: State;
   readonly #live: State;
   readonly #ledger: Ledger<unknown>;
+  readonly #watchdog: Watchdog;
   readonly #delivery: Delivery = { created: 0, updated: 0, retired: 0, refused: 0, waiting: 0, refusals: [] };
   readonly #offered = new IdSet();
   readonly #counted = new IdSet();
@@ -68,6 +71,7 @@ class Pass {
   constructor(options: DeliveryOptions, scratchFolder: string) {
     this.#options = options;
     this.#scratchFolder = scratchFolder;
+    this.#watchdog = new Watchdog(options, options.signal);
     this.#settled = new State(options.settled);
     this.#reading = new State(options.settled);
     this.#live = new State(options.store);
@@ -103,7 +107,7 @@ class Pass {
   }
 
   async close(): Promise<void> {
-    await this.#session?.close();
+    if (this.#session) await this.#watchdog.watch(this.#session.close());
   }
 
   async #drainOutbox(postponed: IdSet): Promise<void> {
@@ -175,9 +179,10 @@ class Pass {
   async #write(cis: readonly Ci[], postponed: IdSet): Promise<void> {
     const { name, target, log, signal, now } = this.#options;
     signal.throwIfAborted();
-    this.#session ??= await target.open(this.#ledger, { log, signal, scratchFolder: this.#scratchFolder });
+    const context = { log, signal, scratchFolder: this.#scratchFolder, onAnswer: () => this.#watchdog.reset() };
+    this.#session ??= await this.#watchdog.watch(target.open(this.#ledger, context));
     await this.#live.bindings(name, target.isLight).prefetch(cis.map(({ id }) => id));
-    const outcomes = await this.#session.write(cis);
+    const outcomes = await this.#watchdog.watch(this.#session.write(cis));
     for (const { id } of cis) {
       const outcome = outcomes.get(id);
       if (!outcome) throw new Error(`The target ${name} gave no answer for ${ciIdText(id)}.`);

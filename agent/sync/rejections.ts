@@ -24,6 +24,7 @@ export function reject(
   state.rejections(source).put(id, { feed, chunk, revision: job.revision });
   if (!state.source(source).hasRejections) state.sources.put(source, { ...state.source(source), hasRejections: true });
   job.counts.rejected += 1;
+  if (state.dismissals.get(id) === undefined) job.lastRejection = { feed, item: id };
   if (job.rejections.length < MOST_WARNINGS) job.rejections.push(reason);
 }
 

@@ -2,6 +2,7 @@ import { type Job, noCounts } from '../state/job.js';
 import { State } from '../state/state.js';
 import { isSystemError } from '../support/errors.js';
 import type { SyncContext } from './context.js';
+import { noteRejectedRun } from './rejected-runs.js';
 import { setAside, skipTask } from './set-aside.js';
 import { Step } from './step.js';
 import { tally } from './tally.js';
@@ -50,6 +51,7 @@ async function complete(step: Step): Promise<Job> {
   await step.landed();
 
   if (!job.tallied) await tally(step);
+  noteRejectedRun(state, job);
   const { intake } = job;
   if (intake?.end !== undefined) {
     const lastRun = { at: job.at, counts: job.counts };

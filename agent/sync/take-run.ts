@@ -95,6 +95,7 @@ function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): 
   const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
   const version = isOnlyVersion ? intake.version : undefined;
   state.sources.put(intake.source, { ...progress, feeds: [...new Set([...progress.feeds, ...feeds])], version });
+  intake.present = [...new Set(feeds)];
   job.intake = intake;
 }
 

@@ -42,6 +42,8 @@ export interface TargetContext {
   signal: AbortSignal;
   /** Does not exist yet, and is deleted after the session. */
   scratchFolder: string;
+  /** To be called at each answer, if one write takes many requests. A long silence counts as a hang. */
+  onAnswer?(): void;
 }
 
 /** One pass over the outbox. */

@@ -1,10 +1,12 @@
 import type { Timestamp } from '../../staging/types.js';
+import type { Store } from '../state/store.js';
+import { ticketsIn } from './list-tickets.js';
 import type { CAUSE_KINDS } from './settings.js';
 
 /** A trouble of the agent's own, as it is now. */
 export interface Cause {
   kind: (typeof CAUSE_KINDS)[number];
-  /** The source or target. */
+  /** The source, target or background task. */
   subject?: string;
   name: string;
   /** Absent if only the process that saw it begin knew the details. */
@@ -14,9 +16,15 @@ export interface Cause {
   since?: number;
   /** It cannot pass by itself, so waiting would only delay its ticket. */
   isLasting?: boolean;
+  /** A person has paused its source or target, or another cause explains it. It gets no ticket, but one that it has stays. */
+  mutedBy?: 'pause' | 'other-cause';
   run?: Timestamp;
 }
 
 /** Also the `externalId` of its tickets. */
 export const causeKey = ({ kind, subject }: Pick<Cause, 'kind' | 'subject'>): string =>
   subject === undefined ? kind : `${kind}:${subject}`;
+
+/** What was last known of a cause, also by an earlier process. */
+export const trackedCause = ({ store }: { store: Store }, kind: Cause['kind'], subject: string) =>
+  ticketsIn(store).causes.get(causeKey({ kind, subject }));

@@ -1,11 +1,14 @@
 import type { Agent } from '../daemon/agent.js';
+import type { TargetSlot } from '../daemon/parts.js';
 import { ciIdText } from '../identity/types.js';
+import { taskCauses } from '../monitoring/tasks.js';
 import { reviewItems } from '../operations/review.js';
 import { idOfKey } from '../state/shelf.js';
 import { State } from '../state/state.js';
 import { plural } from '../support/plural.js';
 import type { Cause } from './cause.js';
 import { sourceCauses } from './source-causes.js';
+import { targetCauses } from './target-causes.js';
 
 /** Counting stops here, so that a look costs the same however bad things are. */
 const MOST_COUNTED = 1000;
@@ -15,14 +18,14 @@ const MOST_QUOTED = 5;
 export async function findCauses(agent: Agent): Promise<Cause[]> {
   // Failures are noted while a long run is under way, and the settled state would not show them until its end.
   const live = new State(agent.store);
-  const targets = [...agent.targets.values()].filter(({ paused }) => !paused);
   const causes = await Promise.all([
     machineCauses(agent),
+    taskCauses(agent),
     ...[...agent.sources.keys()].map((source) => sourceCauses(agent, live, source)),
-    ...targets.flatMap(({ name }) => [stuckTarget(live, name), refusals(live, name)]),
+    ...[...agent.targets.values()].flatMap((slot) => [targetCauses(agent, live, slot.name), refusals(live, slot)]),
     agent.read(async (settled) => [...(await heldRetirements(settled)), ...(await review(settled))]),
   ]);
-  return causes.flat().filter(({ kind }) => !agent.config.tickets.ignore.includes(kind));
+  return causes.flat();
 }
 
 function machineCauses({ room: { shortage }, clock: { doubt } }: Agent): Cause[] {
@@ -35,15 +38,7 @@ function machineCauses({ room: { shortage }, clock: { doubt } }: Agent): Cause[]
   return causes;
 }
 
-function stuckTarget(state: State, subject: string): Cause[] {
-  const failure = state.targetFailures.get(subject);
-  if (!failure) return [];
-  const description = `${failure.message}\nIts changes wait in its outbox, and none is lost.`;
-  const name = `Target ${subject} is stuck`;
-  return [{ kind: 'target-stuck', subject, name, description, severity: 'Major', since: failure.at }];
-}
-
-async function refusals(state: State, subject: string): Promise<Cause[]> {
+async function refusals(state: State, { name: subject, paused }: TargetSlot): Promise<Cause[]> {
   const refused: string[] = [];
   for await (const [key, { kind, reason }] of state.postponed(subject).entries()) {
     if (kind === 'refused') refused.push(`${ciIdText(idOfKey(key))}: ${reason}`);
@@ -51,7 +46,9 @@ async function refusals(state: State, subject: string): Promise<Cause[]> {
   }
   if (refused.length === 0) return [];
   const description = listing(refused, 'CI', 'set aside, to be offered again');
-  return [{ kind: 'target-refusing', subject, name: `Target ${subject} refuses CIs`, description, severity: 'Minor' }];
+  const name = `Target ${subject} refuses CIs`;
+  const mutedBy = paused ? 'pause' : undefined;
+  return [{ kind: 'target-refusing', subject, name, description, severity: 'Minor', mutedBy }];
 }
 
 async function heldRetirements(state: State): Promise<Cause[]> {

@@ -1,4 +1,5 @@
 import type { Agent } from '../daemon/agent.js';
+import { monitored } from '../monitoring/tasks.js';
 import { describeError } from '../support/errors.js';
 import { plural } from '../support/plural.js';
 import { repeat } from '../support/repeat.js';
@@ -17,7 +18,11 @@ export async function serveTickets(agent: Agent): Promise<void> {
   const startedAt = agent.now();
   await Promise.all([
     repeat(agent, tenthOf(grace, LONGEST_CAUSE_INTERVAL), () => trackCauses(agent, startedAt)),
-    repeat(agent, tenthOf(retention, LONGEST_RETENTION_INTERVAL), () => expire(agent)),
+    repeat(
+      agent,
+      tenthOf(retention, LONGEST_RETENTION_INTERVAL),
+      monitored(agent, 'ticket-retention', () => expire(agent)),
+    ),
   ]);
 }
 

@@ -5,13 +5,16 @@ export const CAUSE_KINDS = [
   'source-failing',
   'source-silent',
   'source-stuck',
+  'source-behind',
   'broken-edit',
   'target-stuck',
+  'target-behind',
   'target-refusing',
   'retirement-held',
   'review',
   'disk-short',
   'clock-jumped',
+  'task-failing',
 ] as const;
 
 export const ticketFields = {

@@ -1,10 +1,11 @@
 import type { Agent } from '../daemon/agent.js';
 import { notesOf } from '../daemon/source-host.js';
+import { isOverdue, oldestWaiting } from '../monitoring/backlogs.js';
+import { failureOfSource } from '../monitoring/source-failures.js';
 import { isoTime } from '../operations/operation.js';
 import type { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
-import { type Cause, causeKey } from './cause.js';
-import { ticketsIn } from './list-tickets.js';
+import { type Cause, trackedCause } from './cause.js';
 
 const HOUR = 3_600_000;
 const LATEST_SCHEDULED_RUN = 6 * HOUR;
@@ -14,18 +15,30 @@ const LONGEST_STREAM_PAUSE = 4 * 24 * HOUR;
 const LONGEST_SENDER_PAUSE = 8 * 24 * HOUR;
 
 export async function sourceCauses(agent: Agent, state: State, source: string): Promise<Cause[]> {
-  const isPaused = state.sourcePauses.get(source) !== undefined;
+  const byPause = state.sourcePauses.get(source) === undefined ? undefined : 'pause';
   const stuck = await stuckRun(agent, state, source);
-  const failing = isPaused ? undefined : failure(state, source);
-  // Silence that has a known reason is not a second trouble.
-  const silent = isPaused || stuck || failing ? undefined : await silence(agent, state, source);
-  return [stuck, failing, silent, brokenEdit(agent, source)].flatMap((cause) =>
-    cause ? { ...cause, subject: source } : [],
-  );
+  const failing = failure(agent, source);
+  const silent = await silence(agent, state, source);
+  const behind = await backlog(agent, state, source);
+  const causes: (Cause | undefined)[] = [
+    stuck,
+    failing && { ...failing, mutedBy: byPause },
+    silent && { ...silent, mutedBy: byPause ?? ((stuck || failing) && 'other-cause') },
+    behind && { ...behind, mutedBy: stuck && 'other-cause' },
+    brokenEdit(agent, source),
+  ];
+  return causes.flatMap((cause) => (cause ? { ...cause, subject: source } : []));
 }
 
-function failure(state: State, source: string): Cause | undefined {
-  const { at: since, message: description, code } = state.sourceFailures.get(source) ?? {};
+async function backlog(agent: Agent, state: State, source: string): Promise<Cause | undefined> {
+  const stagedAt = await oldestWaiting(agent, state, source);
+  if (!isOverdue(agent, stagedAt)) return undefined;
+  const description = `A run that was staged at ${isoTime(stagedAt)} has not taken effect.`;
+  return { kind: 'source-behind', name: `Source ${source} is behind`, description, severity: 'Major' };
+}
+
+function failure(agent: Agent, source: string): Cause | undefined {
+  const { at: since, message: description, code } = failureOfSource(agent, source) ?? {};
   if (description === undefined) return undefined;
   const cause = { kind: 'source-failing', description, since } as const;
   return code === 'UCMDB_VERSION'
@@ -36,7 +49,7 @@ function failure(state: State, source: string): Cause | undefined {
 /** A process learns that a run is unreadable only by trying it. Until then, the run that is still first in line tells. */
 async function stuckRun(agent: Agent, state: State, source: string): Promise<Cause | undefined> {
   const tried = agent.unreadable.get(source);
-  const run = tried?.run.id ?? tracked(agent, 'source-stuck', source)?.run;
+  const run = tried?.run.id ?? trackedCause(agent, 'source-stuck', source)?.run;
   if (run === undefined) return undefined;
   for await (const waiting of agent.staging.runsAfter(source, state.source(source).cursor)) {
     if (waiting.discarded) continue;
@@ -77,7 +90,7 @@ async function silence(agent: Agent, state: State, source: string): Promise<Caus
 async function usualSilence(agent: Agent, source: string, lastRun: number): Promise<number> {
   const settings = agent.config.sources[source];
   // Where no daemon has been at work, every source is pushed by hand.
-  if (!settings || !(agent.isDaemon || tracked(agent, 'source-silent', source))) return Infinity;
+  if (!settings || !(agent.isDaemon || trackedCause(agent, 'source-silent', source))) return Infinity;
   switch (settings.type) {
     case 'file':
       return settings.watch === undefined ? Infinity : LONGEST_SENDER_PAUSE;
@@ -97,6 +110,3 @@ async function listsRecords(state: State, source: string): Promise<boolean> {
   for (const feed of state.source(source).feeds) if ((await state.listing(source, feed).load()).size > 0) return true;
   return false;
 }
-
-const tracked = ({ store }: Agent, kind: Cause['kind'], subject: string) =>
-  ticketsIn(store).causes.get(causeKey({ kind, subject }));

@@ -16,18 +16,24 @@ const LONGEST_DESCRIPTION = 4000;
  * No grace begins before a daemon's `startedAt`, since what failed before its start may have recovered unseen.
  */
 export async function trackCauses(agent: Agent, startedAt = 0): Promise<void> {
-  const causes = new Map((await findCauses(agent)).map((cause) => [causeKey(cause), cause]));
+  const found = (await findCauses(agent)).filter(({ kind }) => !agent.config.tickets.ignore.includes(kind));
+  const causes = new Map(found.map((cause) => [causeKey(cause), cause]));
   const opened: [id: string, name: string][] = [];
   await atDesk(agent, async (desk) => {
     const tracked = desk.state.causes;
     for await (const [key, { ticket }] of tracked.entries()) {
       if (causes.has(key)) continue;
       const open = desk.findOpen(ticket?.id);
-      if (open) desk.resolve(open, 'The cause has ended.');
+      if (open) desk.resolve(open, endingOf(agent, key));
       tracked.delete(key);
     }
     for (const [key, cause] of causes) {
       const before = tracked.get(key);
+      if (cause.mutedBy) {
+        const kept = before?.ticket && keep(desk, cause, before);
+        if (!isDeepStrictEqual(before, kept)) tracked.put(key, kept);
+        continue;
+      }
       const since = before?.since ?? cause.since ?? desk.at;
       const age = desk.at - Math.max(since, startedAt);
       const isDue = before?.ticket || cause.isLasting || age >= agent.config.tickets.grace;
@@ -39,6 +45,23 @@ export async function trackCauses(agent: Agent, startedAt = 0): Promise<void> {
   });
   // Only now, since on a full disk they may not have been stored.
   for (const [id, name] of opened) agent.log.info({ ticket: id }, `Opened ticket ${id}: ${name}.`);
+}
+
+/** Why a cause is no longer found. Where the agent has merely stopped looking, it must not claim an end. */
+function endingOf({ config, sources, targets }: Agent, key: string): string {
+  const [kind = '', subject = ''] = key.split(':');
+  if (config.tickets.ignore.some((ignored) => ignored === kind)) return `tickets.ignore now has "${kind}".`;
+  const known = kind.startsWith('target-') ? targets : /^(source-|broken-edit)/.test(kind) ? sources : undefined;
+  return known?.has(subject) === false ? `${subject} is no longer configured.` : 'The cause has ended.';
+}
+
+/** Leaves a muted cause's ticket open, and tells of a pause once. */
+function keep(desk: Desk, { subject, mutedBy }: Cause, tracked: TrackedCause): TrackedCause {
+  const open = desk.findOpen(tracked.ticket?.id);
+  if (!open || mutedBy !== 'pause' || tracked.isPaused) return tracked;
+  const text = `${subject} has been paused. Whether the cause has ended will show once it is resumed.`;
+  desk.replace(open, { ...open, note: [...(open.note ?? []), { author: AGENT, text }] });
+  return { ...tracked, isPaused: true };
 }
 
 function follow({ config }: Agent, desk: Desk, cause: Cause, known: TrackedCause['ticket']): TrackedCause['ticket'] {

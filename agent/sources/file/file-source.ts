@@ -5,7 +5,7 @@ import type { Source } from '../source.js';
 import { createFileReader, type FileReader } from './file-reader.js';
 import type { FileSettings } from './settings.js';
 import { stageFiles } from './stage-files.js';
-import { latestTaken } from './taken-files.js';
+import { lastArrivals } from './taken-files.js';
 import { WatchedFolder } from './watched-folder.js';
 
 interface FileSourceOptions {
@@ -29,20 +29,27 @@ export function createFileSource({ name, settings, model, folder }: FileSourceOp
   return {
     files: reader.files,
     reader: () => reader,
-    async push({ files }, host) {
-      if (files.length > 0) return stageFiles(files, options, host);
-      if (watched) return watched.push(host);
-      throw new UsageError(`Source "${name}" reads files, and none was given.`, {
-        code: 'NO_FILES',
-        hint: `Run "cmdb-bridge push ${name} FILE", or set sources.${name}.watch to a folder.`,
-      });
+    async push(request, host) {
+      const { files, onNotice } = request;
+      if (watched) {
+        const notice = await (files.length > 0 ? watched.pushGiven(request, host) : watched.push(host));
+        return onNotice?.(notice);
+      }
+      if (files.length === 0) {
+        throw new UsageError(`Source "${name}" reads files, and none was given.`, {
+          code: 'NO_FILES',
+          hint: `Run "cmdb-bridge push ${name} FILE", or set sources.${name}.watch to a folder.`,
+        });
+      }
+      await stageFiles(files, options, host);
+      onNotice?.({ files: files.map((file) => file.name), warnings: [] });
     },
     async serve(host) {
       if (watched) await watched.serve(host);
       else if (!host.signal.aborted) await once(host.signal, 'abort');
     },
     describe(notes) {
-      const latestFile = latestTaken(notes);
+      const latestFile = lastArrivals(notes).at(-1)?.name;
       return { ...(watch && { watch }), ...(latestFile && { latestFile }) };
     },
     async close() {},

@@ -14,22 +14,59 @@ export interface DroppedFile {
 /** Hidden files, and what editors, browsers, transfer programs and Windows leave behind. */
 const IGNORED = /^[.~#]|~$|\.(tmp|temp|part|partial|filepart|crdownload|swp|lock)$|^(thumbs\.db|desktop\.ini)$/i;
 
-/** The files of a watched folder, oldest first. Creates the folder if it is absent. */
-export async function listFolder(folder: string): Promise<DroppedFile[]> {
-  const names = await mkdir(folder, { recursive: true })
-    .then(() => readdir(folder))
-    .catch((cause) => {
-      throw new BridgeError(`The watched folder cannot be read: ${messageOf(cause)}.`, {
-        code: 'FOLDER_UNREADABLE',
-        cause,
-      });
+const TIMEOUT = 30_000;
+
+/** The folders with a call that is overdue. Each further one would block another of the few threads that the stores need. */
+const hanging = new Set<string>();
+
+interface ListOptions {
+  /** Creates the folder if it is absent. */
+  create: boolean;
+  /** For each call, in milliseconds. */
+  timeout?: number;
+}
+
+/** The files of a watched folder, oldest first. */
+export async function listFolder(folder: string, { create, timeout = TIMEOUT }: ListOptions): Promise<DroppedFile[]> {
+  const unreadable = (why: string, code: string, cause?: unknown) =>
+    new BridgeError(`The watched folder cannot be read: ${why}.`, {
+      code,
+      cause,
+      hint: 'Check that it is there, that its share is mounted, and that the user of the daemon may read it.',
     });
+  const noAnswer = () => unreadable(`${folder} does not answer`, 'FOLDER_HANGS');
+  // A call to a share whose server is away may never return.
+  const inTime = <T>(call: Promise<T>) =>
+    new Promise<T>((resolve, reject) => {
+      const timer = setTimeout(() => {
+        hanging.add(folder);
+        reject(noAnswer());
+      }, timeout).unref();
+      call
+        .then(resolve, (cause) => reject(unreadable(messageOf(cause), 'FOLDER_UNREADABLE', cause)))
+        .finally(() => {
+          clearTimeout(timer);
+          hanging.delete(folder);
+        });
+    });
+
+  if (hanging.has(folder)) throw noAnswer();
+  if (create) await inTime(mkdir(folder, { recursive: true }));
   const files: DroppedFile[] = [];
-  for (const name of names.filter((candidate) => !IGNORED.test(candidate))) {
-    const path = join(folder, name);
-    // It may have been renamed since the listing.
-    const stats = await stat(path).catch(() => undefined);
-    if (stats?.isFile()) files.push({ name, path, stamp: stampOf(stats), modifiedAt: stats.mtimeMs });
+  for (const name of await inTime(readdir(folder))) {
+    const file = IGNORED.test(name) ? undefined : await inTime(lookAt(name, join(folder, name)));
+    if (file) files.push(file);
   }
   return files.sort((a, b) => a.modifiedAt - b.modifiedAt || compareText(a.name, b.name));
+}
+
+async function lookAt(name: string, path: string): Promise<DroppedFile | undefined> {
+  try {
+    const stats = await stat(path);
+    return stats.isFile() ? { name, path, stamp: stampOf(stats), modifiedAt: stats.mtimeMs } : undefined;
+  } catch (error) {
+    // It may have been renamed since the listing. Any other failure is reported when the file's turn comes.
+    const isGone = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    return isGone ? undefined : { name, path, stamp: 'unknown', modifiedAt: Infinity };
+  }
 }

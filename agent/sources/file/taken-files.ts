@@ -8,7 +8,6 @@ interface StampedFile {
 
 /** Some files that have left are remembered, so that a share which is away for a moment is not taken all over again. */
 const ABSENT_KEPT_IN_A_NOTE = 4;
-const LATEST = 'latest-file';
 
 /** Spread over 256 notes, so that taking a file does not rewrite the list of all the others. */
 const noteOf = (name: string): string => `taken-${shortId(name).slice(0, 2)}`;
@@ -18,13 +17,28 @@ const entriesIn = (notes: SourceNotes, note: string) => notes.get<[name: string,
 export const isTaken = (notes: SourceNotes, file: StampedFile): boolean =>
   entriesIn(notes, noteOf(file.name)).some(([name, stamp]) => name === file.name && stamp === file.stamp);
 
-export const latestTaken = (notes: SourceNotes): string | undefined => notes.get<string>(LATEST);
-
 /** `present` names the files that are in the folder now. */
 export async function rememberTaken(notes: SourceNotes, file: StampedFile, present: ReadonlySet<string>) {
   const note = noteOf(file.name);
   const others = entriesIn(notes, note).filter(([name]) => name !== file.name);
   const absent = others.filter(([name]) => !present.has(name)).slice(-ABSENT_KEPT_IN_A_NOTE);
   await notes.set(note, [...absent, ...others.filter(([name]) => present.has(name)), [file.name, file.stamp]]);
-  await notes.set(LATEST, file.name);
+}
+
+/** A file that was staged, from the watched folder or by hand. */
+export interface Arrival {
+  name: string;
+  /** How new its data is: when it was pushed by hand, or else last modified. */
+  at: number;
+  byHand: boolean;
+}
+
+const ARRIVALS = 'arrivals';
+
+/** The last of each series from the folder, and the last by hand, in the order that they were staged. */
+export const lastArrivals = (notes: SourceNotes): Arrival[] => notes.get<Arrival[]>(ARRIVALS) ?? [];
+
+export function rememberArrival(notes: SourceNotes, arrival: Arrival, isOfItsSeries: (name: string) => boolean) {
+  const others = lastArrivals(notes).filter(({ name, byHand }) => byHand !== arrival.byHand || !isOfItsSeries(name));
+  return notes.set(ARRIVALS, [...others, arrival]);
 }

@@ -1,11 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BridgeError, describeError, InvalidFiles, isDiskFull, messageOf } from '../../support/errors.js';
+import { BridgeError, describeError, InvalidFiles, isDiskFull } from '../../support/errors.js';
 import { pause } from '../../support/repeat.js';
-import type { ServingHost, SourceHost } from '../source.js';
+import { redact } from '../../support/secrets.js';
+import { unlessAborted } from '../../support/unless-aborted.js';
+import { Watchdog } from '../../support/watchdog.js';
+import type { PushNotice, PushRequest, ServingHost, SourceHost } from '../source.js';
+import { folderFailure, noteRefusals, noteUnreadable, type Refusals, refusalsIn } from './folder-failure.js';
 import { FILE_CHANGED, FILE_UNREADABLE } from './inspect-file.js';
 import { type DroppedFile, listFolder } from './list-folder.js';
 import { type StagingOptions, seriesOf, stageFiles } from './stage-files.js';
-import { isTaken, rememberTaken } from './taken-files.js';
+import { type Arrival, isTaken, lastArrivals, rememberArrival, rememberTaken } from './taken-files.js';
 
 export interface WatchOptions extends StagingOptions {
   source: string;
@@ -26,6 +30,12 @@ const RETRY_AFTER = 5 * 60_000;
 /** A file that the disk cannot take waits so many times as long as the attempt took. */
 const REST_PER_ATTEMPT = 20;
 
+/** Long enough for a file of gigabytes. */
+const HANG_AFTER = 15 * 60_000;
+
+/** The note that names the folder once it has been seen. */
+const SEEN = 'seen-folder';
+
 const namesOf = (files: readonly DroppedFile[]) => new Set(files.map(({ name }) => name));
 
 /** Takes the files dropped in a folder, each as its own run. It polls, since network shares send no events. */
@@ -34,59 +44,129 @@ export class WatchedFolder {
   readonly #unsettled = new Map<string, Sighting>();
   /** Taken files, never due again, and failed ones. */
   readonly #handled = new Map<string, Sighting>();
+  readonly #refusals: Refusals = new Map();
 
   constructor(options: WatchOptions) {
     this.#options = options;
   }
 
   async serve(host: ServingHost): Promise<void> {
-    const { source, watch, pollEvery } = this.#options;
-    let trouble: string | undefined;
-    for (let isStart = true; !host.signal.aborted; isStart = false) {
+    const { notes, signal } = host;
+    for (let isStart = true; !signal.aborted; isStart = false) {
       try {
-        await this.#poll(await listFolder(watch), host, isStart);
-        trouble = undefined;
+        const files = await this.#list(host);
+        await this.#poll(files, host, isStart);
+        const hadFailed = folderFailure(notes) !== undefined;
+        await noteRefusals(notes, files, this.#refusals);
+        if (hadFailed && !folderFailure(notes)) host.report(undefined);
       } catch (error) {
-        if (trouble !== messageOf(error)) host.log.error({ source }, `${source}: ${describeError(error)}`);
-        trouble = messageOf(error);
+        host.report(error);
       }
-      await pause(pollEvery, host.signal);
+      await pause(this.#options.pollEvery, signal);
     }
   }
 
-  /** Stages the files not yet taken, or else the newest again. A broken one fails the push, but stops no other. */
-  async push(host: SourceHost): Promise<void> {
-    const { watch, settleFor } = this.#options;
-    const files = await listFolder(watch);
-    const untaken = files.filter((file) => !isTaken(host.notes, file));
-    const wanted = untaken.length > 0 ? untaken : files.slice(-1);
-    const newest = wanted.at(-1);
+  /**
+   * Stages the files not yet taken, or else the newest again if nothing has come after it. A broken one fails the push,
+   * but stops no other.
+   */
+  async push(host: SourceHost): Promise<PushNotice> {
+    const { watch } = this.#options;
+    const files = await this.#list(host);
+    const newest = files.at(-1);
     if (!newest) {
+      await noteRefusals(host.notes, files, new Map());
       throw new BridgeError(`There is no file in ${watch}.`, {
         code: 'NO_FILES',
         hint: 'Drop one there, or name one.',
       });
     }
-    const unsettledFor = Math.min(settleFor, newest.modifiedAt + settleFor - Date.now());
-    if (untaken.length > 0 && unsettledFor > 0) await sleep(unsettledFor, undefined, { signal: host.signal });
+    const untaken = files.filter((file) => !isTaken(host.notes, file));
+    const last = lastArrivals(host.notes).at(-1);
+    const mayRepeat = last?.name === newest.name && !last.byHand;
+    const wanted = untaken.length === 0 && mayRepeat ? [newest] : untaken;
+    await this.#settle(untaken, host);
+    const { taken, failures } = await this.#takeAll(wanted, files, host);
+    const [first, second] = failures;
+    if (first && !second && taken.length === 0) throw first;
+    if (first) {
+      const lines = [...failures.map(describeError), ...(taken.length > 0 ? [`Took ${taken.join(', ')}.`] : [])];
+      throw new BridgeError(lines.join('\n'), { code: 'FILES_FAILED' });
+    }
+    const why = last ? `${last.name} came after it` : 'newer data may have come since';
+    const nothingNew = `nothing is new in ${watch}, and ${newest.name} was not taken again: ${why}`;
+    return { files: taken, warnings: wanted.length === 0 ? [nothingNew] : [] };
+  }
+
+  /** Stages files that were given by hand, such that none that waits in the folder lands on top of them later. */
+  async pushGiven({ files: given, dryRun }: PushRequest, host: SourceHost): Promise<PushNotice> {
+    const { snapshot } = this.#options;
+    const isOfTheirSeries = (other: string) => given.some(({ name }) => this.#areOfOneSeries(name, other));
+    // A dry run tries these files alone, and a folder that is away must not stop a push by hand.
+    const files = dryRun ? [] : await this.#list(host).catch(() => []);
+    const waiting = files.filter((file) => isOfTheirSeries(file.name) && !isTaken(host.notes, file));
+    const earlier = snapshot ? [] : waiting;
+    await this.#settle(earlier, host);
+    const { taken, failures } =
+      earlier.length > 0 ? await this.#takeAll(earlier, files, host) : { taken: [], failures: [] };
+
+    const at = Date.now();
+    await stageFiles(given, this.#options, host);
+    for (const { name } of given) await this.#rememberArrival(host, { name, at, byHand: true });
+    const outdated = snapshot ? waiting : [];
+    const present = namesOf(files);
+    for (const file of outdated) await rememberTaken(host.notes, file, present);
+    if (outdated.length > 0) await noteRefusals(host.notes, files, new Map());
+    const passedOver = outdated.map(({ name }) => `${name} in the watched folder is older, and will not be taken`);
+    return {
+      files: [...taken, ...given.map(({ name }) => name)],
+      warnings: [...failures.map(describeError), ...passedOver],
+    };
+  }
+
+  async #list({ notes, signal }: SourceHost): Promise<DroppedFile[]> {
+    const { watch } = this.#options;
+    // Made anew, a folder that has vanished with its share would look like one where nothing is new.
+    const create = notes.get(SEEN) !== watch;
+    const files = await unlessAborted(listFolder(watch, { create }), signal).catch(async (error) => {
+      if (!signal.aborted) await noteUnreadable(notes, error);
+      throw error;
+    });
+    if (create) await notes.set(SEEN, watch);
+    return files;
+  }
+
+  async #settle(files: readonly DroppedFile[], { signal }: SourceHost): Promise<void> {
+    const { settleFor } = this.#options;
+    const unsettledFor = Math.min(settleFor, (files.at(-1)?.modifiedAt ?? 0) + settleFor - Date.now());
+    if (unsettledFor > 0) await sleep(unsettledFor, undefined, { signal });
+  }
+
+  async #takeAll(wanted: readonly DroppedFile[], files: readonly DroppedFile[], host: SourceHost) {
+    const taken: string[] = [];
     const failures: BridgeError[] = [];
+    const refusals: Refusals = new Map();
+    const refusedBefore = refusalsIn(host.notes);
     for (const file of wanted) {
-      await this.#take(file, files, host).catch((error) => {
+      try {
+        await this.#take(file, files, host, refusedBefore.has(file.name));
+        taken.push(file.name);
+      } catch (error) {
         if (!(error instanceof BridgeError) || isDiskFull(error)) throw error;
         failures.push(error);
-      });
+        if (error.code !== FILE_CHANGED) refusals.set(file.name, redact(describeError(error)));
+      }
     }
-    const [first, second] = failures;
-    if (second) throw new BridgeError(failures.map(describeError).join('\n'), { code: 'FILES_FAILED' });
-    if (first) throw first;
+    await noteRefusals(host.notes, files, refusals);
+    return { taken, failures };
   }
 
   async #poll(files: readonly DroppedFile[], host: ServingHost, isStart: boolean): Promise<void> {
     const { settleFor } = this.#options;
     const listedAt = performance.now();
     const present = namesOf(files);
-    for (const sightings of [this.#unsettled, this.#handled]) {
-      for (const name of sightings.keys()) if (!present.has(name)) sightings.delete(name);
+    for (const byName of [this.#unsettled, this.#handled, this.#refusals]) {
+      for (const name of byName.keys()) if (!present.has(name)) byName.delete(name);
     }
     const waiting = files.filter((file) => this.#isWaiting(file, host));
     for (const { name, stamp, modifiedAt } of waiting) {
@@ -94,10 +174,11 @@ export class WatchedFolder {
       const isOld = isStart && Date.now() - modifiedAt >= settleFor;
       this.#unsettled.set(name, { stamp, dueAt: isOld ? 0 : listedAt + settleFor });
     }
+    const refusedBefore = refusalsIn(host.notes);
     for (const file of waiting) {
       // A newer file must not overtake an older one, which would then undo it.
       if (host.signal.aborted || (this.#unsettled.get(file.name)?.dueAt ?? 0) > listedAt) return;
-      await host.push(() => this.#takeOnce(file, files, host));
+      await host.push(() => this.#takeOnce(file, files, host, refusedBefore.has(file.name)));
       if ((this.#unsettled.get(file.name)?.dueAt ?? 0) > listedAt) return;
     }
   }
@@ -110,14 +191,20 @@ export class WatchedFolder {
     return false;
   }
 
-  async #takeOnce(file: DroppedFile, files: readonly DroppedFile[], host: SourceHost): Promise<void> {
+  async #takeOnce(
+    file: DroppedFile,
+    files: readonly DroppedFile[],
+    host: SourceHost,
+    wasRefused: boolean,
+  ): Promise<void> {
     const { name, stamp } = file;
     this.#unsettled.delete(name);
     const began = performance.now();
     try {
       // A push by hand may have taken it while we waited for our turn.
-      if (!isTaken(host.notes, file)) await this.#take(file, files, host);
+      if (!isTaken(host.notes, file)) await this.#take(file, files, host, wasRefused);
       this.#handled.set(name, { stamp, dueAt: Infinity });
+      this.#refusals.delete(name);
     } catch (error) {
       if (host.signal.aborted || isDiskFull(error)) {
         // It keeps its place in line.
@@ -126,22 +213,54 @@ export class WatchedFolder {
         throw error;
       }
       const code = error instanceof BridgeError ? error.code : undefined;
+      // No failure: it is taken once it has settled.
+      if (code === FILE_CHANGED) return host.log.warn(`${this.#options.source}: ${describeError(error)}`);
       const isBroken = code !== undefined && code !== FILE_UNREADABLE && !(error instanceof InvalidFiles);
       const dueAt = isBroken ? Infinity : performance.now() + RETRY_AFTER;
-      if (code !== FILE_CHANGED) this.#handled.set(name, { stamp, dueAt });
+      this.#handled.set(name, { stamp, dueAt });
+      this.#refusals.set(name, redact(describeError(error)));
       throw error;
     }
   }
 
-  async #take(file: DroppedFile, files: readonly DroppedFile[], host: SourceHost): Promise<void> {
-    await stageFiles([file], this.#options, host);
-    const { snapshot, mapping } = this.#options;
-    const series = seriesOf(file.name, mapping);
-    // An older snapshot that failed must not be tried again after a restart or an edit: it would undo this one.
+  async #take(file: DroppedFile, files: readonly DroppedFile[], host: SourceHost, wasRefused: boolean): Promise<void> {
+    const { name, modifiedAt } = file;
+    const { snapshot } = this.#options;
+    // Deltas come from many hands, so one that merely arrives late in the folder is no cause for doubt.
+    const newer = lastArrivals(host.notes).find(
+      (other) =>
+        other.at > modifiedAt && (snapshot || wasRefused || other.byHand) && this.#areOfOneSeries(name, other.name),
+    );
+    if (newer) {
+      throw new BridgeError(`${name} is older than ${newer.name}, which has been taken, and could undo it.`, {
+        code: 'FILE_OUTDATED',
+        hint: 'Remove it or, to have it taken all the same, give it a new modification time.',
+      });
+    }
+    const onHang = async (isHanging: boolean) => {
+      const why = `${name} has been read for ${HANG_AFTER / 60_000} minutes without an end. Its share may not answer.`;
+      if (isHanging)
+        await noteUnreadable(host.notes, new BridgeError(why, { code: 'FOLDER_HANGS' })).catch((err) =>
+          host.log.error({ err }, describeError(err)),
+        );
+    };
+    await new Watchdog({ hangAfter: HANG_AFTER, onHang }, host.signal).watch(stageFiles([file], this.#options, host));
+    // A time in the future must not shut out the files that follow.
+    await this.#rememberArrival(host, { name, at: Math.min(modifiedAt, Date.now()), byHand: false });
+    // An older snapshot that failed is of no more use.
     const outdated = (snapshot ? files.slice(0, files.indexOf(file)) : []).filter(
-      (older) => !isTaken(host.notes, older) && seriesOf(older.name, mapping) === series,
+      (older) => !isTaken(host.notes, older) && this.#areOfOneSeries(name, older.name),
     );
     const present = namesOf(files);
     for (const taken of [...outdated, file]) await rememberTaken(host.notes, taken, present);
+  }
+
+  #rememberArrival({ notes }: SourceHost, arrival: Arrival): Promise<void> {
+    return rememberArrival(notes, arrival, (other) => this.#areOfOneSeries(arrival.name, other));
+  }
+
+  #areOfOneSeries(one: string, other: string): boolean {
+    const { mapping } = this.#options;
+    return seriesOf(one, mapping) === seriesOf(other, mapping);
   }
 }

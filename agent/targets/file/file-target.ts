@@ -100,7 +100,10 @@ class Journal implements TargetSession {
    * taken as sent rather than cut off and written again.
    */
   async #recover(): Promise<void> {
-    const { size } = await this.#file.stat();
+    const stats = await this.#file.stat();
+    // A write to a pipe that nobody reads would never return.
+    if (!stats.isFile()) throw new Error('it is not a regular file');
+    const { size } = stats;
     const known = this.#ledger.note<Position>(POSITION);
     const last = size === 0 ? '\n' : (await this.#file.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString();
     if (known?.path === this.#path && known.offset === size && last === '\n') return;

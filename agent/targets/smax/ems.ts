@@ -66,6 +66,13 @@ const isRefusal = (error: unknown): error is HttpError =>
 
 export const associationsOf = ({ type, id }: RecordRef, name: string): string => `${type}/${id}/associations/${name}`;
 
+interface EmsOptions {
+  http: HttpClient;
+  settings: SmaxSettings;
+  signal: AbortSignal;
+  onAnswer?(): void;
+}
+
 /** The calls of SMAX's entity service. */
 export class Ems {
   /** SMAX's clock at its latest answer to a query, so never ahead of it. */
@@ -73,8 +80,10 @@ export class Ems {
   readonly settings: SmaxSettings;
   readonly signal: AbortSignal;
   readonly #http: HttpClient;
+  readonly #onAnswer: EmsOptions['onAnswer'];
 
-  constructor({ http, settings, signal }: { http: HttpClient; settings: SmaxSettings; signal: AbortSignal }) {
+  constructor({ http, settings, signal, onAnswer }: EmsOptions) {
+    this.#onAnswer = onAnswer;
     this.#http = http;
     this.settings = settings;
     this.signal = signal;
@@ -199,6 +208,8 @@ export class Ems {
   #request(path: string, request: Omit<Parameters<HttpClient['request']>[0], 'path'>) {
     const { tenantId } = this.settings;
     const query = { ...request.query, TENANTID: tenantId };
-    return this.#http.request({ ...request, path: `/rest/${tenantId}/ems/${path}`, query, signal: this.signal });
+    return this.#http
+      .request({ ...request, path: `/rest/${tenantId}/ems/${path}`, query, signal: this.signal })
+      .finally(this.#onAnswer);
   }
 }

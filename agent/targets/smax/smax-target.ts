@@ -25,7 +25,7 @@ export function createSmaxTarget({ name, settings, model }: Options): Target<Sma
   const mapping = parseSmaxMapping(readTextFile(settings.mapping), settings.mapping, model);
   const http = new HttpClient({ service: 'SMAX', place: `targets.${name}`, settings, login: smaxLogin(settings) });
 
-  function begin(ledger: Ledger<SmaxBinding>, { log, signal }: TargetContext): Context {
+  function begin(ledger: Ledger<SmaxBinding>, { log, signal, onAnswer }: TargetContext): Context {
     const bindings = new Bindings(ledger, settings.tenantId);
     const tenantId = bindings.boundTenant();
     // The same Ids name quite other things in another tenant, and we would overwrite those.
@@ -35,7 +35,7 @@ export function createSmaxTarget({ name, settings, model }: Options): Target<Sma
         hint: `Restore targets.${name}.tenantId, or give the target a new name to start afresh in ${settings.tenantId}.`,
       });
     }
-    const ems = new Ems({ http, settings, signal });
+    const ems = new Ems({ http, settings, signal, onAnswer });
     return {
       model,
       mapping,

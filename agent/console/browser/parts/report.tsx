@@ -1,12 +1,13 @@
 import type { CiDiff } from '../../../operations/ci-diff.js';
-import type { Report, TargetReport } from '../../../operations/report.js';
+import type { PushReport } from '../../../operations/push.js';
+import type { TargetReport } from '../../../operations/report.js';
 import type { Counts } from '../../../state/job.js';
 import { count, plural } from '../lib/words.js';
 import { DiffTable } from './diff.js';
 import { Card, type Stat, Stats } from './layout.js';
 import { Empty, Notice } from './states.js';
 
-export type Outcome = Report & { items: CiDiff[]; emitted: number };
+export type Outcome = PushReport & { items: CiDiff[]; emitted: number };
 
 export function RunCounts({ counts }: { counts: Counts }) {
   const rare: Stat[] = [
@@ -44,11 +45,12 @@ function TargetOutcome({ name, outcome }: { name: string; outcome: TargetReport 
 }
 
 export function RunReport({ outcome }: { outcome: Outcome }) {
-  const { items, emitted, dryRun, warnings, targets } = outcome;
+  const { items, emitted, dryRun, warnings, targets, files = [] } = outcome;
   const cut = items.length < emitted && <span class="muted">The first {count(items.length)} are shown</span>;
   return (
     <>
       <RunCounts counts={outcome} />
+      {files.length > 0 && <Notice tone="plain">From {files.join(', ')}</Notice>}
       {warnings.length > 0 && <Notice tone="warn">{warnings.join('\n')}</Notice>}
       {Object.entries(targets).map(([name, target]) => (
         <TargetOutcome key={name} name={name} outcome={target} />

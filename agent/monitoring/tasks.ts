@@ -1,0 +1,33 @@
+import type { Agent } from '../daemon/agent.js';
+import { describeError, isDiskFull } from '../support/errors.js';
+import { redact } from '../support/secrets.js';
+import { type Cause, trackedCause } from '../tickets/cause.js';
+
+/** What the daemon does by itself, apart from any one source or target. */
+const TASKS = {
+  sync: 'Applying staged runs',
+  'staging-retention': 'Deleting expired runs',
+  'ticket-retention': 'Deleting expired tickets',
+  'event-queue': 'Taking events from their queue',
+  'event-retention': 'Deleting expired events',
+};
+
+/** Wraps `task` so that its failure is a trouble until it next succeeds. A short disk is a trouble of its own. */
+export const monitored = (agent: Agent, name: keyof typeof TASKS, task: () => Promise<unknown>) => async () => {
+  try {
+    await task();
+    agent.taskFailures.set(name, undefined);
+  } catch (error) {
+    if (!agent.signal.aborted && !isDiskFull(error)) agent.taskFailures.set(name, redact(describeError(error)));
+    throw error;
+  }
+};
+
+export function taskCauses(agent: Agent): Cause[] {
+  return Object.entries(TASKS).flatMap(([subject, what]): Cause[] => {
+    const description = agent.taskFailures.get(subject);
+    // Until this process has tried it, an earlier one's failure stands.
+    const isFailing = agent.taskFailures.has(subject) ? description : trackedCause(agent, 'task-failing', subject);
+    return isFailing ? [{ kind: 'task-failing', subject, name: `${what} fails`, description, severity: 'Major' }] : [];
+  });
+}
