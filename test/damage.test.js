@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { resetStaging } from '../dist/agent/backup/reset-staging.js';
 import { State } from '../dist/agent/state/state.js';
 import { LevelStore } from '../dist/agent/state/store.js';
 import { findStagingInconsistencies } from '../dist/staging/consistency.js';
@@ -116,6 +117,27 @@ t.test('a store with a lost, cut or altered file is refused and left as it is, a
     t.equal((await checksOf(estate)).store.status, 'failed');
     t.match(await restoreInto(estate, backup), { cis: { active: 60 } });
   }
+});
+
+t.test('damage to staging alone need not cost the CIs', async (t) => {
+  const { estate, cis } = await usedEstate(t);
+  const reset = () => resetStaging(estate.path('data'));
+  await t.rejects(reset(), { code: 'NOT_DAMAGED' });
+  flipBit(fileIn(estate.path('data/staging'), /\.ldb$/));
+  const { damagedFiles } = await new CommandSite(t).json('staging', 'reset', '--config', estate.configFile);
+  t.same(readdirSync(damagedFiles), ['staging']);
+  t.equal((await checksOf(estate)).store.status, 'ok');
+  await estate.reopen();
+  t.same(await estate.cis(), cis);
+  t.match(await estate.push('a', hosts('y', 31)), { created: 1, unchanged: 30 });
+  await estate.call('replay', { source: 'a' });
+  t.equal((await estate.groups()).length, 61);
+  await estate.close();
+
+  rmSync(estate.path('data/state/CURRENT'));
+  const before = readdirSync(estate.path('data'));
+  await t.rejects(reset(), { code: 'STORE_DAMAGED', message: /CURRENT/ });
+  t.same(readdirSync(estate.path('data')), before);
 });
 
 t.test('a first start that was killed is no damage', async (t) => {

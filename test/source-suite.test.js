@@ -25,7 +25,7 @@ sourceSuite(t, 'file', (_, estate) => {
 });
 
 sourceSuite(t, 'http', (t, estate) => {
-  const token = 'intake-token';
+  const token = 'the-token-of-the-intake';
   const post = async (body) => {
     const headers = { authorization: `Bearer ${token}` };
     const response = await fetch(`${estate.url}/intake/subject`, { method: 'POST', headers, body });

@@ -21,11 +21,11 @@ export async function isDamaged(folder: DataFolder): Promise<boolean> {
 }
 
 /** Moves what the agent keeps in `dataDir` into a new folder there, and resolves to that. */
-export async function setAside(dataDir: string): Promise<string> {
+export async function setAside(dataDir: string, entries = OWN_ENTRIES): Promise<string> {
   const aside = await mkdtemp(join(dataDir, `${SET_ASIDE}${new Date().toISOString().slice(0, 10)}-`));
   // Databases go last, so that whatever a kill leaves still counts as damaged.
   const rank = (name: string) => Number(['state', 'staging'].includes(name) && holdsDatabase(join(dataDir, name)));
-  for (const name of OWN_ENTRIES.toSorted((a, b) => rank(a) - rank(b))) {
+  for (const name of entries.toSorted((a, b) => rank(a) - rank(b))) {
     if (existsSync(join(dataDir, name))) await rename(join(dataDir, name), join(aside, name));
   }
   return aside;

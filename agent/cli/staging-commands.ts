@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { loadConfig } from '../config/load-config.js';
 import type { ShownRun } from '../operations/staging.js';
 import { showReport } from './describe-report.js';
 import { ask, globalOptions, list, show } from './session.js';
@@ -67,4 +68,14 @@ export function addStagingCommands(program: Command): void {
     .action(async (id: number, _, command: Command) =>
       showReport(command, await ask(command, 'staging-discard', { id }), `Run ${id} is discarded.`),
     );
+  staging
+    .command('reset')
+    .description('replace a damaged staging log with an empty one, and keep the CIs')
+    .action(async (_, command: Command) => {
+      const { dataDir } = loadConfig(globalOptions(command).config);
+      const damagedFiles = await (await import('../backup/reset-staging.js')).resetStaging(dataDir);
+      await show(command, { damagedFiles }, () => [
+        `Staging is empty, and the damaged log is in ${damagedFiles}. Runs that had not taken effect must be sent again.`,
+      ]);
+    });
 }

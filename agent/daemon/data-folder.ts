@@ -46,10 +46,14 @@ export class DataFolder {
     this.#address = join(root, 'daemon.json');
   }
 
-  /** The folder itself may be one that an administrator made, so the parts that hold data are private on their own. */
   async create(): Promise<void> {
     this.refuseHalfRestored();
     await this.verify();
+    await this.makeStoreFolders();
+  }
+
+  /** The folder itself may be one that an administrator made, so the parts that hold data are private on their own. */
+  async makeStoreFolders(): Promise<void> {
     for (const folder of [this.state, this.staging]) await mkdir(folder, { recursive: true, mode: 0o700 });
   }
 
@@ -81,7 +85,7 @@ export class DataFolder {
     const shown = problems.slice(0, MAX_PROBLEMS_SHOWN).join('\n');
     throw new BridgeError(`The store in ${this.#root} is damaged, and was left as it is.\n${shown}`, {
       code: STORE_DAMAGED,
-      hint: 'Stop the daemon and run "restore FILE" with your last backup. That keeps the damaged files aside.',
+      hint: 'Stop the daemon and run "restore FILE" with your last backup, or "staging reset" if only staging is damaged.',
     });
   }
 

@@ -1,0 +1,36 @@
+import { keys } from '../../staging/keys.js';
+import { findDamagedFiles, holdsDatabase } from '../../staging/level-files.js';
+import { openLevel } from '../../staging/open-level.js';
+import { DataFolder } from '../daemon/data-folder.js';
+import { findInconsistencies } from '../state/consistency.js';
+import { State } from '../state/state.js';
+import { LevelStore } from '../state/store.js';
+import { UsageError } from '../support/errors.js';
+import { isDamaged, setAside } from './set-aside.js';
+
+/** Replaces a damaged staging log with an empty one, and keeps the CIs. Resolves to where the damaged one has gone. */
+export async function resetStaging(dataDir: string): Promise<string> {
+  const folder = new DataFolder(dataDir);
+  folder.refuseHalfRestored();
+  if (!(await isDamaged(folder))) {
+    const hint = 'Stop the daemon, and see what "doctor" says.';
+    throw new UsageError('Staging is not damaged, or it is in use.', { code: 'NOT_DAMAGED', hint });
+  }
+  const isStateThere = holdsDatabase(folder.state);
+  folder.refuseDamage(isStateThere ? await findDamagedFiles(folder.state) : [`${folder.state} is missing or empty.`]);
+  const store = await LevelStore.open(folder.state);
+  try {
+    const state = new State(store);
+    if (!state.job) folder.refuseDamage(await findInconsistencies(state));
+    let latest = 0;
+    for await (const [, { cursor }] of state.sources.entries()) latest = Math.max(latest, cursor);
+    const aside = await setAside(dataDir, ['staging']);
+    await folder.makeStoreFolders();
+    // A run that ended before its source's cursor would never take effect.
+    const staging = await openLevel(folder.staging);
+    await staging.put(keys.clock, String(latest), { sync: true }).finally(() => staging.close());
+    return aside;
+  } finally {
+    await store.close();
+  }
+}
