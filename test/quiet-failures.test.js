@@ -93,17 +93,23 @@ t.test('a watched folder that has vanished is a trouble until it is back, throug
   await clearsEverywhere(t, estate, 'source-failing:a');
 });
 
-t.test('a folder that does not answer fails, and blocks no further thread', async (t) => {
+t.test('folders that do not answer fail, and leave threads for the stores', async (t) => {
   const site = new Site(t);
   execFileSync('mkfifo', [site.path('fifo')]);
   const blockers = Array.from({ length: Number(process.env.UV_THREADPOOL_SIZE ?? 4) }, () => open(site.path('fifo')));
   const list = (timeout) => listFolder(site.folder, { create: false, timeout });
   const failures = [await list(10).catch(String), await list(DAY).catch(String)];
+  const pending = () => process.getActiveResourcesInfo().filter((resource) => resource === 'FSReqPromise').length;
+  const before = pending();
+  for (const other of ['b', 'c', 'd']) await listFolder(site.path(other), { create: true, timeout: 10 }).catch(String);
+  const added = pending() - before;
   const writer = openSync(site.path('fifo'), 'r+');
   for (const handle of await Promise.all(blockers)) await handle.close();
   closeSync(writer);
+  t.equal(added, 1, 'all folders together block two');
   t.match(failures, [/does not answer/, /does not answer/]);
   t.same(await eventually(() => list(DAY).catch(() => false)), []);
+  await eventually(() => existsSync(site.path('d')));
 });
 
 t.test('a file that the folder cannot take stays a trouble while the others go on', async (t) => {

@@ -16,8 +16,19 @@ const IGNORED = /^[.~#]|~$|\.(tmp|temp|part|partial|filepart|crdownload|swp|lock
 
 const TIMEOUT = 30_000;
 
-/** The folders with a call that is overdue. Each further one would block another of the few threads that the stores need. */
+/** A call to a dead share blocks one of Node's four threads, which the stores need too. */
+const MAX_CALLS = 2;
+const calls = new Set<Promise<unknown>>();
+
+/** The folders with a call that is overdue. They get no further one. */
 const hanging = new Set<string>();
+
+async function inTurn<T>(start: () => Promise<T>): Promise<T> {
+  while (calls.size >= MAX_CALLS) await Promise.race(calls).catch(() => {});
+  const call = start().finally(() => calls.delete(call));
+  calls.add(call);
+  return call;
+}
 
 interface ListOptions {
   /** Creates the folder if it is absent. */
@@ -34,15 +45,16 @@ export async function listFolder(folder: string, { create, timeout = TIMEOUT }: 
       cause,
       hint: 'Check that it is there, that its share is mounted, and that the user of the daemon may read it.',
     });
-  const noAnswer = () => unreadable(`${folder} does not answer`, 'FOLDER_HANGS');
+  const noAnswer = () =>
+    unreadable(`${folder} does not answer, or waits for other folders that do not`, 'FOLDER_HANGS');
   // A call to a share whose server is away may never return.
-  const inTime = <T>(call: Promise<T>) =>
+  const inTime = <T>(start: () => Promise<T>) =>
     new Promise<T>((resolve, reject) => {
       const timer = setTimeout(() => {
         hanging.add(folder);
         reject(noAnswer());
       }, timeout).unref();
-      call
+      inTurn(start)
         .then(resolve, (cause) => reject(unreadable(messageOf(cause), 'FOLDER_UNREADABLE', cause)))
         .finally(() => {
           clearTimeout(timer);
@@ -51,10 +63,10 @@ export async function listFolder(folder: string, { create, timeout = TIMEOUT }: 
     });
 
   if (hanging.has(folder)) throw noAnswer();
-  if (create) await inTime(mkdir(folder, { recursive: true }));
+  if (create) await inTime(() => mkdir(folder, { recursive: true }));
   const files: DroppedFile[] = [];
-  for (const name of await inTime(readdir(folder))) {
-    const file = IGNORED.test(name) ? undefined : await inTime(lookAt(name, join(folder, name)));
+  for (const name of await inTime(() => readdir(folder))) {
+    const file = IGNORED.test(name) ? undefined : await inTime(() => lookAt(name, join(folder, name)));
     if (file) files.push(file);
   }
   return files.sort((a, b) => a.modifiedAt - b.modifiedAt || compareText(a.name, b.name));
