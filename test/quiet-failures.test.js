@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import t from 'tap';
@@ -6,6 +7,7 @@ import { listFolder } from '../dist/agent/sources/file/list-folder.js';
 import { chunksOfMessages } from '../dist/agent/sources/stream/message-chunks.js';
 import { trackCauses } from '../dist/agent/tickets/track-causes.js';
 import { startSmax } from './simulators/smax.js';
+import { startUcmdb } from './simulators/ucmdb.js';
 import { CommandSite, eventually, Site, toJsonLines } from './support/command.js';
 import { DAY, device, Estate } from './support/estate.js';
 import { reservePorts } from './support/ports.js';
@@ -242,6 +244,21 @@ t.test('a ticket tells truly why it is resolved, and a backlog gets one', async 
     ['source-behind:a', ENDED],
     ['target-behind:journal', undefined],
   ]);
+});
+
+t.test('the check at a start does not end the failure of a run', async (t) => {
+  const ucmdb = await startUcmdb(t);
+  const estate = await openEstate(t, { u: { type: 'ucmdb', ...ucmdb.settings, retries: 0 } });
+  await estate.call('push', { source: 'u' });
+  ucmdb.fault(/topology/, { status: 500 }, { times: 1 });
+  await t.rejects(estate.call('push', { source: 'u' }));
+  await estate.reopen();
+  const checked = once(estate.agent, 'changed').then(() => estate.agent.source('u').turns.idle());
+  await estate.serve();
+  await checked;
+  t.same(await troublesOf(estate), ['source-failing']);
+  await estate.call('push', { source: 'u' });
+  t.same(await troublesOf(estate), []);
 });
 
 t.test('a background task that fails is a trouble, also after a restart, until it succeeds', async (t) => {

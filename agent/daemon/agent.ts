@@ -204,7 +204,7 @@ export class Agent extends EventEmitter<AgentEvents> {
     name: string,
     failuresOf: (state: State) => Table<string, Failure>,
     act: () => Promise<T>,
-    { signal = this.signal, byHand = false } = {},
+    { signal = this.signal, byHand = false, isCheck = false } = {},
   ): Promise<T> {
     const note = (failure: Failure | undefined) => this.#noteFailure(name, failuresOf, failure);
     const result = await act().catch(async (error) => {
@@ -212,10 +212,10 @@ export class Agent extends EventEmitter<AgentEvents> {
       if (isShort) throw this.room.explain(error);
       const isOurs = signal.aborted || (byHand && error instanceof UsageError);
       const code = error instanceof BridgeError ? error.code : undefined;
-      if (!isOurs) await note({ at: this.now(), message: redact(describeError(error)), code });
+      if (!isOurs) await note({ at: this.now(), message: redact(describeError(error)), code, isCheck });
       throw error;
     });
-    await note(undefined);
+    if (!isCheck || isDisprovedByCheck(failuresOf(new State(this.store)).get(name))) await note(undefined);
     return result;
   }
 
@@ -285,6 +285,11 @@ export class Agent extends EventEmitter<AgentEvents> {
     });
   }
 }
+
+/** A check shows that a source can be reached, but not that its run would now succeed. */
+const isDisprovedByCheck = (failure: Failure | undefined) =>
+  failure?.isCheck ||
+  /^(HTTP_(DNS|PROXY|CONNECT|TLS|LOGIN)|UCMDB_(VERSION|SETUP|PACKAGE_MANAGER|DEPLOY))$/.test(failure?.code ?? '');
 
 function unknown(kind: string, name: string, known: ReadonlyMap<string, unknown>): never {
   const hint = didYouMean(name, known.keys()).trim() || `There are: ${[...known.keys()].join(', ') || 'none'}.`;

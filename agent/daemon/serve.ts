@@ -72,10 +72,10 @@ async function serveSource(agent: Agent, slot: SourceSlot, ended: AbortSignal): 
       if (!signal.aborted) host.log.error({ run: runEndedBy(error) }, `${name}: ${describeError(error)}`);
       return false;
     };
-    const push = async (stageRuns: () => Promise<unknown>) => {
+    const push = async (stageRuns: () => Promise<unknown>, { isCheck = false } = {}) => {
       const stage = async () => {
         signal.throwIfAborted();
-        await agent.noteOutcome(name, (state) => state.sourceFailures, stageRuns, { signal });
+        await agent.noteOutcome(name, (state) => state.sourceFailures, stageRuns, { signal, isCheck });
         return true;
       };
       const staged = await turns.take(stage).catch(logError);

@@ -74,8 +74,9 @@ export interface ServingHost extends SourceHost, StreamHost {
   /**
    * Runs `stageRuns` when no other push of this source is under way, then applies and delivers what it staged.
    * Never rejects: a failure is logged and shown by `status`. Resolves to whether `stageRuns` succeeded.
+   * With `isCheck` it only tries the connection, so its success does not end the failure of a run.
    */
-  push(stageRuns: () => Promise<unknown>): Promise<boolean>;
+  push(stageRuns: () => Promise<unknown>, options?: { isCheck: boolean }): Promise<boolean>;
   /** Has what is staged applied soon. It waits for nothing, so that a stream's staging can outrun identification. */
   staged(): void;
   /** A failure for `status` and, once for each cause, the log. `undefined` says that it is over. */

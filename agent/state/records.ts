@@ -156,6 +156,8 @@ export interface Failure {
   at: number;
   message: string;
   code?: string;
+  /** Of a check of the connection, rather than of a run. */
+  isCheck?: boolean;
 }
 
 /** What `channel create` made, with its settings as they were given, or a channel of the configuration that was deleted. */

@@ -74,7 +74,7 @@ export function createUcmdbSource({ name, settings, model }: UcmdbSourceOptions)
       const isDue = () => dueAt(host.notes, settings) <= Date.now();
       const job = {
         dueAt: () => dueAt(host.notes, settings),
-        check: () => host.push(() => prepare(visitFor(host), false)),
+        check: () => host.push(() => prepare(visitFor(host), false), { isCheck: true }),
         // A push by hand that this one had to wait for has done its work.
         run: () => host.push(async () => isDue() && push(host, false)),
       };

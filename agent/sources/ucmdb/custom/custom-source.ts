@@ -86,7 +86,7 @@ export function createCustomSource({ name, settings, model }: CustomSourceOption
         log.info(`${name}: UCMDB ${ucmdbVersion} has the adapter, the integration point and the push job.`);
         for (const warning of warnings) log.warn(`${name}: ${warning}`);
       };
-      for (let failures = 0; !signal.aborted && !(await host.push(check)); failures++) {
+      for (let failures = 0; !signal.aborted && !(await host.push(check, { isCheck: true })); failures++) {
         await pause(Math.min(settings.retryRunAfter * 2 ** failures, LONGEST_CHECK_PAUSE), signal);
       }
       if (!signal.aborted) await once(signal, 'abort');
