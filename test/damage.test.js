@@ -2,6 +2,8 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncat
 import { join } from 'node:path';
 import t from 'tap';
 import { resetStaging } from '../dist/agent/backup/reset-staging.js';
+import { scrubStores } from '../dist/agent/daemon/scrub.js';
+import { findTroubles } from '../dist/agent/monitoring/troubles.js';
 import { State } from '../dist/agent/state/state.js';
 import { LevelStore } from '../dist/agent/state/store.js';
 import { findStagingInconsistencies } from '../dist/staging/consistency.js';
@@ -10,7 +12,7 @@ import { readLog } from '../dist/staging/level-log.js';
 import { verifyTable } from '../dist/staging/level-table.js';
 import { openLevel } from '../dist/staging/open-level.js';
 import { backUp, restoreInto } from './support/backup.js';
-import { CommandSite, toJsonLines } from './support/command.js';
+import { CommandSite, eventually, toJsonLines } from './support/command.js';
 import { checksOf } from './support/doctor.js';
 import { device, Estate } from './support/estate.js';
 import { scratchFolder } from './support/scratch.js';
@@ -258,6 +260,26 @@ t.test('whole files whose contents disagree fail doctor and backup, and restore 
   t.match((await checksOf(estate)).store.message, /Staging is older than the last run of "a"/);
   putBack();
   t.equal((await checksOf(estate)).store.status, 'ok');
+});
+
+t.test('a file that changes under a running agent is a trouble, and stays one', async (t) => {
+  const { estate } = await usedEstate(t);
+  await estate.reopen();
+  const { agent } = estate;
+  const scrubbing = scrubStores(agent, 10);
+  await eventually(() => agent.taskFailures.has('store-check'));
+  t.same(await findTroubles(agent), []);
+  const table = fileIn(estate.path('data/staging'), /\.ldb$/);
+  flipBit(table);
+  const trouble = { kind: 'task-failing', subject: 'store-check', message: /damaged block.*restore/s };
+  t.match(await eventually(async () => (await findTroubles(agent))[0]), trouble);
+  flipBit(table);
+  agent.taskFailures.delete('store-check');
+  await eventually(() => agent.taskFailures.has('store-check'));
+  t.match(await findTroubles(agent), [trouble]);
+  await t.rejects(estate.call('backup'), { code: 'STORE_DAMAGED' });
+  agent.stop();
+  await scrubbing;
 });
 
 t.test('a running daemon finds the damage too, keeps the good backup, and can still give what it has', async (t) => {

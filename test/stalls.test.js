@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import Fastify from 'fastify';
 import t from 'tap';
 import { listen } from '../dist/agent/api/server.js';
+import { closeStalledConnections } from '../dist/agent/api/stalls.js';
 import { Secret } from '../dist/agent/support/secrets.js';
 import { eventually, toJsonLines } from './support/command.js';
 import { device, Estate } from './support/estate.js';
@@ -68,4 +70,23 @@ t.test('a slow upload and a long wait for the answer are no stalls', async (t) =
   busy.resolve();
   await working;
   t.match(await answer, /^HTTP\/1.1 200 .*"created":1/s);
+});
+
+t.test('an answer that nobody reads is given up, unless readers may take their time', async (t) => {
+  for (const waitsForReaders of [false, true]) {
+    const app = Fastify({ connectionTimeout: 100, forceCloseConnections: true });
+    closeStalledConnections(app, { waitsForReaders, log: estate.agent.log });
+    const timedOut = new Promise((resolve) =>
+      app.get('/', (_, reply) => {
+        reply.raw.once('timeout', (socket) => resolve(socket.destroyed));
+        return Buffer.alloc(64e6);
+      }),
+    );
+    const url = await app.listen({ host: '127.0.0.1', port: 0 });
+    const socket = connect(new URL(url).port, '127.0.0.1').on('error', () => {});
+    socket.write('GET / HTTP/1.1\r\nHost: localhost\r\n\r\n');
+    t.equal(await timedOut, !waitsForReaders);
+    socket.destroy();
+    await app.close();
+  }
 });

@@ -3,6 +3,7 @@ import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Attributes, type CiId, parseCiId } from '../identity/types.js';
 import type { TopicMessage } from '../kafka/partition-reader.js';
+import { parseJsonOrNot } from '../support/parse-json.js';
 import type { Sent } from '../targets/change.js';
 import type { KafkaTargetSettings } from '../targets/kafka/settings.js';
 
@@ -15,24 +16,19 @@ export interface SentChange {
 }
 
 const FETCH_SHARE = 4 * 2 ** 20;
+const LINE_START = /\{"op":"\w+","id":"ci-([1-9]\d*)"/g;
 
 const described = z.object({ class: z.string(), attributes: z.record(z.string(), z.custom<Attributes[string]>()) });
 const line = described.extend({ id: z.string(), revision: z.int(), status: z.enum(['active', 'missing', 'merged']) });
 
-function parseOrNot<T>(schema: z.ZodType<T>, text: string): T | undefined {
-  try {
-    return schema.safeParse(JSON.parse(text)).data;
-  } catch {
-    return undefined;
-  }
-}
-
 export async function* changesInFile(path: string): AsyncGenerator<SentChange> {
   if (!existsSync(path)) return;
   for await (const text of createInterface({ input: createReadStream(path) })) {
-    const change = parseOrNot(line, text);
+    const change = parseJsonOrNot(line, text);
     const id = parseCiId(change?.id ?? '');
     if (change && id !== undefined) yield { ...change, id, sent: [change.revision, change.status] };
+    // A reader may have seen a line before it broke, so its id is not free.
+    else for (const [, number] of text.matchAll(LINE_START)) yield { id: Number(number), sent: [0, 'active'] };
   }
 }
 
@@ -69,5 +65,5 @@ function changeInMessage({ key, value, headers }: TopicMessage): SentChange | un
   const revision = Number(String(headers.revision));
   if (id === undefined || !Number.isSafeInteger(revision)) return undefined;
   const status = String(headers.op) === 'retire' ? 'missing' : 'active';
-  return { id, sent: [revision, status], ...parseOrNot(described, String(value)) };
+  return { id, sent: [revision, status], ...parseJsonOrNot(described, String(value)) };
 }

@@ -6,6 +6,7 @@ import { State } from '../state/state.js';
 import { Secret } from '../support/secrets.js';
 import type { Agent } from './agent.js';
 import { checkScripts } from './parts.js';
+import { scrubStores } from './scrub.js';
 import { serve } from './serve.js';
 import { prepareNotifications } from './serve-notifications.js';
 
@@ -39,7 +40,7 @@ export async function runDaemon(agent: Agent, onListening: (url: string) => void
       for (const { name, paused } of agent.targets.values()) {
         if (paused) log.info({ target: name }, `${name}: paused; its changes wait in the outbox.`);
       }
-      await Promise.all([serve(agent), serveNotifications()]);
+      await Promise.all([serve(agent), serveNotifications(), scrubStores(agent)]);
     } finally {
       agent.stop();
       folder.forgetDaemon();

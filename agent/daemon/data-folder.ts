@@ -35,6 +35,8 @@ export class DataFolder {
   readonly #address: string;
   #scratchFolders = 0;
   #announced: string | undefined;
+  /** Kept, as a compaction may since have copied the damage into a file that looks whole. */
+  readonly #damagedFiles = new Set<string>();
 
   constructor(root: string) {
     this.#root = root;
@@ -74,10 +76,12 @@ export class DataFolder {
   /** The part of `verify` that also works while the stores are open. */
   async verifyFiles(signal?: AbortSignal): Promise<void> {
     const isStateGone = holdsDatabase(this.staging) && !holdsDatabase(this.state);
-    this.refuseDamage([
+    const problems = [
       ...(isStateGone ? [`${this.state} is missing or empty.`] : await findDamagedFiles(this.state, signal)),
       ...(await findDamagedFiles(this.staging, signal)),
-    ]);
+    ];
+    for (const problem of problems) this.#damagedFiles.add(problem);
+    this.refuseDamage([...this.#damagedFiles]);
   }
 
   refuseDamage(problems: readonly string[]): void {
