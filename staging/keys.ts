@@ -6,6 +6,7 @@ export const keys = {
   format: 'format',
   clock: 'clock',
   totals: 'totals',
+  probe: 'probe',
   checkpoints: 'checkpoint/',
   checkpoint: (source: string) => `checkpoint/${source}`,
   runs: 'run/',

@@ -19,6 +19,8 @@ import type {
 const FORMAT = '1';
 const NEVER_ENDED = 'Its caller did not end it in time.';
 const LARGEST_PAGE = 256;
+const PROBE_PIECE = 16_384;
+const PROBE_MARGIN = 1.25;
 const BOUNDLESS: Disk = { require() {}, canCompact: () => true };
 
 type Batch = ReturnType<Database['batch']>;
@@ -124,6 +126,18 @@ export class Staging {
       const end = this.#putEnd(batch, run, false);
       return { ...run, end, snapshot: false };
     });
+  }
+
+  /** Throws unless a run of so many bytes can be written now. It finds out by writing a little more, and keeps none of it. */
+  async probe(bytes: number): Promise<void> {
+    const filler = ' '.repeat(PROBE_PIECE);
+    await this.#inTurn((batch) => {
+      this.disk.require(bytes);
+      for (let written = 0; written < bytes * PROBE_MARGIN; written += filler.length) batch.put(keys.probe, filler);
+      batch.del(keys.probe);
+    });
+    // Or the probe would hold the very room that it has found.
+    await this.#database.compactRange(keys.probe, keys.probe);
   }
 
   /** The last one that `source` staged. It does not expire. */

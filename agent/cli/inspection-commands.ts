@@ -68,6 +68,7 @@ export function addInspectionCommands(program: Command): void {
     .description('show the fill rate and the most shared values of each identifier; stores nothing')
     .action(async (source: string, files: string[], _, command: Command) => {
       const profile = await ask(command, 'profile', { source }, { files });
+      warn(profile.warnings);
       await show(command, profile, () => describeProfile(profile));
     });
 }

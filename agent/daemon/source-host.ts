@@ -64,6 +64,7 @@ export function createSourceHost({
     signal,
     notes: notesOf(store, source),
     requireRoom: () => staging.disk.require(0),
+    probeStaging: (bytes) => staging.probe(bytes),
     checkpoint: () => staging.checkpoint(source),
     // It ignores the signal: a stream that is told to stop still stages and acknowledges what it holds.
     async stageDelta(delta) {

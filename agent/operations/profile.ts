@@ -4,7 +4,7 @@ import type { CompleteRun } from '../../staging/types.js';
 import type { Agent } from '../daemon/agent.js';
 import { readModel } from '../daemon/parts.js';
 import { createSourceHost } from '../daemon/source-host.js';
-import type { RunReader } from '../sources/source.js';
+import type { PushNotice, RunReader } from '../sources/source.js';
 import { LevelStore } from '../state/store.js';
 import { stagedRun } from '../sync/read-run.js';
 import { replayWindow } from '../sync/take-run.js';
@@ -19,9 +19,11 @@ export const profile = operation(
   async (agent, { source }, call: Call<never>) => {
     const slot = await currentSource(agent, source);
     const reader = slot.source.reader();
+    const warnings: string[] = [];
+    const onNotice = (notice: PushNotice) => warnings.push(...notice.warnings);
     if (call.files.length === 0) {
       const { runs } = await replayWindow(agent.staging, reader, source, { cursor: Number.MAX_SAFE_INTEGER });
-      if (runs.length > 0) return survey(agent, reader, agent.staging, runs);
+      if (runs.length > 0) return { ...(await survey(agent, reader, agent.staging, runs)), warnings };
     }
     return withScratchStaging(agent, async (staging) => {
       const runs: CompleteRun[] = [];
@@ -36,9 +38,9 @@ export const profile = operation(
           onStaged: (run) => runs.push(run),
           onProgress: call.progress,
         });
-        return slot.turns.take(() => slot.source.push({ files: call.files, dryRun: true }, host));
+        return slot.turns.take(() => slot.source.push({ files: call.files, dryRun: true, onNotice }, host));
       });
-      return survey(agent, reader, staging, runs);
+      return { ...(await survey(agent, reader, staging, runs)), warnings };
     });
   },
 );

@@ -28,12 +28,12 @@ export const statusOf = async (url, site) => {
  * Sends `messages` through a channel in four parts. While the daemon reads, it is killed in the first and the third,
  * and the broker in the second. Throws unless exactly the expected CIs come of it, with no value ever going back.
  */
-export async function storm(broker, site, { messages, prefetch }) {
+export async function storm(broker, site, { messages, prefetch, queueArguments }) {
   const hosts = messages / VERSIONS;
   const settings = { ...broker.project(), prefetch };
   const names = namesOf('storm', settings);
   site.configure({ sources: { storm: settings } });
-  await site.run('push', 'storm');
+  await broker.declare(names, queueArguments);
 
   const sendPart = (part) =>
     broker.publish(

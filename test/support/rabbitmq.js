@@ -7,7 +7,7 @@ import { eventually } from './command.js';
 import { reservePorts } from './ports.js';
 import { scratchFolder } from './scratch.js';
 
-/** The command on the path would switch to the system's own user and node. */
+/** The command on the path would switch to the system's own user and node. The variable lets another version be tried. */
 const SERVER = process.env.RABBITMQ_SERVER ?? '/usr/lib/rabbitmq/bin/rabbitmq-server';
 const USER = 'bridge';
 /** With the characters that a careless reading of the URL would trip over. */
@@ -95,6 +95,15 @@ class RabbitMq {
       projectId: `p${++this.#projects}`,
       projectName: 'ops',
     };
+  }
+
+  /** Makes a channel's exchange and queue, as an administrator who wants a certain kind of queue would. */
+  declare({ exchange, queue }, queueArguments, exchangeType = 'direct') {
+    return this.withChannel(async (channel) => {
+      await channel.assertExchange(exchange, exchangeType);
+      await channel.assertQueue(queue, { arguments: queueArguments });
+      await channel.bindQueue(queue, exchange, queue);
+    });
   }
 
   /** Lends an amqplib channel with confirms. */

@@ -52,9 +52,9 @@ const modelsIn = async (estate) =>
  *   resolves to the names of the files in `estate` that a push by hand needs, if any.
  * - `announce(hosts)`: the same for a daemon, which listens at `estate.url`. By default it is `offer`.
  *
- * `{ serial }` alone stands for a record that must be rejected.
+ * `{ serial }` alone stands for a record that must be rejected. Without `allowsLooking`, a dry run reads nothing.
  */
-export function sourceSuite(t, kind, open) {
+export function sourceSuite(t, kind, open, { allowsLooking = true } = {}) {
   async function begin(t) {
     const estate = await ServedEstate.open(t, {});
     const origin = await open(t, estate);
@@ -83,8 +83,10 @@ export function sourceSuite(t, kind, open) {
   t.test(`${kind}: a dry run and a profile use nothing up`, async (t) => {
     const { estate, filesOf, push } = await begin(t);
     const files = await filesOf([host('web01'), host('web02')]);
-    t.match(await push(files, { dryRun: true }), { received: 2, created: 2 });
-    t.match(await estate.call('profile', { source: 'subject' }, files), { classes: [{ class: 'Device', records: 2 }] });
+    const unread = { warnings: [/none was read/] };
+    t.match(await push(files, { dryRun: true }), allowsLooking ? { received: 2, created: 2 } : unread);
+    const profile = await estate.call('profile', { source: 'subject' }, files);
+    t.match(profile, allowsLooking ? { classes: [{ class: 'Device', records: 2 }] } : unread);
     t.match(await estate.call('status'), { cis: { active: 0 }, staging: { runs: 0 } });
     t.match(await push(files), { received: 2, created: 2 });
   });

@@ -2,23 +2,41 @@ import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, Message } from 'amqplib';
 import { BridgeError } from '../../support/errors.js';
+import { pause } from '../../support/repeat.js';
 import type { StagedTail } from './staged-tail.js';
+import { queueInUse } from './topology.js';
 
 /** The least time between two batches that are not full. Each is a run, and a run costs the same however small. */
 const LINGER = 500;
 const POLL_INTERVAL = 25;
+const RIVAL_CHECK_INTERVAL = 2000;
+/** For a message that the queue has counted, since it may expire and never arrive. */
+const MAX_POLLS = 80;
+/** Above other consumers', so that one who joins a quorum queue gets only what we have no room for. */
+const PRIORITY = 100;
 export const LARGEST_BATCH = 1000;
+
+export const retryDelay = (failures: number): number => Math.min(15_000, 250 * 2 ** failures);
 
 export interface ConsumerOptions {
   queue: string;
+  isClassic: boolean;
   prefetch: number;
   tail: StagedTail;
   onStaged?(): void;
+  /** Hears of a failure, and with `undefined` that all is well. Without it, a failed write is not tried again. */
+  report?(error: unknown): void;
 }
 
 const interrupted = (why: string) => new BridgeError(why, { code: 'SOURCE_BROKER' });
 
-/** Stages a queue's messages in their order, and acknowledges each batch once it is on disk. */
+/**
+ * Stages a queue's messages in their order, and acknowledges each batch once it is on disk.
+ *
+ * It gives back as few messages as it can, since a quorum queue discards one that has come back too often. So it keeps
+ * a batch until the write succeeds, even if the broker closes the channel meanwhile, as its consumer timeout does.
+ * When those messages come again, `StagedTail` knows them.
+ */
 export class Consumer {
   /** How many messages it has staged. */
   staged = 0;
@@ -28,7 +46,11 @@ export class Consumer {
   readonly #batchSize: number;
   /** Received, and not yet on disk. */
   #held: Message[] = [];
+  /** Why the channel is of no more use. */
   #failure: Error | undefined;
+  #writeFailure: unknown;
+  #hasRival = false;
+  #rivalsCheckedAt = performance.now();
   #hasEnded = false;
   #isLingering = false;
   #waiters = 0;
@@ -44,21 +66,24 @@ export class Consumer {
 
   /** Consumes until `signal`, then stages what it still holds. Calls `onReady` once messages can arrive. */
   async run(signal: AbortSignal, onReady: () => void): Promise<void> {
-    const { queue, prefetch } = this.#options;
+    const { queue, tail } = this.#options;
     const stopListening = addAbortListener(signal, () => this.#wake());
     try {
-      await this.#passOverRepeats();
-      await this.#channel.prefetch(prefetch);
-      const { consumerTag } = await this.#channel.consume(queue, (message) => this.#receive(message), {
-        exclusive: true,
-      });
+      await tail.probe();
+      const consumerTag = await this.#subscribe();
+      await this.#checkRivals();
+      // Two agents that start at the same moment both find the queue free.
+      if (this.#hasRival) throw queueInUse(queue);
+      // Otherwise only a staged batch shows that a failure is over.
+      if ((await this.depth()) === 0) this.#reportHealth();
       onReady();
-      while (!signal.aborted) await this.#stageNextBatch(signal);
-      await this.#channel.cancel(consumerTag);
-      await this.#stageAll();
+      while (!signal.aborted && !this.#failure) await this.#stageNextBatch(signal);
+      if (!this.#failure) await this.#unsubscribe(consumerTag);
+      for (let left = this.#held.length; left > 0; ) left -= await this.#stageBatch(signal);
+      if (this.#failure) throw this.#failure;
       // An acknowledgement has no answer, but this does, and comes after them.
       await this.#channel.checkQueue(queue);
-      await this.#options.tail.settle();
+      await tail.settle();
     } finally {
       this.#hasEnded = true;
       stopListening[Symbol.dispose]();
@@ -79,20 +104,65 @@ export class Consumer {
     this.#wake();
     try {
       const goal = (await this.depth()) + this.staged;
-      while (this.staged < goal && (await this.depth()) > 0) await sleep(POLL_INTERVAL, undefined, { signal });
+      while (!this.#writeFailure && this.staged < goal && (await this.depth()) > 0) {
+        await sleep(POLL_INTERVAL, undefined, { signal });
+      }
     } catch (error) {
       signal.throwIfAborted();
+      if (this.#writeFailure) throw this.#writeFailure;
       throw this.#hasEnded || this.#failure ? interrupted('The queue was closed before it had been read.') : error;
     } finally {
       this.#waiters -= 1;
     }
+    if (this.#trouble) throw this.#trouble;
   }
 
-  async #passOverRepeats(): Promise<void> {
-    const { repeats, fresh } = await this.#options.tail.takeRepeats(() => this.#channel.get(this.#options.queue));
-    this.#acknowledge(repeats);
-    this.#held = fresh;
-    await this.#stageAll();
+  get #trouble(): unknown {
+    return this.#writeFailure ?? (this.#hasRival ? queueInUse(this.#options.queue) : undefined);
+  }
+
+  /** Passes over the messages that are staged already, and resolves to the consumer's tag. */
+  async #subscribe(): Promise<string> {
+    const { queue, isClassic, prefetch, tail } = this.#options;
+    if (isClassic) {
+      // It may have more repeats than a consumer would be sent, since a crash makes it forget acknowledgements.
+      const { repeats, fresh } = await tail.takeRepeats(() => this.#channel.get(queue));
+      this.#acknowledge(repeats);
+      this.#held = fresh;
+      return this.#consume();
+    }
+    // Never `get`: a quorum queue shuffles what was taken with it and comes back.
+    const expected = Math.min(prefetch, (await this.#channel.checkQueue(queue)).messageCount);
+    const consumerTag = await this.#consume();
+    let seen = 0;
+    const { repeats } = await tail.takeRepeats(async () => seen < expected && this.#arrival(seen++));
+    this.#acknowledge(this.#held.splice(0, repeats.length));
+    return consumerTag;
+  }
+
+  async #consume(): Promise<string> {
+    const { queue, prefetch } = this.#options;
+    await this.#channel.prefetch(prefetch);
+    const options = { exclusive: true, priority: PRIORITY };
+    return (await this.#channel.consume(queue, (message) => this.#receive(message), options)).consumerTag;
+  }
+
+  async #arrival(index: number): Promise<Message | false> {
+    for (let polls = 0; polls < MAX_POLLS && !this.#held[index] && !this.#failure; polls++) await sleep(POLL_INTERVAL);
+    return this.#held[index] ?? false;
+  }
+
+  /**
+   * A quorum queue may put what is under way to a cancelled consumer behind all its other messages. Nothing is under way
+   * if we hold all that we may. Otherwise the queue is empty, and closing the channel puts late arrivals back in order.
+   */
+  async #unsubscribe(consumerTag: string): Promise<void> {
+    const { isClassic, prefetch } = this.#options;
+    const canCancel = () => isClassic || this.#held.length >= prefetch;
+    for (let polls = 0; polls < MAX_POLLS && !canCancel() && (await this.depth()) > this.#held.length; polls++) {
+      await sleep(POLL_INTERVAL);
+    }
+    if (canCancel()) await this.#channel.cancel(consumerTag);
   }
 
   #receive(message: Message | null): void {
@@ -105,33 +175,64 @@ export class Consumer {
   }
 
   async #stageNextBatch(signal: AbortSignal): Promise<void> {
-    if (this.#held.length === 0 && !this.#failure) await this.#doze();
-    if (this.#failure) throw this.#failure;
+    const { isClassic } = this.#options;
+    if (this.#held.length === 0) await this.#doze(isClassic ? undefined : RIVAL_CHECK_INTERVAL);
+    await this.#watchRivals();
     if (this.#held.length === 0) return;
-    await this.#stageBatch();
+    await this.#stageBatch(signal);
     if (this.#held.length >= this.#batchSize || this.#waiters > 0 || signal.aborted || this.#failure) return;
     this.#isLingering = true;
     await this.#doze(LINGER);
     this.#isLingering = false;
   }
 
-  async #stageAll(): Promise<void> {
-    while (this.#held.length > 0) await this.#stageBatch();
-  }
-
-  async #stageBatch(): Promise<void> {
+  /** Resolves to the size of the batch. */
+  async #stageBatch(signal: AbortSignal): Promise<number> {
     const batch = this.#held.slice(0, this.#batchSize);
-    await this.#options.tail.stage(batch);
+    await this.#write(batch, signal);
     this.#held.splice(0, batch.length);
     this.staged += batch.length;
     this.#options.onStaged?.();
     this.#acknowledge(batch);
+    this.#reportHealth();
+    return batch.length;
+  }
+
+  async #write(batch: readonly Message[], signal: AbortSignal): Promise<void> {
+    const { tail, report } = this.#options;
+    for (let failures = 0; ; failures++) {
+      try {
+        await tail.stage(batch);
+        this.#writeFailure = undefined;
+        return;
+      } catch (error) {
+        this.#writeFailure = error;
+        if (!report || signal.aborted) throw error;
+        report(error);
+        await pause(retryDelay(failures), signal);
+      }
+    }
+  }
+
+  /** A quorum queue ignores `exclusive`. We read on, since leaving would hand every message to the other consumer. */
+  async #watchRivals(): Promise<void> {
+    if (this.#options.isClassic || performance.now() - this.#rivalsCheckedAt < RIVAL_CHECK_INTERVAL) return;
+    await this.#checkRivals().catch((error) => this.#fail(error));
+    if (this.#held.length === 0) this.#reportHealth();
+  }
+
+  async #checkRivals(): Promise<void> {
+    this.#hasRival = (await this.#channel.checkQueue(this.#options.queue)).consumerCount > 1;
+    this.#rivalsCheckedAt = performance.now();
+  }
+
+  #reportHealth(): void {
+    if (!this.#failure) this.#options.report?.(this.#trouble);
   }
 
   #acknowledge(messages: readonly Message[]): void {
-    if (this.#failure) throw this.#failure;
     const last = messages.at(-1);
-    if (last) this.#channel.ack(last, true);
+    if (last && !this.#failure) this.#channel.ack(last, true);
   }
 
   #fail(error: Error): void {

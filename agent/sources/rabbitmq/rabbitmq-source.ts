@@ -1,24 +1,33 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Model } from '../../identity/model.js';
-import { BridgeError, InvalidFiles, UsageError } from '../../support/errors.js';
+import { BridgeError, describeError, InvalidFiles, UsageError } from '../../support/errors.js';
+import { plural } from '../../support/plural.js';
 import { pause } from '../../support/repeat.js';
 import { Turns } from '../../support/turns.js';
 import type { Facts, PushRequest, ServingHost, SourceHost, StreamSource } from '../source.js';
 import type { StreamHost } from '../stream/stream-host.js';
 import { Broker, type Link } from './broker.js';
 import { createChannelReader } from './channel-reader.js';
-import { Consumer, type ConsumerOptions } from './consumer.js';
+import { Consumer, type ConsumerOptions, retryDelay } from './consumer.js';
 import { type Names, namesOf } from './names.js';
+import { isClassicQueue } from './queue-type.js';
 import { drain, peek } from './read-once.js';
 import type { RabbitmqSettings } from './settings.js';
 import { StagedTail } from './staged-tail.js';
-import { declare, findQueue, removeEmptyQueue, removeUnusedExchange, requireSoleReader, unbind } from './topology.js';
+import {
+  bind,
+  declare,
+  findQueue,
+  findUnusedQueue,
+  removeEmptyQueue,
+  removeUnusedExchange,
+  unbind,
+} from './topology.js';
 
-const FIRST_RETRY_DELAY = 250;
-const LONGEST_RETRY_DELAY = 15_000;
 const CONNECTING_POLL_INTERVAL = 25;
 const MEASURING_TIME = 2000;
 const MOST_DRAINS = 5;
+const REBINDING_TIME = 10_000;
 
 type Host = SourceHost & StreamHost;
 
@@ -77,35 +86,43 @@ class RabbitmqSource implements StreamSource {
     await this.#alone(signal, async (link) => {
       if (!dryRun) {
         await declare(link, this.#names);
-        return drain(link, this.#consuming(host), signal);
+        return drain(link, await this.#consuming(link, host), signal);
       }
       const { queue } = this.#names;
-      const found = await findQueue(link, queue);
+      const found = await findUnusedQueue(link, queue);
       if (!found) return warn(`the queue ${queue} does not exist yet; a real run makes it`);
-      requireSoleReader(found);
-      await peek(link, queue, found.messageCount, new StagedTail(this.#name, host), signal);
+      const { messageCount } = found;
+      if (messageCount === 0) return;
+      const { isClassic, tail } = await this.#consuming(link, host);
+      if (isClassic) return peek(link, queue, messageCount, tail, signal);
+      warn(
+        `${queue} holds ${plural(messageCount, 'message')}, of which none was read: only a classic queue can be looked ` +
+          `at safely, and a quorum queue discards a message after too many looks. Run "channel try FILE --channel ${this.#name}" on a sample`,
+      );
     });
   }
 
   async serve(host: ServingHost): Promise<void> {
     const { signal } = host;
-    let delay = FIRST_RETRY_DELAY;
+    let failures = 0;
+    const report = (error: unknown) => {
+      if (error === undefined) failures = 0;
+      host.report(error);
+    };
     const consume = async (link: Link) => {
       await declare(link, this.#names);
-      const consumer = new Consumer(await link.channel(), { ...this.#consuming(host), onStaged: host.staged });
+      const options = { ...(await this.#consuming(link, host)), onStaged: host.staged, report };
+      const consumer = new Consumer(await link.channel(), options);
       await consumer.run(signal, () => {
         this.#serving = consumer;
-        delay = FIRST_RETRY_DELAY;
-        host.report(undefined);
         host.log.info(`${this.#name}: reads the queue ${this.#names.queue}.`);
       });
     };
     while (!signal.aborted) {
       this.#serving = 'connecting';
-      await this.#alone(signal, consume).catch(host.report);
+      await this.#alone(signal, consume).catch(report);
       this.#serving = undefined;
-      await pause(delay, signal);
-      delay = Math.min(2 * delay, LONGEST_RETRY_DELAY);
+      await pause(retryDelay(failures++), signal);
     }
   }
 
@@ -123,20 +140,31 @@ class RabbitmqSource implements StreamSource {
     });
   }
 
-  dismantle(host: Host): Promise<string[]> {
+  async dismantle(host: Host): Promise<string[]> {
     const { queue, exchange } = this.#names;
-    return this.#alone(host.signal, async (link) => {
-      const found = await findQueue(link, queue);
-      requireSoleReader(found);
+    let isUnbound = false;
+    const remove = async (link: Link) => {
+      const found = await findUnusedQueue(link, queue);
       const removed: string[] = [];
       if (found) {
-        await this.#removeQueue(link, host);
+        // RabbitMQ drops what is sent to an unbound queue, so a drain that is going to fail should fail before that.
+        await drain(link, await this.#consuming(link, host), host.signal);
+        isUnbound = true;
+        await unbind(link, this.#names);
+        await this.#drainAndRemove(link, host);
+        isUnbound = false;
         removed.push(queue);
       }
       // The exchange of generic channels is the organization's, and outlives them.
       if (this.#settings.projectId && (await removeUnusedExchange(link, exchange))) removed.push(exchange);
       return removed;
-    });
+    };
+    try {
+      return await this.#alone(host.signal, remove);
+    } catch (error) {
+      if (isUnbound) await this.#rebindAfter(error);
+      throw error;
+    }
   }
 
   describe(): Facts {
@@ -146,7 +174,9 @@ class RabbitmqSource implements StreamSource {
   async measure(signal: AbortSignal): Promise<Facts> {
     const deadline = AbortSignal.any([signal, AbortSignal.timeout(MEASURING_TIME)]);
     const ask = async (link: Link) => (await findQueue(link, this.#names.queue))?.messageCount ?? 'no queue yet';
-    const depth = this.#serving instanceof Consumer ? this.#serving.depth() : this.#broker.visit(deadline, ask);
+    const visit = () => this.#broker.visit(deadline, ask);
+    // A consumer that waits to write its batch may have lost its channel.
+    const depth = this.#serving instanceof Consumer ? this.#serving.depth().catch(visit) : visit();
     const tooLate = sleep(MEASURING_TIME, 'unknown', { ref: false });
     return { queueDepth: await Promise.race([depth.catch(() => 'unknown'), tooLate]) };
   }
@@ -159,26 +189,36 @@ class RabbitmqSource implements StreamSource {
     return this.#turns.take(() => this.#broker.visit(signal, use));
   }
 
-  #consuming(host: Host): ConsumerOptions {
-    return { queue: this.#names.queue, prefetch: this.#settings.prefetch, tail: new StagedTail(this.#name, host) };
+  async #consuming(link: Link, host: Host): Promise<ConsumerOptions> {
+    const { queue } = this.#names;
+    const { prefetch } = this.#settings;
+    const isClassic = await isClassicQueue(link, queue);
+    return { queue, isClassic, prefetch, tail: new StagedTail(this.#name, prefetch, host) };
   }
 
-  async #removeQueue(link: Link, host: Host): Promise<void> {
+  async #drainAndRemove(link: Link, host: Host): Promise<void> {
     const { queue } = this.#names;
-    await unbind(link, this.#names);
+    for (let drains = 0; drains < MOST_DRAINS; drains++) {
+      await findUnusedQueue(link, queue);
+      await drain(link, await this.#consuming(link, host), host.signal);
+      if (await removeEmptyQueue(link, queue)) return;
+    }
+    throw new BridgeError(`Messages still reach ${queue}, though not through its exchange.`, {
+      code: 'QUEUE_IN_USE',
+      hint: 'Stop their producer, and delete the channel again.',
+    });
+  }
+
+  /** The channel stays, so its producers must reach it again, even if `cause` is a lost connection or a stop. */
+  async #rebindAfter(cause: unknown): Promise<void> {
     try {
-      for (let drains = 0; drains < MOST_DRAINS; drains++) {
-        await drain(link, this.#consuming(host), host.signal);
-        if (await removeEmptyQueue(link, queue)) return;
-      }
-      throw new BridgeError(`Messages still reach ${queue}, though not through its exchange.`, {
-        code: 'QUEUE_IN_USE',
-        hint: 'Stop their producer, and delete the channel again.',
+      await this.#alone(AbortSignal.timeout(REBINDING_TIME), (link) => bind(link, this.#names));
+    } catch {
+      throw new BridgeError(`${describeError(cause)} The queue ${this.#names.queue} is left unbound.`, {
+        code: 'SOURCE_BROKER',
+        hint: `RabbitMQ drops what is sent to it until the channel is next read, as by "push ${this.#name}".`,
+        cause,
       });
-    } catch (error) {
-      // The channel stays, so its producers must reach it again. With the broker gone, the next connection sees to that.
-      await declare(link, this.#names).catch(() => {});
-      throw error;
     }
   }
 }

@@ -19,8 +19,8 @@ export async function drain(link: Link, options: ConsumerOptions, signal: AbortS
 }
 
 /**
- * Stages the first `count` messages and acknowledges none, so that they return to their places. It fetches them one by
- * one: a consumer that does not acknowledge gets either no more than its prefetch, or all at once.
+ * Stages the first `count` messages of a classic queue and acknowledges none, so that they return to their places. It
+ * fetches them one by one: a consumer that does not acknowledge gets either no more than its prefetch, or all at once.
  */
 export async function peek(link: Link, queue: string, count: number, tail: StagedTail, signal: AbortSignal) {
   const channel = await link.channel();

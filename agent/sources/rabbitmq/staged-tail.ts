@@ -9,6 +9,13 @@ import type { StreamHost } from '../stream/stream-host.js';
 const BATCHES_REMEMBERED = 64;
 const FORMAT = 'rabbitmq ';
 const SETTLED = 'acknowledged';
+const LARGEST_WRITE = 'largest write';
+
+/** Of the batches since the queue was last left with everything staged. Another prefetch makes other batches. */
+interface LargestWrite {
+  bytes: number;
+  prefetch: number;
+}
 
 const checkpointSchema = z.object({
   /** How many messages were ever staged. It gives each a number. */
@@ -30,9 +37,11 @@ function digestOf(messages: readonly Message[]): string {
 export class StagedTail {
   readonly #host: SourceHost & StreamHost;
   readonly #source: string;
+  readonly #prefetch: number;
   #checkpoint: Checkpoint;
 
-  constructor(source: string, host: SourceHost & StreamHost) {
+  constructor(source: string, prefetch: number, host: SourceHost & StreamHost) {
+    this.#prefetch = prefetch;
     this.#host = host;
     this.#source = source;
     // The name may have been that of another type of source.
@@ -45,7 +54,20 @@ export class StagedTail {
 
   /** The broker has every acknowledgement, so whatever it offers next is new, however familiar. */
   settle(): Promise<void> {
-    return this.#host.notes.set(SETTLED, this.#checkpoint.count);
+    return this.#host.notes.setAll([
+      [SETTLED, this.#checkpoint.count],
+      [LARGEST_WRITE, undefined],
+    ]);
+  }
+
+  /**
+   * Throws unless a batch could be staged now. Call it before taking any message: each restart that took messages only
+   * to fail again would use up one of their deliveries.
+   */
+  async probe(): Promise<void> {
+    const bytes = this.#largestWrite;
+    await this.#noteLargestWrite(bytes);
+    if (bytes > 0) await this.#host.probeStaging(bytes);
   }
 
   async stage(messages: readonly Message[]): Promise<void> {
@@ -63,10 +85,11 @@ export class StagedTail {
       body: content,
       time,
     }));
-    await this.#host.stageDelta({
-      chunks: chunksOfMessages(this.#source, raw),
-      checkpoint: FORMAT + JSON.stringify(next),
-    });
+    const chunks = chunksOfMessages(this.#source, raw);
+    const bytes = chunks.reduce((sum, { body }) => sum + Buffer.byteLength(body), 0);
+    // Beforehand, since a full disk or a crash would leave no chance afterwards.
+    if (bytes > this.#largestWrite) await this.#noteLargestWrite(bytes);
+    await this.#host.stageDelta({ chunks, checkpoint: FORMAT + JSON.stringify(next) });
     this.#checkpoint = next;
   }
 
@@ -101,5 +124,14 @@ export class StagedTail {
       if (taken.length === 0) break;
     }
     return { repeats: taken.slice(0, length), fresh: taken.slice(length) };
+  }
+
+  get #largestWrite(): number {
+    const noted = this.#host.notes.get<LargestWrite>(LARGEST_WRITE);
+    return noted?.prefetch === this.#prefetch ? noted.bytes : 0;
+  }
+
+  #noteLargestWrite(bytes: number): Promise<void> {
+    return this.#host.notes.set(LARGEST_WRITE, { bytes, prefetch: this.#prefetch } satisfies LargestWrite);
   }
 }

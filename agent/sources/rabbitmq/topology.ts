@@ -1,10 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, Replies } from 'amqplib';
 import { BridgeError } from '../../support/errors.js';
 import { type Link, refusalOf } from './broker.js';
 import type { Names } from './names.js';
+import { isClassicQueue } from './queue-type.js';
 
 const NOT_FOUND = 404;
 const PRECONDITION_FAILED = 406;
+/** How long a quorum queue must stay empty before it is removed. */
+const QUIET_TIME = 1000;
+/** A quorum queue goes on counting a consumer for a moment after its channel has closed. */
+const LEAVING_TIME = 2000;
+const POLL_INTERVAL = 50;
 
 /** The broker's answer, or `undefined` if it refuses with `expected`. */
 async function unless<T>(expected: number, link: Link, call: (channel: Channel) => Promise<T>): Promise<T | undefined> {
@@ -22,13 +29,20 @@ async function unless<T>(expected: number, link: Link, call: (channel: Channel) 
 export const findQueue = (link: Link, queue: string): Promise<Replies.AssertQueue | undefined> =>
   unless(NOT_FOUND, link, (channel) => channel.checkQueue(queue));
 
-/** Two readers would each get a part of the messages, and in no order. */
-export function requireSoleReader(found: Replies.AssertQueue | undefined): void {
-  if (!found?.consumerCount) return;
-  throw new BridgeError(`The queue ${found.queue} has another consumer.`, {
+export const queueInUse = (queue: string): BridgeError =>
+  new BridgeError(`The queue ${queue} has another consumer.`, {
     code: 'QUEUE_IN_USE',
     hint: 'Stop that one. If it is a lost connection of this agent, the broker drops it within two minutes.',
   });
+
+/** Throws if it has a consumer: two readers would each get a part of the messages, and in no order. */
+export async function findUnusedQueue(link: Link, queue: string): Promise<Replies.AssertQueue | undefined> {
+  const deadline = performance.now() + LEAVING_TIME;
+  for (; ; await sleep(POLL_INTERVAL)) {
+    const found = await findQueue(link, queue);
+    if (!found?.consumerCount) return found;
+    if (performance.now() > deadline) throw queueInUse(queue);
+  }
 }
 
 /**
@@ -36,8 +50,7 @@ export function requireSoleReader(found: Replies.AssertQueue | undefined): void 
  * may give it any type and arguments.
  */
 export async function declare(link: Link, { exchange, queue }: Names, onMade?: (part: keyof Names) => void) {
-  const found = await findQueue(link, queue);
-  requireSoleReader(found);
+  const found = await findUnusedQueue(link, queue);
   const channel = await link.channel();
   if (!(await unless(NOT_FOUND, link, (probe) => probe.checkExchange(exchange)))) {
     await channel.assertExchange(exchange, 'direct', { durable: true });
@@ -51,14 +64,31 @@ export async function declare(link: Link, { exchange, queue }: Names, onMade?: (
   await channel.close();
 }
 
+export const bind = (link: Link, { exchange, queue }: Names): Promise<unknown> =>
+  unless(NOT_FOUND, link, (channel) => channel.bindQueue(queue, exchange, queue));
+
 export const unbind = (link: Link, { exchange, queue }: Names): Promise<unknown> =>
   unless(NOT_FOUND, link, (channel) => channel.unbindQueue(queue, exchange, queue));
 
 /** Whether it is gone. It stays if it holds a message or has a consumer. */
-export const removeEmptyQueue = async (link: Link, queue: string): Promise<boolean> =>
-  !!(await unless(PRECONDITION_FAILED, link, (channel) =>
-    channel.deleteQueue(queue, { ifEmpty: true, ifUnused: true }),
-  ));
+export async function removeEmptyQueue(link: Link, queue: string): Promise<boolean> {
+  if (!(await isClassicQueue(link, queue))) return removeQuietQueue(await link.channel(), queue);
+  const conditions = { ifEmpty: true, ifUnused: true };
+  return !!(await unless(PRECONDITION_FAILED, link, (channel) => channel.deleteQueue(queue, conditions)));
+}
+
+/** A quorum queue takes no conditions for its deletion, so a consumer that is sent nothing has to show that it is empty. */
+async function removeQuietQueue(channel: Channel, queue: string): Promise<boolean> {
+  let wasSentAny = false;
+  await channel.prefetch(1);
+  await channel.consume(queue, () => (wasSentAny = true));
+  await sleep(QUIET_TIME);
+  const { messageCount, consumerCount } = await channel.checkQueue(queue);
+  const isUnused = !wasSentAny && messageCount === 0 && consumerCount === 1;
+  if (isUnused) await channel.deleteQueue(queue);
+  await channel.close();
+  return isUnused;
+}
 
 /** Whether it is gone. It stays if anything is bound to it. */
 export const removeUnusedExchange = async (link: Link, exchange: string): Promise<boolean> =>

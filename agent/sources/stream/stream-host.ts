@@ -6,6 +6,8 @@ export interface StreamHost {
   requireRoom(): void;
   /** One synced write. Only once it resolves may the messages be acknowledged. */
   stageDelta(delta: Delta): Promise<CompleteRun>;
+  /** Throws unless a run of so many bytes can be written now. It stages nothing. */
+  probeStaging(bytes: number): Promise<void>;
   /** The last one that was staged. */
   checkpoint(): string | undefined;
 }
