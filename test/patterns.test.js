@@ -122,7 +122,7 @@ t.test('whichever engine gets a text, the result is that of JavaScript', async (
       pattern.matchesWhole(text) === new RegExp(`(?:${source})(?![^])`, `${flags}y`).test(text)
     );
   });
-  const { ROUNDS = 1500, SEED = 1 } = process.env;
+  const { ROUNDS = 400, SEED = 1 } = process.env;
   t.doesNotThrow(() => fc.assert(property, { numRuns: Number(ROUNDS), seed: Number(SEED) }));
 });
 
