@@ -12,7 +12,7 @@ const hedge = <Figure>(atLeast: Figure[] | undefined, figure: Figure): string =>
   atLeast?.includes(figure) ? 'at least ' : '';
 
 const describeFailure = (failure?: { at: string; message: string }) =>
-  failure && `FAILED ${showTime(failure.at)}: ${failure.message}`;
+  failure && `FAILED ${showTime(failure.at)}: ${failure.message.replaceAll('\n', '\n    ')}`;
 
 export const describeFacts = (facts: Facts): string[] =>
   Object.entries(facts).map(([fact, value]) => `${fact.replace(/[A-Z]/g, ' $&').toLowerCase()}: ${value}`);

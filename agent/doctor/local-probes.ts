@@ -55,7 +55,7 @@ export function probeDataDir(dataDir: string, log: Log): string {
 export function probeWatchedFolder(folder: string, log: Log): string {
   requireUsable(folder, 'folder', R_OK | X_OK);
   if (existsSync(folder)) return `${folder} can be read.`;
-  log.warn('The daemon makes it. If it should be a share, that is not mounted.');
+  log.warn('The daemon makes it only if it has never seen it. If it should be a share, that is not mounted.');
   return `${folder} does not exist.`;
 }
 
