@@ -2,9 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
+import fetchProtocol from 'kafkajs/src/protocol/requests/fetch/index.js';
 import t from 'tap';
+import { decodeFetchResponse } from '../dist/agent/kafka/fetch-response.js';
 import { GroupOffsets } from '../dist/agent/kafka/group-offsets.js';
 import { KafkaProducer } from '../dist/agent/kafka/producer.js';
+import { Topic } from '../dist/agent/kafka/topic.js';
 import { kafkaTargetSettings } from '../dist/agent/targets/kafka/settings.js';
 import { backUp, goBack } from './support/backup.js';
 import { CommandSite, eventually } from './support/command.js';
@@ -12,7 +15,7 @@ import { checksOf, verdictsOf } from './support/doctor.js';
 import { device, Estate, software } from './support/estate.js';
 import { startKafka } from './support/kafka.js';
 import { HOSTS_MAPPING, hostMessage, runOrdeal } from './support/kafka-ordeal.js';
-import { nativeRecord, sourceSuite } from './support/source-suite.js';
+import { nativeRecord, ServedEstate, sourceSuite } from './support/source-suite.js';
 
 const kafka = await startKafka(t);
 // The first use of a group makes Kafka's own topic of offsets, which can outlast the quick retries.
@@ -265,6 +268,42 @@ t.test('what compaction leaves of batches and transactions stops no reader, and 
   t.match((await estate.call('status')).sources, [{ details: { lag: 0 } }]);
   t.strictSame((await early.drain()).warnings, [], 'a reader goes on from a message that is gone');
   t.strictSame(await early.systems(), expected);
+});
+
+t.test('it reads the answers that older brokers give, but refuses messages of their old format', async (t) => {
+  const topic = await kafka.createTopic({ partitions: 2 });
+  await kafka.send(
+    topic,
+    numbered(2, (partition) => ({ partition, value: host(`h${partition}`) })),
+  );
+  const estate = await openReader(t, topic);
+  const { versions } = fetchProtocol;
+  t.teardown(() => Object.assign(fetchProtocol, { versions }));
+  for (const version of [4, 5, 7, 10]) {
+    fetchProtocol.versions = [version];
+    t.match(await estate.drain({ dryRun: true }), { created: 2 }, `version ${version}`);
+  }
+  // No broker takes such a message any more. This is offset 7, with the format 1.
+  const message = '0000000000000007 00000016 00000000 01 00 0000000000000000 ffffffff ffffffff';
+  const partition = `00000000 0000 0000000000000008 0000000000000008 00000000 00000022 ${message}`;
+  const answer = Buffer.from(`00000000 00000001 0001 74 00000001 ${partition}`.replaceAll(' ', ''), 'hex');
+  await t.rejects(decodeFetchResponse(answer, 4), { message: /Offset 7 of partition 0 is not in the message format/ });
+});
+
+t.test('a broker that withholds messages stays a failure until it gives them, and none is skipped', async (t) => {
+  const topic = await kafka.createTopic();
+  await kafka.publish(topic, [device('a', { HostName: 'a' })]);
+  const estate = await ServedEstate.open(t, { hosts: sourceOf(topic) });
+  const failure = async () => (await estate.sourceStatus('hosts')).failure;
+  const nothing = { partition: 0, lastStableOffset: 1, abortedTransactions: [], batches: [] };
+  const fetches = t.capture(Topic.prototype, 'fetch', async () => [nothing]);
+  await estate.serve();
+  t.match(await eventually(failure), { message: /gives nothing at offset 0/ });
+  const before = fetches.calls.length;
+  await eventually(() => fetches.calls.length > before + 40);
+  t.ok(await failure());
+  fetches.restore();
+  await eventually(async () => estate.journal().length === 1 && !(await failure()));
 });
 
 t.test("it reads what Kafka's own producer compressed", async (t) => {

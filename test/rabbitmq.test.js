@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
@@ -402,8 +403,26 @@ for (const [type, queueArguments] of Object.entries(QUEUE_TYPES)) {
   });
 }
 
-t.test('on queues with other arguments', async (t) => {
+t.test('what is particular to quorum queues', async (t) => {
   t.jobs = 4;
+
+  t.test('a store that fails each time it is mended uses up no message', async (t) => {
+    const settings = broker.project();
+    const names = namesOf('feed', settings);
+    const site = new CommandSite(t, { sources: { feed: settings } });
+    await broker.declare(names, QUEUE_TYPES.quorum);
+    const daemon = await site.start();
+    const limitFiles = (bytes) => execFileSync('prlimit', [`--pid=${daemon.child.pid}`, `--fsize=${bytes}:`]);
+    limitFiles(200_000);
+    await broker.publish(names, [JSON.stringify(record('web01')).padEnd(300_000), record('web02')]);
+    // Each attempt tears another log file.
+    await eventually(() => new Set(daemon.output().match(/\d+\.log: File too large/g)).size > DELIVERY_LIMIT + 1);
+    t.notMatch(daemon.output(), 'works again');
+    limitFiles('unlimited');
+    await eventually(() => daemon.output().includes('works again'));
+    await site.run('push', 'feed');
+    t.equal(site.journal().length, 2);
+  });
 
   t.test('a look tells a classic queue from a quorum queue, whatever else they were declared with', async (t) => {
     const more = { 'x-message-ttl': 3_600_000, 'x-dead-letter-exchange': '', 'x-single-active-consumer': false };

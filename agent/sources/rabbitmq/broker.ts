@@ -16,7 +16,7 @@ const HINTS: [symptom: RegExp, hint: string][] = [
   [/Expected ConnectionOpenOk/, 'Check the virtual host in "url", and that the user may use it.'],
   [/self.signed|unable to (verify|get local issuer)/i, 'For a private certificate authority, set "caFile".'],
   [/certificate required/i, 'Set "certFile" and "keyFile".'],
-  [/ACCESS.REFUSED - access to/, 'The user needs the configure, write and read permissions on it.'],
+  [/ACCESS.REFUSED - (\w+ )?access to/, 'The user needs the configure, write and read permissions on it.'],
 ];
 
 /** One connection. A refusal closes the AMQP channel that it came on, so each step that may be refused takes its own. */
