@@ -82,7 +82,7 @@ export class SourceSlot {
 
   async #replace(log: Log): Promise<boolean> {
     const former = this.#source;
-    this.#stamps = stampsOf(former);
+    const stamps = stampsOf(former);
     try {
       this.#source = await this.#create();
     } catch (error) {
@@ -91,6 +91,9 @@ export class SourceSlot {
       this.brokenEdit = describeError(error);
       log.error({ source: this.name }, `${this.name}: the last good mapping stays in force.\n${this.brokenEdit}`);
       return false;
+    } finally {
+      // Only now, so that a refresh which comes meanwhile waits for the outcome.
+      this.#stamps = stamps;
     }
     if (this.#source.files.join() !== former.files.join()) this.#stamps = stampsOf(this.#source);
     this.brokenEdit = undefined;
