@@ -99,3 +99,13 @@ t.test('a broken line in a file target is passed over, and later changes get lin
   t.match(lastLine(), { op: 'create', attributes: { HostName: 'later' } });
   t.not((await estate.ci('a:later')).id, id);
 });
+
+t.test("a value with Unicode's line separators breaks no line of a file target", async (t) => {
+  const estate = await Estate.open(t, { a: {} });
+  const backup = await backUp(estate);
+  const attributes = { HostName: 'web', Location: 'hall\u2028two\u2029left' };
+  await estate.push('a', [device('web', attributes)]);
+  await goBack(estate, backup);
+  await estate.push('a', []);
+  t.match(estate.journal(), [{ op: 'create' }, { op: 'retire', id: 'ci-1', attributes }]);
+});

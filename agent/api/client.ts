@@ -1,10 +1,10 @@
 import { openAsBlob } from 'node:fs';
-import { createInterface } from 'node:readline';
 import { Client, FormData } from 'undici';
 import type { DaemonAddress } from '../daemon/data-folder.js';
 import type { Call } from '../operations/operation.js';
 import type { ItemOf, OperationName, ResultOf } from '../operations/operations.js';
 import { BridgeError, messageOf } from '../support/errors.js';
+import { linesOf } from '../support/lines.js';
 import { fromWireError, type WireError, type WireEvent } from './wire.js';
 
 /** Runs an operation in the daemon. It may take hours, so nothing here times out. */
@@ -28,7 +28,7 @@ export async function callDaemon<N extends OperationName>(
     });
     if (statusCode !== 200)
       throw fromWireError({ ...((await body.json()) as { error: WireError }).error, usage: statusCode === 400 });
-    for await (const line of createInterface({ input: body })) {
+    for await (const line of linesOf(body)) {
       const event = JSON.parse(line) as WireEvent;
       if ('progress' in event) call.progress(event.progress);
       else if ('items' in event) await call.emit(event.items as ItemOf<N>[]);

@@ -5,11 +5,11 @@ import { createGunzip, createGzip } from 'node:zlib';
 import { z } from 'zod';
 import { SECRET_ENTRIES } from '../daemon/data-folder.js';
 import { BridgeError, messageOf, UsageError } from '../support/errors.js';
+import { linesOf } from '../support/lines.js';
 
 const FORMAT = 1;
 const SIGNATURE = /^cmdb-bridge backup (\d+)\n/;
 const LONGEST_SIGNATURE = 32;
-const NEWLINE = 0x0a;
 const PIECE_BYTES = 48 * 1024;
 
 const pairs = z.array(z.tuple([z.string(), z.string()]));
@@ -88,17 +88,5 @@ function parseEntry(line: string): Entry {
   } catch {
     // The parser's words would quote the content, which may be a secret.
     throw new Error('an entry cannot be read');
-  }
-}
-
-/** Unlike readline, this reads no further ahead than one line. */
-async function* linesOf(pieces: AsyncIterable<Buffer>): AsyncGenerator<string> {
-  let begun: Buffer[] = [];
-  for await (let piece of pieces) {
-    for (let end = piece.indexOf(NEWLINE); end >= 0; end = piece.indexOf(NEWLINE)) {
-      yield Buffer.concat([...begun, piece.subarray(0, end)]).toString();
-      [begun, piece] = [[], piece.subarray(end + 1)];
-    }
-    begun.push(piece);
   }
 }

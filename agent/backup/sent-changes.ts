@@ -1,8 +1,8 @@
 import { createReadStream, existsSync } from 'node:fs';
-import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Attributes, type CiId, parseCiId } from '../identity/types.js';
 import type { TopicMessage } from '../kafka/partition-reader.js';
+import { linesOf } from '../support/lines.js';
 import { parseJsonOrNot } from '../support/parse-json.js';
 import type { Sent } from '../targets/change.js';
 import type { KafkaTargetSettings } from '../targets/kafka/settings.js';
@@ -23,7 +23,7 @@ const line = described.extend({ id: z.string(), revision: z.int(), status: z.enu
 
 export async function* changesInFile(path: string): AsyncGenerator<SentChange> {
   if (!existsSync(path)) return;
-  for await (const text of createInterface({ input: createReadStream(path) })) {
+  for await (const text of linesOf(createReadStream(path))) {
     const change = parseJsonOrNot(line, text);
     const id = parseCiId(change?.id ?? '');
     if (change && id !== undefined) yield { ...change, id, sent: [change.revision, change.status] };

@@ -1,9 +1,9 @@
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Ci, type CiId, parseCiId } from '../../identity/types.js';
 import { BridgeError, messageOf } from '../../support/errors.js';
+import { linesOf } from '../../support/lines.js';
 import { parseJsonOrNot } from '../../support/parse-json.js';
 import { changeText, OUTCOMES, operationFor, type Sent } from '../change.js';
 import type { Ledger, Outcome, Target, TargetSession } from '../target.js';
@@ -110,7 +110,7 @@ class Journal implements TargetSession {
     let tail = '';
     if (known?.path === this.#path && known.offset < size) {
       const input = this.#file.createReadStream({ start: known.offset, autoClose: false });
-      for await (const line of createInterface({ input })) {
+      for await (const line of linesOf(input)) {
         this.#adopt(tail);
         tail = line;
       }
