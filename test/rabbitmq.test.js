@@ -85,6 +85,7 @@ async function startLine(t) {
   const sockets = [];
   const line = {
     isDeaf: false,
+    connections: 0,
     /** Bytes that are the last to reach the broker. */
     cutsAfter: undefined,
     cut() {
@@ -93,6 +94,7 @@ async function startLine(t) {
     },
   };
   const server = createServer({ noDelay: true }, (agent) => {
+    line.connections += 1;
     const upstream = connect({ host: '127.0.0.1', port: broker.port, noDelay: true });
     sockets.push(...[agent, upstream].map((socket) => socket.on('error', () => {})));
     agent.on('data', (data) => line.isDeaf || upstream.write(data)).on('close', () => upstream.end());
@@ -511,6 +513,17 @@ t.test('with what the agent makes by itself', async (t) => {
     await estate.call('channel-create', { name: 'feed' });
     await estate.reopen();
     t.match(await estate.sourceStatus('feed'), { records: 1, details: { queueDepth: 0 } }, 'until it is brought back');
+  });
+
+  t.test('a stop just before connecting leaves no connection behind', async (t) => {
+    const line = await startLine(t);
+    const { estate } = await openChannel(t, {}, { url: line.url });
+    const { source } = estate.agent.source('feed');
+    const stop = new AbortController();
+    const measured = source.measure(stop.signal);
+    stop.abort();
+    t.same(await measured, { queueDepth: 'unknown' });
+    t.same([await source.measure(estate.agent.signal), line.connections], [{ queueDepth: 0 }, 1]);
   });
 
   t.test('an exchange goes with the last thing that is bound to it', async (t) => {

@@ -66,6 +66,8 @@ export class Broker {
 
   async #connect(signal: AbortSignal): Promise<ChannelModel> {
     const { connect, credentials } = await import('amqplib');
+    // With a signal that is already aborted, Node reports a failure and connects all the same.
+    signal.throwIfAborted();
     const { address, username, password } = this.#url;
     const options = {
       ...this.#tls,
