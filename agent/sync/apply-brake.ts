@@ -47,9 +47,8 @@ export async function applyBrake(
 
   // Things that only changed their keys are no loss, however many they are.
   const isLeaving = (claim: Claim) => claim.parts.every(({ feed }) => absent.get(feed)?.has(claim.id));
-  const nothingChanged = !step.has('changed') && !step.has('lone');
   const succeeded = new IdSet();
-  await eachClaim(step, claimsIn(absent).without(nothingChanged ? claimsIn(new Map(asked)) : undefined), (claim) => {
+  await eachClaim(step, claimsIn(absent), (claim) => {
     if (successorOf(step, claim, isLeaving)) succeeded.add(claim.id);
   });
   const braked = mapSets(absent, (set) => set.without(succeeded));

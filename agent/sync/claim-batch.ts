@@ -49,7 +49,7 @@ export class ClaimBatch {
   /** Ends a claim whose key now names another thing, and gives that thing's claim. */
   replace(claim: Claim): Claim {
     this.put({ ...claim, gone: claim.gone ?? departure(this.#step, 'replaced') });
-    disturbReferrers(this.#step, claim);
+    disturbReferrers(this.#step, claim, this.#step.state.placements.get(claim.id)?.ci);
     return this.create(claim.key);
   }
 

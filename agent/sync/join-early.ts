@@ -42,7 +42,7 @@ export function joinEarly(step: Step, newcomer: Newcomer, standingOf: StandingLo
 
   state.placements.put(claim.id, { ci: id });
   step.joinedEarly.set(claim.id, true);
-  disturbReferrers(step, claim);
+  disturbReferrers(step, claim, id);
   claims.push(claim);
   const relations = relationsOfCi(state, id, [[claim.source, relationsOf(claim)]], before.relations);
   saveCi(step, before, buildCi(step, standingOf, { id, before, absorbed: [], claims, links, pins: [], relations }));
@@ -79,7 +79,7 @@ export function takeBack(step: Step, nodes: readonly Node[], standingOf: Standin
     joinedEarly.set(node.id, false);
     state.placements.put(node.id, {});
     step.disturb(node.id);
-    disturbReferrers(step, node);
+    disturbReferrers(step, node, before.id);
     const claims = before.members.flatMap(({ claim }) => (claim === node.id ? [] : state.claims.require(claim)));
     const links = unpackLinks(before.links).filter((link) => !link.claims.includes(node.id));
     saveCi(step, before, buildCi(step, standingOf, { id: before.id, before, absorbed: [], claims, links, pins: [] }));

@@ -9,10 +9,7 @@ import { unpackLinks } from '../state/packed-links.js';
 import type { StoredCi } from '../state/records.js';
 import type { State } from '../state/state.js';
 import { type Footprint, type Footprints, indexKeysOf } from './index-keys.js';
-import { CROWD } from './write-claim.js';
-
-/** A value that more gone claims hold than this has long stopped pointing at one thing. */
-const MOST_GONE_HOLDERS = 16;
+import { CROWD, MAX_GONE_HOLDERS } from './write-claim.js';
 
 const NOTHING_SHARED: ReadonlySet<string> = new Set();
 
@@ -100,7 +97,7 @@ function lookAround(sources: Sources, node: Node, footprint: Footprint): ClaimId
     if (token.kind !== 'value' && hosts?.cis.length === 0) continue;
     // Without hosts, a footprint has one key for each token.
     const plainKey = hosts ? undefined : footprint.keys[position];
-    const plainly = plainKey === undefined ? undefined : holders.unshared(plainKey, MOST_GONE_HOLDERS);
+    const plainly = plainKey === undefined ? undefined : holders.unshared(plainKey, MAX_GONE_HOLDERS);
     if (plainly) {
       for (const id of plainly) neighbours.push(id);
       continue;
@@ -114,7 +111,7 @@ function lookAround(sources: Sources, node: Node, footprint: Footprint): ClaimId
     const live = new Set<ClaimId>();
     for (const key of keys) {
       for (const id of holders.live(key)) live.add(id);
-      neighbours.push(...holders.inSlot(key, GONE, MOST_GONE_HOLDERS));
+      neighbours.push(...holders.inSlot(key, GONE, MAX_GONE_HOLDERS));
     }
     // One source can reach a host under two keys, an old and a new one.
     const ofOneSource =
@@ -131,7 +128,7 @@ function valuesOfStrays(state: State, node: Node, { tokens, profile }: Footprint
   const isStray = (id: ClaimId) =>
     id !== node.id && state.placements.get(id)?.ci === undefined && state.claims.require(id).source === node.source;
   const texts = tokens.filter(({ kind }) => kind === 'value').map((token) => tokenText(profile.family, token));
-  return new Set(texts.filter((text) => state.holders.inSlot(text, GONE, MOST_GONE_HOLDERS).some(isStray)));
+  return new Set(texts.filter((text) => state.holders.inSlot(text, GONE, MAX_GONE_HOLDERS).some(isStray)));
 }
 
 /** The CIs that a claim's hosts are in, and every key by which any source knows those. */

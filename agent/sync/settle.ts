@@ -1,8 +1,9 @@
 import { bySeniority, inheritIds } from '../identity/assign-ids.js';
 import { type Claim, sameValue } from '../identity/claim.js';
-import type { Node } from '../identity/neighbourhood.js';
+import type { Link, Neighbourhood, Node } from '../identity/neighbourhood.js';
 import type { Group } from '../identity/partition.js';
-import { regroup } from '../identity/regroup.js';
+import { type Grouping, regroup } from '../identity/regroup.js';
+import { linkKey } from '../identity/stored-links.js';
 import { surplusMembers } from '../identity/surplus-members.js';
 import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
 import type { Placement, StoredCi } from '../state/records.js';
@@ -17,6 +18,9 @@ import { close, raise } from './review-items.js';
 import type { StandingLookup } from './standings.js';
 import type { Step } from './step.js';
 import { disturbReferrers, writeClaim } from './write-claim.js';
+
+/** It only guards against a cycle. */
+const MAX_ROUNDS = 10;
 
 /** Makes a CI of a new claim that holds no value of any other, which is all that the rules could make of it. */
 export function settleAlone(step: Step, claim: RecordRef & { id: ClaimId }, relations: [string, string][]): void {
@@ -78,6 +82,7 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
     place(step, claim, before, { ci: ciOf.get(claim.id), items: itemsOf.get(claim.id), decisions: before?.decisions });
   }
 
+  const isAtRest = !looksAgain(step, neighbourhood, grouping, ciOf);
   for (const plan of plans.values()) {
     const ci = buildCi(step, standingOf, plan);
     saveCi(step, plan.before, ci);
@@ -92,11 +97,36 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
         expiresAt: undefined,
       });
     }
-    if (ci.expiresAt !== undefined && ci.expiresAt <= job.at) {
+    if (isAtRest && ci.expiresAt !== undefined && ci.expiresAt <= job.at) {
       step.add('drop', { why: 'expired', claims: plan.claims.map(({ id }) => id) });
     }
   }
   for (const claim of forgotten) writeClaim(step, claim, { ...claim, parts: [] });
+}
+
+/**
+ * The rules also go by where claims stand and by their stored matches, so what they have just changed can change their
+ * verdict. The claims are then resolved again, or a later job would make that change with no cause to show for it.
+ */
+function looksAgain(
+  step: Step,
+  { nodes, links }: Neighbourhood,
+  grouping: Grouping,
+  ciOf: Map<ClaimId, CiId>,
+): boolean {
+  const { groups, held } = grouping;
+  if (groups.length + held.length < 2) return false;
+  const keysOf = (all: readonly Link[]) => all.map(linkKey).sort();
+  const hasMoved =
+    nodes.some(({ id, ci }) => ci !== ciOf.get(id)) ||
+    !sameValue(keysOf(links), keysOf(groups.flatMap((group) => group.links)));
+  const round = nodes.reduce((most, { id }) => Math.max(most, step.rounds.get(id) ?? 0), 0) + 1;
+  if (!hasMoved || round > MAX_ROUNDS) return false;
+  for (const { id } of nodes) {
+    step.rounds.set(id, round);
+    step.disturb(id);
+  }
+  return true;
 }
 
 /** By a person's decision, or by a relation of a live record. */
@@ -121,7 +151,7 @@ function place(step: Step, claim: Claim, before: Placement | undefined, after: P
   const { state } = step;
   if (!before || before.ci !== after.ci || !sameValue(before.items, after.items)) state.placements.put(claim.id, after);
   const held = !claim.gone && after.ci === undefined;
-  if (setHeld(step, claim.id, held) || before?.ci !== after.ci) disturbReferrers(step, claim);
+  if (setHeld(step, claim.id, held) || before?.ci !== after.ci) disturbReferrers(step, claim, before?.ci, after.ci);
   noteSuccess(step, { claim: claim.id });
 }
 

@@ -47,7 +47,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
     pending.set(feed, all);
   }
   queueDrops(step, dropped);
-  holdBack(step, source, pending, objection);
+  if (!replay?.isSameMapping) holdBack(step, source, pending, objection);
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;
   intake.swept = true;

@@ -1,11 +1,14 @@
 import { type Claim, type Departure, relationsOf, sameContent, versionOf } from '../identity/claim.js';
-import type { ClaimId, RecordRef } from '../identity/types.js';
+import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
 import { GONE } from '../state/holders.js';
-import { type Footprint, refKey } from './index-keys.js';
+import { type Footprint, keysInSameHost, refKey } from './index-keys.js';
 import type { Step } from './step.js';
 
 /** With more holders than this, one more or less decides nothing about another source's held records. */
 export const CROWD = 32;
+
+/** A value that more gone claims hold than this has long stopped pointing at one thing. */
+export const MAX_GONE_HOLDERS = 16;
 
 export const slotOf = (claim: Claim): string => (claim.gone ? GONE : claim.source);
 
@@ -106,8 +109,13 @@ function move(
   const isShared = from === to ? wasShared : holders.isShared(key);
   if (wasShared || isShared) step.checkSharing(key);
   // Resolving the claim finds the others by its unshared values, but not by those that it has lost.
-  if (wasShared !== isShared || (!isShared && to === undefined))
-    for (const other of holders.live(key)) step.disturb(other);
+  const hasFlipped = wasShared !== isShared;
+  if (!hasFlipped && (isShared || to !== undefined)) return;
+  for (const sibling of keysInSameHost(step.state, key)) {
+    if (!hasFlipped && holders.isShared(sibling)) continue;
+    for (const other of [...holders.live(sibling), ...holders.inSlot(sibling, GONE, MAX_GONE_HOLDERS)])
+      step.disturb(other);
+  }
 }
 
 function updateListings({ state }: Step, before: Claim | undefined, after: Claim): void {
@@ -127,12 +135,18 @@ function updateReferrers({ state }: Step, before: Claim | undefined, after: Clai
   for (const key of newKeys) if (oldSlot !== newSlot || !oldKeys.has(key)) state.referrers.add(key, newSlot, after.id);
 }
 
-/** For when a key stands for another CI than before. Gone software counts too: it may have an heir on that host. */
-export function disturbReferrers(step: Step, claim: RecordRef): void {
-  const key = refKey(claim);
-  if (step.state.referrers.isEmpty(key)) return;
-  for (const slot of [claim.source, GONE])
-    for (const id of step.state.referrers.inSlot(key, slot)) step.disturb(id, 'dependent');
+/**
+ * For when a key stands for another CI than before. Gone software counts too: it may have an heir on that host. So does
+ * what runs on the other keys of the `cis` that it leaves or enters, whose names may begin or cease to be shared.
+ */
+export function disturbReferrers(step: Step, claim: RecordRef, ...cis: (CiId | undefined)[]): void {
+  const { referrers } = step.state;
+  if (referrers.isEmpty(refKey(claim))) return;
+  const members = cis.flatMap((id) => (id === undefined ? [] : (step.state.cis.get(id)?.members ?? [])));
+  for (const host of [claim, ...members.filter((member) => refKey(member) !== refKey(claim))]) {
+    for (const slot of [host.source, GONE])
+      for (const id of referrers.inSlot(refKey(host), slot)) step.disturb(id, 'dependent');
+  }
 }
 
 export const departure = ({ job }: Step, why: Departure['why']): Departure => ({

@@ -59,7 +59,13 @@ export class Site {
 
   /** The whole lines that the file target has written. */
   journal(name = 'changes.jsonl') {
-    return existsSync(this.path(name)) ? fromJsonLines(this.read(name).replace(/[^\n]+$/, '')) : [];
+    return existsSync(this.path(name))
+      ? this.read(name)
+          .split('\n')
+          .slice(0, -1)
+          .filter(Boolean)
+          .map((line) => JSON.parse(line))
+      : [];
   }
 }
 

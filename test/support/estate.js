@@ -20,6 +20,7 @@ export const DAY = 86_400_000;
 /** A whole agent in this process, on real stores, with a clock that a test can move. Sources are files unless they say otherwise. */
 export class Estate extends Site {
   clockOffset = 0;
+  now = () => Date.now() + this.clockOffset;
 
   static async open(t, sources, more) {
     const estate = new Estate(t);
@@ -35,7 +36,7 @@ export class Estate extends Site {
       const typed = Object.entries(sources).map(([name, source]) => [name, { type: 'file', ...source }]);
       this.configure({ sources: Object.fromEntries(typed), ...more });
     }
-    const options = { log: pino({ level: 'silent' }), now: () => Date.now() + this.clockOffset };
+    const options = { log: pino({ level: 'silent' }), now: () => this.now() };
     this.agent = await Agent.open(loadConfig(this.configFile), options);
   }
 

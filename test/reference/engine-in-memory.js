@@ -1,0 +1,178 @@
+import { parseModel } from '../../dist/agent/identity/parse-model.js';
+import { compileMapping } from '../../dist/agent/mapping/mapping.js';
+import { createMappedReader, createNativeReader } from '../../dist/agent/sources/file/lines-reader.js';
+import { MarkLog } from '../../dist/agent/state/mark-log.js';
+import { publicCi, State } from '../../dist/agent/state/state.js';
+import { adoptModelIfEmpty, applyModel } from '../../dist/agent/sync/apply-model.js';
+import { decide, withdraw } from '../../dist/agent/sync/decide.js';
+import { removeSource } from '../../dist/agent/sync/remove-source.js';
+import * as rulings from '../../dist/agent/sync/rulings.js';
+import { replaySource } from '../../dist/agent/sync/take-run.js';
+import { takeStaged } from '../../dist/agent/sync/take-staged.js';
+import { changeText, operationFor } from '../../dist/agent/targets/change.js';
+import { DAY } from '../support/estate.js';
+import { MAPPED, MAPPINGS, MODELS, settingsOf, xmlOf } from './inputs.js';
+
+const models = Object.fromEntries(Object.entries(MODELS).map(([name, xml]) => [name, parseModel(xml, name)]));
+const readers = Object.fromEntries(
+  Object.entries(MAPPINGS).map(([name, mapping]) => [
+    name,
+    createMappedReader(compileMapping(xmlOf(mapping), `${name}.xml`, models.stock)),
+  ]),
+);
+readers.native = createNativeReader(models.stock);
+
+const BRAKE = { majorPercent: 50, majorAtLeast: 3, minorPercent: 5, minorMoreThan: 10, moreThan: 500 };
+const PROPOSALS = {
+  split: (state, { ref }) => rulings.proposeSplit(state, ref),
+  join: (state, { refs }) => rulings.proposeJoin(state, ...refs),
+  pin: (state, { ref, attribute, value }) => rulings.proposePin(state, ref, attribute, value),
+  'review-approve': (state, { id }) => rulings.proposeApproval(state, id),
+  'review-dismiss': (state, { id }) => rulings.proposeDismissal(state, id),
+};
+
+function storeOf(entries) {
+  const keysIn = ({ gte, lt }) => [...entries.keys()].filter((key) => key >= gte && key < lt).sort();
+  return {
+    marks: new MarkLog(),
+    get: (key) => entries.get(key),
+    getMany: async (keys) => keys.map((key) => entries.get(key)),
+    async *scan(range) {
+      const keys = keysIn(range);
+      if (keys.length > 0) yield keys.map((key) => [key, entries.get(key)]);
+    },
+    async write(writes) {
+      for (const [key, value] of writes) {
+        if (value === undefined) entries.delete(key);
+        else entries.set(key, value);
+      }
+    },
+    async clear(range) {
+      for (const key of keysIn(range)) entries.delete(key);
+    },
+  };
+}
+
+/** The agent's jobs, with a Map for LevelDB and lists for staging and the target. It tries ten times as many histories. */
+export class EngineInMemory {
+  #kept = { entries: new Map(), runs: [], latest: 0, lines: [], sent: new Map() };
+  #mappings = Object.fromEntries(MAPPED.map((source) => [source, 'first']));
+  #modelFile = 'stock';
+  #priorities = {};
+  #changed = new Set();
+  #context;
+
+  async open(now) {
+    const policyOf = ([name, { priority }]) => [name, { priority, expireAfter: 90 * DAY, brake: BRAKE }];
+    this.#context = {
+      store: storeOf(this.#kept.entries),
+      sources: new Map(Object.entries(settingsOf(this.#priorities)).map(policyOf)),
+      targets: [],
+      now,
+      signal: new AbortController().signal,
+      withScratch: (use) => use(''),
+      giveWay: async () => {},
+      onChange: (ci) => this.#changed.add(ci),
+    };
+    await adoptModelIfEmpty(this.#context.store, models[this.#modelFile]);
+  }
+
+  close() {}
+
+  stage(source, snapshot, given) {
+    const stagedAt = this.#context.now();
+    const next = () => {
+      this.#kept.latest = Math.max(this.#kept.latest + 1, stagedAt * 1000);
+      return this.#kept.latest;
+    };
+    const id = next();
+    const chunks = given.map((chunk) => ({ ...chunk, timestamp: next() }));
+    this.#kept.runs.push({ id, source, snapshot, stagedAt, chunks, end: next() });
+    return { id, end: this.#kept.latest, timestamps: chunks.map(({ timestamp }) => timestamp) };
+  }
+
+  async catchUp() {
+    let counts;
+    await takeStaged(this.#context, {
+      staging: this.#staging(),
+      readerOf: (source) => this.#readerOf(source),
+      onRun: (_, job) => ({ counts } = job),
+      onUnreadable(_, error) {
+        throw error;
+      },
+    });
+    return counts;
+  }
+
+  edit(source, mapping) {
+    this.#mappings[source] = mapping;
+  }
+
+  applyModel(name) {
+    this.#modelFile = name;
+    return applyModel(this.#context, models[name]);
+  }
+
+  async replay(source) {
+    return (await replaySource(this.#context, { staging: this.#staging(), reader: this.#readerOf(source) }, source))
+      .counts;
+  }
+
+  remove(source) {
+    return removeSource(this.#context, source, this.#kept.latest);
+  }
+
+  decide(name, input) {
+    if (name === 'decision-withdraw') return withdraw(this.#context, input.id, { by: 'admin' });
+    return decide(this.#context, (state) => PROPOSALS[name](state, input), { by: 'admin' });
+  }
+
+  async expireRuns() {
+    const { runs, latest } = this.#kept;
+    const expired = runs.splice(0, runs.filter(({ stagedAt }) => stagedAt < this.#context.now() - 30 * DAY).length);
+    await this.read((state) => state.forgetRunsBefore(runs[0]?.id ?? latest));
+    return expired.map(({ id }) => id);
+  }
+
+  restart(priorities) {
+    this.#priorities = priorities;
+    return this.open(this.#context.now);
+  }
+
+  backUp() {
+    return structuredClone(this.#kept);
+  }
+
+  restore(backup) {
+    this.#kept = structuredClone(backup);
+    return this.open(this.#context.now);
+  }
+
+  read(read) {
+    return read(new State(this.#context.store));
+  }
+
+  journal() {
+    const { lines, sent } = this.#kept;
+    for (const id of this.#changed) {
+      const ci = publicCi(this.read((state) => state.cis.require(id)));
+      const op = operationFor(ci, sent.get(id));
+      if (!op) continue;
+      lines.push(JSON.parse(changeText(op, ci)));
+      sent.set(id, [ci.revision, ci.status]);
+    }
+    this.#changed.clear();
+    return [...lines];
+  }
+
+  #readerOf(source) {
+    return readers[this.#mappings[source] ?? 'native'];
+  }
+
+  #staging() {
+    const { runs, latest } = this.#kept;
+    const chunks = (id) => runs.find((run) => run.id === id).chunks;
+    const runsAfter = (source, after) => runs.filter((run) => run.source === source && run.end > after);
+    return { latest, runsAfter, chunks, headers: chunks };
+  }
+}

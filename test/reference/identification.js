@@ -1,0 +1,190 @@
+// Identification with no index and no neighbourhoods: the whole estate goes through the rules until nothing moves.
+import { bySeniority, inheritIds } from '../../dist/agent/identity/assign-ids.js';
+import { attributesOf, farKeysOf } from '../../dist/agent/identity/claim.js';
+import { compare } from '../../dist/agent/identity/compare.js';
+import { claimsOf } from '../../dist/agent/identity/decision.js';
+import { mergeAttributes, mergeClass, withPins } from '../../dist/agent/identity/merge.js';
+import { profileOf, tokensOf, tokenText } from '../../dist/agent/identity/profile.js';
+import { regroupByAllRules } from '../../dist/agent/identity/regroup.js';
+import { surplusMembers } from '../../dist/agent/identity/surplus-members.js';
+import { DAY, refOf } from '../support/estate.js';
+import { claimOf, end, isLive, plainPart } from './claims.js';
+
+const EXPIRE_AFTER = 90 * DAY;
+const MAX_ROUNDS = 20;
+
+const plain = (claim) => ({ ...claim, parts: claim.parts.map(plainPart) });
+
+export const ciOf = (world, claim) => world.cis.find(({ members }) => members.some((one) => one.claim === claim?.id));
+export const farKeys = (claim) => farKeysOf(plain(claim), 'RunsOn');
+
+/** A claim with its profile, its tokens as text, and the keys of its hosts. */
+export function describe(world, claim) {
+  const ciClass = world.model.classes.get(claim.parts[0].class);
+  const profile = profileOf(ciClass, attributesOf(plain(claim)));
+  const hostKeys = ciClass.within ? farKeys(claim).filter((key) => key !== claim.key) : [];
+  const tokens = new Map(tokensOf(profile).map((token) => [tokenText(profile.family, token), token]));
+  return { claim, profile, hostKeys, tokens };
+}
+
+export const describeAll = (world) =>
+  world.claims.filter(({ parts }) => parts.length > 0).map((claim) => describe(world, claim));
+
+export function groupBy(items, keysOf) {
+  const groups = new Map();
+  for (const item of items) for (const key of keysOf(item)) groups.set(key, [...(groups.get(key) ?? []), item]);
+  return [...groups.values()];
+}
+
+/** Where a token counts: a name counts under each of its record's hosts. */
+export const scopesOf = ({ claim, hostKeys }, token) =>
+  token.kind === 'value' || hostKeys.length === 0 ? [''] : hostKeys.map((key) => `${claim.source}:${key}`);
+
+function nodesOf(world, family) {
+  const all = describeAll(world).filter(({ profile }) => profile.family === family);
+  const hostOf = (source, key) => ciOf(world, claimOf(world, source, key))?.id;
+  for (const one of all) {
+    const hosts = one.hostKeys.flatMap((key) => hostOf(one.claim.source, key) ?? []);
+    one.hosts = one.hostKeys.length > 0 ? [...new Set(hosts)] : undefined;
+    one.ci = ciOf(world, one.claim)?.id;
+  }
+  return all
+    .filter(({ claim, ci }) => isLive(claim) || ci !== undefined)
+    .map(({ claim, profile, tokens, hosts, ci }) => {
+      const { id, source, key, born, gone, parts } = claim;
+      const node = { id, source, key, born, goneAt: gone?.revision, version: parts[0].version, profile, ci, hosts };
+      Object.assign(node, { shared: new Set(), alsoGivenToStray: new Set() });
+      for (const [text, token] of tokens) {
+        const isHere = (other) =>
+          token.kind === 'value' || (hosts ? other.hosts?.some((host) => hosts.includes(host)) : !other.hosts);
+        const holders = all.filter((other) => other.tokens.has(text) && isHere(other));
+        const live = holders.filter((other) => isLive(other.claim));
+        const isStray = (other) => other.claim.source === source && other.claim.gone && other.ci === undefined;
+        if (gone && token.kind === 'value' && holders.some(isStray)) node.alsoGivenToStray.add(text);
+        if (!groupBy(live, (other) => [other.claim.source]).some(({ length }) => length > 1)) continue;
+        node.shared.add(text);
+        const alike = live.filter(
+          (other) => other.claim.source !== source && !compare(profile, other.profile, () => false).differ,
+        );
+        const scopes = (other) =>
+          scopesOf(other, token)
+            .filter((scope) => !scope || hosts.includes(hostOf(...scope.split(':'))))
+            .map((scope) => `${other.claim.source} ${scope}`);
+        const records = groupBy(alike, scopes).find(({ length }) => length > 1);
+        if (records && ci === undefined) node.lookalikes ??= { token, records: records.map((other) => other.claim) };
+      }
+      return node;
+    });
+}
+
+export const decisionsInForce = (world) => world.decisions.filter(({ withdrawn }) => !withdrawn);
+
+function regroupFamily(world, family, needsProof) {
+  const nodes = nodesOf(world, family);
+  const isNode = (id) => nodes.some((node) => node.id === id);
+  const cis = world.cis.filter(({ members }) => members.some(({ claim }) => isNode(claim)));
+  const links = cis.flatMap((ci) => ci.links).filter(({ claims }) => claims.every(isNode));
+  const decisions = decisionsInForce(world).filter((decision) => claimsOf(decision).some(isNode));
+  const grouping = regroupByAllRules({ nodes, links, decisions }, { revision: world.revision, at: 0, needsProof });
+  const groups = grouping.groups.map((group) => group.nodes);
+  const inherited = inheritIds(groups, cis, decisions);
+
+  const before = structuredClone(world.cis);
+  const taken = new Set();
+  const isNeeded = (node) =>
+    decisions.some((decision) => claimsOf(decision).includes(node.id)) ||
+    (claimOf(world, node.source, node.key).id === node.id &&
+      world.claims.some((other) => isLive(other) && other.source === node.source && farKeys(other).includes(node.key)));
+  const formerCi = (group) =>
+    before
+      .flatMap(({ members }) => members.filter(({ claim }) => group.some(({ id }) => id === claim)))
+      .sort(bySeniority)
+      .flatMap(({ formerly }) => before[formerly - 1] ?? [])
+      .sort((a, b) => a.created.revision - b.created.revision)
+      .find(({ id, status }) => status === 'merged' && !taken.has(id));
+
+  for (const group of grouping.groups) {
+    const surplus = surplusMembers(group.nodes, group.links, isNeeded);
+    for (const id of surplus) world.claims[id - 1].parts = [];
+    const claims = group.nodes.filter(({ id }) => !surplus.has(id)).map(({ id }) => world.claims[id - 1]);
+    const [survivor, ...absorbed] = (inherited.get(group.nodes) ?? []).map(({ id }) => before[id - 1]);
+    if (!survivor && !claims.some(isLive)) continue;
+    const old = survivor ?? formerCi(group.nodes);
+    const id = old?.id ?? world.cis.length + 1;
+    taken.add(id);
+    const members = claims.map(({ id: claim, source, key, gone }) => {
+      const isIt = (member) => member.claim === claim;
+      const formerly = absorbed.find((ci) => ci.members.some(isIt))?.id;
+      const { since = world.revision, ...known } = old?.members.find(isIt) ?? { formerly };
+      return { claim, source, key, since, formerly: known.formerly, gone: Boolean(gone) };
+    });
+    const pins = decisions.filter(({ claim }) => claims.some((one) => one.id === claim));
+    const keepsValues = !claims.some(isLive) && (old.status === 'missing' || old.members.length === claims.length);
+    world.cis[id - 1] = {
+      ...(keepsValues ? old : merged(world, claims, pins)),
+      id,
+      status: claims.some(isLive) ? 'active' : 'missing',
+      members: members.sort(bySeniority),
+      links: group.links.filter((link) => !link.claims.some((claim) => surplus.has(claim))),
+      created: old?.created ?? { revision: world.revision },
+    };
+    for (const other of absorbed) world.cis[other.id - 1] = { ...other, status: 'merged', members: [], links: [] };
+  }
+  return grouping;
+}
+
+function merged(world, claims, pins) {
+  const speakers = (claims.some(isLive) ? claims.filter(isLive) : claims).map(plain);
+  const standingOf = (source) => {
+    const order = Object.keys(world.sources).indexOf(source);
+    return { priority: world.sources[source].priority, order, stale: false };
+  };
+  const ciClass = mergeClass(world.model, speakers, standingOf);
+  return { class: ciClass.name, attributes: withPins(mergeAttributes(ciClass, speakers, standingOf), pins) };
+}
+
+function expire(world) {
+  for (const { members } of world.cis) {
+    const claims = members.map(({ claim }) => world.claims[claim - 1]);
+    const live = claims.filter(isLive);
+    const wasDropped = claims.some(
+      ({ gone, source }) =>
+        gone && !['removed', 'expired'].includes(gone.why) && !live.some((claim) => claim.source === source),
+    );
+    const isDue = live.every(({ lastSeen }) => Math.floor(lastSeen / 1000) + EXPIRE_AFTER <= world.now);
+    if (wasDropped && isDue) for (const claim of live) end(world, claim, 'expired');
+  }
+}
+
+const shapeOf = ({ cis, claims }) =>
+  JSON.stringify([
+    cis.map(({ members, links }) => [members, links.map((link) => `${link.claims} ${link.attribute}`).sort()]),
+    claims.map(({ gone }) => gone),
+  ]);
+
+/** Hosts come to rest before what runs on them is looked at, and nothing expires until all is at rest. */
+export function identify(world, needsProof = () => false) {
+  const findings = {};
+  const untilAtRest = (act) => {
+    for (let round = 0, before; before !== shapeOf(world); round++) {
+      if (round === MAX_ROUNDS) throw new Error('The rules do not come to rest.');
+      before = shapeOf(world);
+      act();
+    }
+  };
+  untilAtRest(() => {
+    for (const family of ['Device', 'SystemElement']) {
+      untilAtRest(() => {
+        findings[family] = regroupFamily(world, family, needsProof);
+      });
+    }
+    expire(world);
+  });
+  const groupings = Object.values(findings);
+  world.held = groupings.flatMap(({ held }) =>
+    held.map(({ node, kind }) => ({ ref: refOf(node), kind: kind === 'ambiguous' ? kind : 'unidentifiable' })),
+  );
+  world.duplicates = groupings.flatMap(({ nearMisses }) =>
+    nearMisses.filter(({ decided }) => !decided).map(({ a, b }) => [a.ci, b.ci]),
+  );
+}

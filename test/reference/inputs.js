@@ -1,0 +1,109 @@
+// The sources, mappings and models of the random histories: each as the agent reads it, and as the reference does.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { projectRoot } from '../support/command.js';
+
+export const MAPPED = ['m', 'p'];
+export const NATIVE = ['n', 'o'];
+
+export const settingsOf = (priorities = {}) =>
+  Object.fromEntries(
+    [...MAPPED, ...NATIVE].map((name) => [
+      name,
+      { priority: priorities[name] ?? 100, ...(MAPPED.includes(name) && { mapping: `${name}.xml` }) },
+    ]),
+  );
+
+const COLUMNS = {
+  SerialNumber: 'serial',
+  BiosUuid: 'uuid',
+  AssetTag: 'tag',
+  MacAddresses: 'macs',
+  HostName: 'name',
+  OsName: 'os',
+  Owner: 'owner',
+};
+const SOFTWARE_COLUMNS = { DisplayLabel: 'label', InstanceName: 'instance', Owner: 'owner' };
+const { OsName: _, ...withoutOs } = COLUMNS;
+const { SerialNumber: __, ...withoutSerial } = COLUMNS;
+
+const FIRST = { feeds: ['one*', 'two*'], columns: COLUMNS, prefix: '', deletes: true, dates: true, relates: true };
+
+/** What an administrator might make of a mapping. */
+export const MAPPINGS = {
+  first: FIRST,
+  harmless: { ...FIRST, columns: { ...COLUMNS, Location: 'absent' } },
+  withoutOs: { ...FIRST, columns: withoutOs },
+  withoutSerial: { ...FIRST, columns: withoutSerial },
+  swapped: { ...FIRST, columns: { ...COLUMNS, SerialNumber: 'tag', AssetTag: 'serial' } },
+  rekeyed: { ...FIRST, prefix: 'x-' },
+  withoutDeletions: { ...FIRST, deletes: false },
+  withoutDates: { ...FIRST, dates: false },
+  withoutRelations: { ...FIRST, relates: false },
+  reordered: { ...FIRST, feeds: ['two*', 'one*'] },
+  oneFeed: { ...FIRST, feeds: ['*'] },
+};
+
+export function xmlOf({ feeds, columns, prefix, deletes, dates, relates }) {
+  const entity = (name, condition, fields) => `
+    <target_entity name="${name}" is-valid="${condition}" key="${prefix ? `'${prefix}' + ` : ''}Root['id']"
+      ${deletes ? `deleted="Root['gone']"` : ''} ${dates ? `observed-at="Root['at']"` : ''}>
+      ${Object.entries(fields)
+        .map(([attribute, column]) => `<target_mapping name="${attribute}" value="Root['${column}']"/>`)
+        .join('')}
+      <target_mapping name="MemorySize" datatype="INTEGER" value="Root['memory']"/>
+      ${relates ? `<target_relation type="RunsOn" key="Root['host']"/>` : ''}
+    </target_entity>`;
+  const feed = (name) => `<source_instance query-name="${name}">
+    ${entity('Device', "Root['label'] == null", columns)}
+    ${entity('SystemElement', "Root['label'] != null", SOFTWARE_COLUMNS)}
+  </source_instance>`;
+  return `<integration><target_entities>${feeds.map(feed).join('')}</target_entities></integration>`;
+}
+
+const attributesOf = (row, columns) =>
+  Object.fromEntries(Object.entries(columns).flatMap(([name, column]) => (column in row ? [[name, row[column]]] : [])));
+
+/** A row as a source of native records would send it. */
+export function nativeOf(row) {
+  if (row.gone) return { key: row.id, deleted: true, observedAt: row.at };
+  const isSoftware = 'label' in row;
+  return {
+    class: 'memory' in row ? 'NoSuchClass' : isSoftware ? 'SystemElement' : 'Device',
+    key: row.id,
+    observedAt: row.at,
+    attributes: attributesOf(row, isSoftware ? SOFTWARE_COLUMNS : COLUMNS),
+    relations: 'host' in row ? (row.host === null ? [] : [{ type: 'RunsOn', key: row.host }]) : undefined,
+  };
+}
+
+/** How the reference reads a source's rows. `name` is that of a mapping, or absent for native records. */
+export function readerOf(name) {
+  const { feeds, columns, prefix, deletes, dates, relates } = MAPPINGS[name] ?? { ...FIRST, feeds: ['native'] };
+  return {
+    version: name ?? 'native',
+    feeds,
+    feedOf: (file) => feeds.find((pattern) => feeds.length === 1 || file.startsWith(pattern.slice(0, -1))),
+    writes: (field) => !name || field in columns || field in SOFTWARE_COLUMNS || (field === 'RunsOn' && relates),
+    read(row) {
+      if (row.id === undefined) return { kind: 'rejected' };
+      const key = prefix + row.id;
+      const observedAt = dates && row.at ? Date.parse(row.at) : undefined;
+      if (row.gone && deletes) return { kind: 'deletion', key, observedAt };
+      if ('memory' in row) return { kind: 'rejected', key };
+      const isSoftware = 'label' in row;
+      const fields = attributesOf(row, isSoftware ? SOFTWARE_COLUMNS : columns);
+      if (relates && 'host' in row) fields.RunsOn = row.host;
+      return { kind: 'record', key, observedAt, class: isSoftware ? 'SystemElement' : 'Device', fields };
+    },
+  };
+}
+
+const stock = readFileSync(join(projectRoot, 'mappings/model.xml'), 'utf8');
+
+export const MODELS = {
+  stock,
+  ignoringASerial: stock.replace('<ignore-list name="serials">', '$&<value>SER-X17</value>'),
+  matchingByOwner: stock.replace('<attribute name="Owner"/>', '<identifier rank="3" attribute="Owner"/>'),
+  withWeakTags: stock.replace('rank="2" attribute="AssetTag"', 'rank="5" attribute="AssetTag"'),
+};

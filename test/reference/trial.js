@@ -1,0 +1,192 @@
+import assert from 'node:assert/strict';
+import { findInconsistencies } from '../../dist/agent/state/consistency.js';
+import { UsageError } from '../../dist/agent/support/errors.js';
+import { toJsonLines } from '../support/command.js';
+import { DAY, refOf } from '../support/estate.js';
+import { compareWithReference, reviewOf } from './compare.js';
+import { START } from './histories.js';
+import { ciOf } from './identification.js';
+import { MAPPED, MODELS, nativeOf } from './inputs.js';
+import { Reference } from './reference.js';
+
+/** Takes a new agent and a new reference through a history, and throws at the first step after which they differ. */
+export async function tryHistory(agent, steps) {
+  const trial = new Trial(agent);
+  try {
+    await agent.open(() => trial.time);
+    for (const [at, step] of steps.entries()) {
+      await trial.take(step).catch((error) => {
+        throw Object.assign(error, { step: at });
+      });
+    }
+    assert.deepEqual(await agent.read(findInconsistencies), []);
+  } finally {
+    await agent.close();
+  }
+}
+
+const pickFrom = (items, number) => items[number % items.length];
+
+/** Each method is one kind of step, done to both. */
+class Trial {
+  reference = new Reference();
+  /** The agent's CI ids, and the reference's. */
+  ids = new Map();
+  pushes = [];
+  priorities = {};
+  modelFile = 'stock';
+  time = START;
+
+  constructor(agent) {
+    this.agent = agent;
+  }
+
+  async take(step) {
+    this.#pass(1000);
+    await this[step.do](step);
+    await compareWithReference(this.agent, this.reference, this.ids);
+  }
+
+  async push({ source, snapshot, chunks }) {
+    this.pushes.push({ source, snapshot, chunks });
+    const toStage = chunks.map(({ file, rows }, at) => {
+      const body = toJsonLines(MAPPED.includes(source) ? rows : rows.map(nativeOf));
+      return { name: `${file}-${at}.jsonl`, format: 'json-lines', records: rows.length, position: 1, body };
+    });
+    const { id, end, timestamps } = await this.agent.stage(source, snapshot, toStage);
+    const counts = await this.agent.catchUp();
+    assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
+    requireSum(counts);
+    const staged = chunks.map((chunk, at) => ({ ...chunk, chunk: timestamps[at] }));
+    this.reference.takeRun(source, { id, end, snapshot, chunks: staged });
+  }
+
+  async pushAgain({ number }) {
+    if (this.pushes.length > 0) await this.push(pickFrom(this.pushes, number));
+  }
+
+  async edit({ source, mapping, thenReplay }) {
+    await this.agent.edit(source, mapping);
+    this.reference.mappings[source] = mapping;
+    if (thenReplay) await this.replay({ source });
+  }
+
+  async replay({ source }) {
+    const call = async () => requireSum(await this.agent.replay(source));
+    await (this.reference.isSameMapping(source) ? this.#changingNothing(call) : call());
+    this.reference.replay(source);
+  }
+
+  async applyModel({ model = this.modelFile }) {
+    this.modelFile = model;
+    const call = () => this.agent.applyModel(model);
+    await (this.reference.world.model.document === MODELS[model] ? this.#changingNothing(call) : call());
+    this.reference.applyModel(model);
+  }
+
+  async remove({ source }) {
+    if (this.reference.world.sources[source].versions.size === 0) return;
+    await this.agent.remove(source);
+    this.reference.removeSource(source);
+  }
+
+  async split({ number, isWhole }) {
+    const claim = pickFrom(this.reference.namedClaims, number);
+    if (!claim) return;
+    const ci = [...this.ids].find(([, id]) => id === ciOf(this.reference.world, claim)?.id)?.[0];
+    await this.#decide(
+      'split',
+      { ref: isWhole && ci ? `ci-${ci}` : refOf(claim) },
+      this.reference.split(claim, isWhole),
+    );
+  }
+
+  async join({ numbers }) {
+    const claims = numbers.map((number) => pickFrom(this.reference.namedClaims, number));
+    if (claims[0]) await this.#decide('join', { refs: claims.map(refOf) }, this.reference.join(...claims));
+  }
+
+  async pin({ number, value }) {
+    const claim = pickFrom(this.reference.namedClaims, number);
+    if (!claim) return;
+    await this.#decide(
+      'pin',
+      { ref: refOf(claim), attribute: 'Owner', value },
+      this.reference.pin(claim, 'Owner', value),
+    );
+  }
+
+  async answer({ number, isApproved }) {
+    const { reference } = this;
+    const items = await this.agent.read(reviewOf);
+    const retirements = items.filter(({ kind }) => kind === 'retirement');
+    const held = items.filter(({ kind }) => kind === 'ambiguous' || kind === 'unidentifiable');
+    const item = pickFrom(retirements.length > 0 ? retirements : held, number);
+    if (!item) return;
+    const isRetirement = item.kind === 'retirement';
+    const isPossible = isRetirement
+      ? reference.answerRetirement(item.source, isApproved)
+      : reference.release(item.records[0]);
+    await this.#decide(isApproved || !isRetirement ? 'review-approve' : 'review-dismiss', { id: item.id }, isPossible);
+  }
+
+  async withdraw({ number }) {
+    const decision = pickFrom(this.reference.world.decisions, number);
+    if (decision)
+      await this.#decide('decision-withdraw', { id: `d-${decision.id}` }, this.reference.withdraw(decision));
+  }
+
+  async wait({ days }) {
+    this.#pass(days * DAY);
+    await this.#catchUp();
+    this.reference.forgetRuns(await this.agent.expireRuns());
+  }
+
+  async restart({ priorities }) {
+    this.priorities = priorities;
+    await this.agent.restart(priorities);
+    await this.#catchUp();
+  }
+
+  async backUp() {
+    this.backup = { file: await this.agent.backUp(), world: this.reference.backUp(), ids: new Map(this.ids) };
+  }
+
+  async restore() {
+    if (!this.backup) return this.backUp();
+    await this.agent.restore(this.backup.file);
+    this.ids = new Map(this.backup.ids);
+    this.reference.restore(this.backup.world, this.modelFile);
+    await this.#catchUp();
+  }
+
+  #pass(milliseconds) {
+    this.time += milliseconds;
+    this.reference.world.now = this.time;
+  }
+
+  async #catchUp() {
+    await this.agent.catchUp();
+    this.reference.catchUp(this.priorities);
+  }
+
+  async #decide(name, input, isPossible) {
+    const made = this.agent.decide(name, input);
+    await (isPossible ? made : assert.rejects(made, UsageError));
+  }
+
+  async #changingNothing(act) {
+    const look = async () => ({
+      journal: this.agent.journal(),
+      review: (await this.agent.read(reviewOf)).map(({ id, openedAt }) => [id, openedAt]),
+    });
+    const before = await look();
+    await act();
+    assert.deepEqual(await look(), before);
+  }
+}
+
+function requireSum({ received, created, updated, unchanged, held, rejected, skipped }) {
+  const outcomes = [created, updated, unchanged, held, rejected, skipped];
+  assert.deepEqual([outcomes.reduce((sum, count) => sum + count), Math.min(0, ...outcomes)], [received, 0]);
+}
