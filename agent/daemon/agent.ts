@@ -154,6 +154,14 @@ export class Agent extends EventEmitter<AgentEvents> {
     return this.workshop.reading(async (view) => read(new State(view)));
   }
 
+  /** Like `read`, for telling what is wrong. It answers even while an interrupted job is being finished, or cannot be. */
+  async glance<T>(read: (state: State) => Promise<T> | T): Promise<T> {
+    // A daemon finishes such a job by itself, and notes a failure.
+    if (!this.isDaemon)
+      await this.read(() => {}).catch((error) => this.taskFailures.set('sync', redact(describeError(error))));
+    return this.workshop.glancing(async (view) => read(new State(view)));
+  }
+
   /** Changes the store, once what is staged has taken effect. In a daemon, a long backlog does not all come first. */
   change<T>(work: (context: SyncContext) => Promise<T>): Promise<T> {
     return this.#afterSlice(work);

@@ -1,6 +1,7 @@
 import type { Config } from '../config/load-config.js';
 import type { Agent } from '../daemon/agent.js';
 import { failuresOfSource } from '../monitoring/source-failures.js';
+import { SET_ASIDE, workSetAside } from '../monitoring/tasks.js';
 import { findTroubles } from '../monitoring/troubles.js';
 import type { SourceSettings } from '../sources/kinds.js';
 import { State } from '../state/state.js';
@@ -37,17 +38,20 @@ export async function storedTroubles(store: Reader, config: Config): Promise<Kno
       return failure && !paused ? { ...failure, place: `targets.${name}`, type } : [];
     }),
   ];
-  return failures.map(({ place, type, message, code = '' }) => {
+  const troubles = failures.map(({ place, type, message, code = '' }): KnownTrouble => {
     const failsCheck = UNSEEN_BY_PROBES.includes(code);
     const forbidsProbe = type === 'file' && code.endsWith('_HANGS');
     return { place, message: failsCheck ? message : `Its last attempt failed: ${message}`, failsCheck, forbidsProbe };
   });
+  const message = await workSetAside(state);
+  return message ? [...troubles, { place: `tasks.${SET_ASIDE}`, message, failsCheck: true }] : troubles;
 }
 
 /** Those that only a running agent can tell. */
 export async function liveTroubles(agent: Agent): Promise<KnownTrouble[]> {
   return (await findTroubles(agent))
     .filter(({ kind }) => !['source-failing', 'target-stuck', 'disk-short'].includes(kind))
+    .filter(({ kind, subject }) => kind !== 'task-failing' || subject !== SET_ASIDE)
     .map(({ kind, subject, message }) => ({
       place: `${kind.split('-')[0]}s.${subject}`,
       message,

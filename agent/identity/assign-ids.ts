@@ -30,14 +30,15 @@ export function inheritIds<T extends ExistingCi>(
   if (only && groups.length === 1 && existing.length === 1 && only.some(({ ci }) => ci !== undefined)) {
     return new Map<Group, T[]>().set(only, [...existing]);
   }
-  // Only a person's split, such as of a wrong takeover, leaves an id with members that are all gone.
-  const splitByHand = decisions.some(({ kind }) => kind === 'split');
-  const eligible = (group: Group) => Number(splitByHand || group.some(isLive));
   const places = new Map<ClaimId, { node: Node; group: Group }>();
   for (const group of groups) for (const node of group) places.set(node.id, { node, group });
 
   const inherited = new Map<Group, { ci: T; senior: Member }[]>();
   for (const ci of existing) {
+    // Only a person's split, such as of a wrong takeover, leaves an id with members that are all gone.
+    const hasMember = (side: ClaimId[]) => ci.members.some(({ claim }) => side.includes(claim));
+    const isSplit = decisions.some((one) => one.kind === 'split' && one.sides.filter(hasMember).length > 1);
+    const eligible = (group: Group) => Number(isSplit || group.some(isLive));
     const heirs = ci.members.flatMap((member) => {
       const place = places.get(member.claim);
       // A key that was away has not stood in the CI all along.

@@ -1,4 +1,5 @@
 import type { Agent } from '../daemon/agent.js';
+import { State } from '../state/state.js';
 import { describeError, isDiskFull } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
 import { type Cause, trackedCause } from '../tickets/cause.js';
@@ -24,7 +25,32 @@ export const monitored = (agent: Agent, name: keyof typeof TASKS, task: () => Pr
   }
 };
 
-export function taskCauses(agent: Agent): Cause[] {
+export const SET_ASIDE = 'set-aside';
+
+/** In words, the first work that has thrown and that nobody has dismissed. */
+export async function workSetAside(state: State): Promise<string | undefined> {
+  for await (const [id] of state.failedWork.entries()) {
+    const item = state.dismissals.get(id) === undefined ? state.review.get(id) : undefined;
+    if (item) return `${item.reason}\nSee "review list --kind failed".`;
+  }
+  return undefined;
+}
+
+export async function taskCauses(agent: Agent): Promise<Cause[]> {
+  const description = await workSetAside(new State(agent.store));
+  const name = 'Work has failed and been set aside';
+  const setAside: Cause = {
+    kind: 'task-failing',
+    subject: SET_ASIDE,
+    name,
+    description,
+    severity: 'Major',
+    isLasting: true,
+  };
+  return [...failingTasks(agent), ...(description ? [setAside] : [])];
+}
+
+function failingTasks(agent: Agent): Cause[] {
   return Object.entries(TASKS).flatMap(([subject, what]): Cause[] => {
     const description = agent.taskFailures.get(subject);
     // Until this process has tried it, an earlier one's failure stands.

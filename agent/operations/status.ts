@@ -86,7 +86,7 @@ async function targetStatus(agent: Agent, state: State, name: string) {
 }
 
 export const status = operation(z.strictObject({}), (agent) =>
-  agent.read(async (state) => {
+  agent.glance(async (state) => {
     const { active, missing, held } = state.totals;
     // Side by side, since each read may have to wait for a step of a running job.
     const [troubles, review, sources, targets, notifications, warnings] = await Promise.all([

@@ -43,8 +43,8 @@ async function complete(step: Step): Promise<Job> {
   const { job, context, state } = step;
   for (let task = nextTask(step); task; task = nextTask(step)) {
     await doTask(step, task);
-    step.maxItems *= 2;
     await step.commitAhead();
+    step.maxItems *= 2;
     await context.giveWay();
     context.signal.throwIfAborted();
   }

@@ -1,4 +1,5 @@
 import { type ClaimId, refText } from '../identity/types.js';
+import type { QueueName } from '../state/job.js';
 import type { FailedWork } from '../state/records.js';
 import { briefly } from '../support/errors.js';
 import { noteFailure, stepSubject } from './failed-work.js';
@@ -60,6 +61,15 @@ export function setAside(step: Step, error: unknown): void {
   } else skipTask(step, error);
 }
 
+function passOver(step: Step, queue: QueueName): void {
+  try {
+    step.take(queue);
+  } catch {
+    // The entry itself is damaged, so all of its items are lost to this job.
+    step.skip(queue);
+  }
+}
+
 /** For work that has no items, or whose item cannot even be read. It uses nothing but the job's own position. */
 export function skipTask(step: Step, error: unknown): void {
   const { job } = step;
@@ -68,7 +78,7 @@ export function skipTask(step: Step, error: unknown): void {
   if (task === 'reindex' && reindex) takeToReindex(step, reindex);
   else if (task === 'sweep' && intake) intake.swept = true;
   else if (task === 'tally') job.tallied = true;
-  else if (task !== 'reindex' && task !== 'sweep') step.skip(task);
+  else if (task !== 'reindex' && task !== 'sweep') passOver(step, task);
   if (intake && (task === 'rows' || task === 'drafted')) intake.doubt = 'some of its rows could not be applied';
 
   const effect = { sweep: 'so nothing was dropped', tally: 'so its counts are too low' }[task as string];

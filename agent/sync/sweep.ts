@@ -51,7 +51,10 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;
   intake.swept = true;
-  if (intake.complete.length > 0) noteSuccess(step, stepSubject('sweep', source));
+  // A snapshot that can be trusted makes up for whatever an earlier run of its source had to leave out.
+  if (intake.complete.length > 0 && !intake.doubt) {
+    for (const task of ['rows', 'drafted', 'sweep']) noteSuccess(step, stepSubject(task, source));
+  }
 }
 
 async function noteSightings(step: Step): Promise<FeedSets> {

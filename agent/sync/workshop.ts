@@ -38,6 +38,11 @@ export class Workshop {
   /** A run takes effect whole: `read` never sees half of one. */
   async reading<T>(read: (view: View) => Promise<T>): Promise<T> {
     if (!this.#settled && this.#hasUnfinishedJob()) await this.exclusively(async () => {});
+    return this.glancing(read);
+  }
+
+  /** Like `reading`, but it waits for nothing and cannot be kept from answering. So it may show an interrupted job halfway. */
+  async glancing<T>(read: (view: View) => Promise<T>): Promise<T> {
     const view = (this.#settled?.view ?? (await this.#store.freeze()))();
     try {
       return await read(view);

@@ -23,7 +23,7 @@ export async function findCauses(agent: Agent): Promise<Cause[]> {
     taskCauses(agent),
     ...[...agent.sources.keys()].map((source) => sourceCauses(agent, live, source)),
     ...[...agent.targets.values()].flatMap((slot) => [targetCauses(agent, live, slot.name), refusals(live, slot)]),
-    agent.read(async (settled) => [...(await heldRetirements(settled)), ...(await review(settled))]),
+    agent.glance(async (settled) => [...(await heldRetirements(settled)), ...(await review(settled))]),
   ]);
   return causes.flat();
 }
