@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, readdirSync, readFileSync, renameSync, statSync, truncateSync } from 'node:fs';
+import { appendFileSync, readdirSync, renameSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
@@ -9,9 +9,9 @@ import { LevelStore } from '../dist/agent/state/store.js';
 import { RunKeys } from '../dist/agent/sync/run-keys.js';
 import { openLevel } from '../dist/staging/open-level.js';
 import { Staging } from '../dist/staging/staging.js';
-import { fromJsonLines } from './support/command.js';
 import { DAY, device, Estate } from './support/estate.js';
 import { scratchFolder } from './support/scratch.js';
+import { loadStores, readFixture } from './support/stored-fixture.js';
 
 const options = { snapshot: true, describeFailure: (error) => error.message };
 const chunk = (body) => ({ name: 'feed', format: 'text', records: 1, body });
@@ -118,17 +118,11 @@ t.test('a store of a later format is refused', async (t) => {
   }
 });
 
-// The fixture holds each store's keys and values. Never write it anew: a later format gets a folder of its own.
 t.test('the stores of format 1 open whole', async (t) => {
-  const fixture = (name) => readFileSync(new URL(`fixtures/format-1/${name}`, import.meta.url), 'utf8');
   const estate = new Estate(t);
   t.teardown(() => estate.close());
-  for (const name of ['state', 'staging']) {
-    const database = await openLevel(estate.path(`data/${name}`));
-    await database.batch(fromJsonLines(fixture(`${name}.jsonl`)).map(([key, value]) => ({ type: 'put', key, value })));
-    await database.close();
-  }
-  const expected = JSON.parse(fixture('expected.json'));
+  await loadStores(estate, 'format-1');
+  const expected = JSON.parse(readFixture('format-1/expected.json'));
   estate.clockOffset = Date.parse(expected.review[0].openedAt) - Date.now();
   await estate.reopen({ a: { snapshot: true }, b: { priority: 50 } });
   t.same({ cis: await estate.cis(), review: await estate.review() }, expected);

@@ -125,7 +125,7 @@ export function toReport(record: Omit<SourceRecord, 'key'>): Report {
 }
 
 function byType(relations: readonly KeyRelation[]): Relations {
-  const types = [...new Set(relations.map(({ type }) => type))].sort();
-  const keysOf = (wanted: string) => relations.filter(({ type }) => type === wanted).map(({ key }) => key);
-  return Object.fromEntries(types.map((type) => [type, [...new Set(keysOf(type))].sort()]));
+  const keys = new Map<string, Set<string>>();
+  for (const { type, key } of relations) keys.set(type, (keys.get(type) ?? new Set<string>()).add(key));
+  return Object.fromEntries([...keys.keys()].sort().map((type) => [type, [...(keys.get(type) ?? [])].sort()]));
 }

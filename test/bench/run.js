@@ -1,7 +1,19 @@
 // npm run bench [NAME…]. Each figure is compared within one run, so run it on a quiet machine.
 import { cpus, totalmem } from 'node:os';
 
-const BENCHMARKS = ['sync', 'million', 'ucmdb', 'smax', 'outage', 'sixty-days', 'kafka', 'rabbitmq', 'events', 'pools'];
+const BENCHMARKS = [
+  'sync',
+  'million',
+  'growth',
+  'ucmdb',
+  'smax',
+  'outage',
+  'sixty-days',
+  'kafka',
+  'rabbitmq',
+  'events',
+  'pools',
+];
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS;
 const unknown = chosen.find((name) => !BENCHMARKS.includes(name));

@@ -7,7 +7,18 @@ import { basename, join } from 'node:path';
 import { projectRoot } from './command.js';
 
 /** These start first, so that none is left to run alone at the end. */
-const LONGEST = ['install', 'kafka', 'crash', 'rabbitmq', 'properties', 'daemon', 'target-suite', 'alerts', 'console'];
+const LONGEST = [
+  'install',
+  'kafka',
+  'reference',
+  'crash',
+  'rabbitmq',
+  'properties',
+  'daemon',
+  'target-suite',
+  'alerts',
+  'console',
+];
 /** One more than the cores, since many tests wait for a broker or a timer. */
 const JOBS = availableParallelism() + 1;
 const SECONDS_FOR_A_FILE = 600;

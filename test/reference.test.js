@@ -1,0 +1,22 @@
+// For a longer search, see test/reference/search.js.
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { EngineInMemory } from './reference/engine-in-memory.js';
+import { historyOf } from './reference/histories.js';
+import { tryHistory } from './reference/trial.js';
+import { WholeAgent } from './reference/whole-agent.js';
+
+const found = JSON.parse(readFileSync(new URL('reference/found.json', import.meta.url), 'utf8'));
+
+async function holds(t, Agent, first, count) {
+  for (let seed = first; seed < first + count; seed++)
+    await t.resolves(tryHistory(new Agent(), historyOf(seed)), `seed ${seed}`);
+}
+
+t.test('histories that once went wrong', async (t) => {
+  for (const [name, steps] of Object.entries(found)) await t.resolves(tryHistory(new WholeAgent(), steps), name);
+});
+
+t.test('the engine agrees with the reference', { timeout: 0 }, (t) => holds(t, EngineInMemory, 1, 400));
+
+t.test('so does the whole agent, on LevelDB', { timeout: 0 }, (t) => holds(t, WholeAgent, 1001, 100));
