@@ -66,6 +66,10 @@ t.test('an identifier has a greatest length', async (t) => {
   const { created, rejected, warnings } = await estate.push('a', rows);
   t.same([created, rejected], [1, 4]);
   t.match(warnings[0], /line 2: SerialNumber has 3000000 characters, and an identifier may have at most 4096/);
+  t.match(await estate.call('profile', { source: 'a' }), { rejected: 4 });
+  const entity = { entity_type: 'Device', properties: rows[1].attributes };
+  await t.rejects(estate.call('identify', [entity]), /Entity 1: SerialNumber has 3000000 characters/);
+  await t.rejects(estate.call('explain', { ref: 'f'.repeat(3e6) }), { code: 'NOT_FOUND' });
 });
 
 t.test('a removed source keeps its keys and decisions, and loses its runs and times', async (t) => {

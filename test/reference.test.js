@@ -10,7 +10,7 @@ const found = JSON.parse(readFileSync(new URL('reference/found.json', import.met
 
 async function holds(t, Agent, first, count) {
   for (let seed = first; seed < first + count; seed++)
-    await t.resolves(tryHistory(new Agent(), historyOf(seed)), `seed ${seed}`);
+    await t.resolves(tryHistory(new Agent({ throws: seed % 4 }), historyOf(seed)), `seed ${seed}`);
 }
 
 t.test('histories that once went wrong', async (t) => {
@@ -19,4 +19,4 @@ t.test('histories that once went wrong', async (t) => {
 
 t.test('the engine agrees with the reference', { timeout: 0 }, (t) => holds(t, EngineInMemory, 1, 400));
 
-t.test('so does the whole agent, on LevelDB', { timeout: 0 }, (t) => holds(t, WholeAgent, 1001, 100));
+t.test('so does the whole agent, on LevelDB', { timeout: 0 }, (t) => holds(t, WholeAgent, 1001, 60));

@@ -25,8 +25,7 @@ t.test('a store that a deletion and a return had damaged, and the next run block
 t.test('a store that an overlong serial had blocked works again', async (t) => {
   const estate = await opened(t, 'long-serial');
   t.match(await estate.push('b', [device('1', { HostName: 'after' })]), { merged: 1 });
-  t.same(await estate.groups(), ['a:after b:1', 'a:before']);
-  t.match(await estate.review(), [{ kind: 'rejected', records: ['a:long'] }]);
+  t.same(await estate.groups(), ['a:after b:1', 'a:before', 'a:long']);
   t.same(await estate.agent.read(findInconsistencies), []);
 });
 

@@ -2,6 +2,7 @@ import { classNamed, type Model } from '../identity/model.js';
 import { profileOf } from '../identity/profile.js';
 import type { Attributes } from '../identity/types.js';
 import type { ReadingBatch, SourceRecord } from '../sources/reading.js';
+import { checkedReading } from '../sync/to-row.js';
 import { isAlert } from '../tickets/alert.js';
 import { type Outcome, outcomeOf } from './outcome.js';
 
@@ -39,7 +40,8 @@ export class PreviewTally {
 
   add({ origin, rows: readings }: ReadingBatch): void {
     const { counts, rows } = this.preview;
-    for (const { position, reading, input } of readings) {
+    for (const { position, reading: given, input } of readings) {
+      const reading = checkedReading(given, this.#model);
       const isOfCi = reading.kind === 'record' && !isAlert(reading.record);
       const identifiers = isOfCi ? this.#identifiersOf(reading.record) : undefined;
       counts[COUNTED_AS[reading.kind]] += 1;

@@ -20,6 +20,9 @@ import { lettersAndDigits, normaliseText } from './normalise.js';
  */
 const ONE_CHARACTER_REPEATED = String.raw`\W*(\w)(\W*\1)+\W*`;
 
+/** A pattern can overflow the stack on millions of characters, and values of any length come from targets and pins too. */
+const MAX_MATCHED = 100_000;
+
 interface IgnoreList {
   values: string[];
   patterns: Pattern[];
@@ -195,7 +198,7 @@ class ClassReader {
     const values = new Set(['', ...lists.flatMap((list) => list.values)]);
     const patterns = lists.flatMap((list) => list.patterns);
     return (value) => {
-      for (const pattern of patterns) if (pattern.matchesWhole(value)) return true;
+      for (const pattern of patterns) if (pattern.matchesWhole(value.slice(0, MAX_MATCHED))) return true;
       return values.has(lettersAndDigits(value));
     };
   }

@@ -4,7 +4,7 @@ import { classNamed, type Model } from '../identity/model.js';
 import { isIdentifiable, profileOf } from '../identity/profile.js';
 import type { ReadingBatch, SourceRecord } from '../sources/reading.js';
 import type { Store } from '../state/store.js';
-import { toReport } from '../sync/to-row.js';
+import { checkedReading, toReport } from '../sync/to-row.js';
 import { isAlert } from '../tickets/alert.js';
 
 const MOST_SHARED_LISTED = 5;
@@ -43,7 +43,8 @@ export class Census {
 
   add({ rows }: ReadingBatch): Promise<void> {
     const writes: [string, string | undefined][] = [];
-    for (const { reading } of rows) {
+    for (const row of rows) {
+      const reading = checkedReading(row.reading, this.#model);
       if (reading.kind === 'record' && isAlert(reading.record)) this.#rows.skipped += 1;
       else if (reading.kind === 'record') writes.push([`record/${reading.record.key}`, JSON.stringify(reading.record)]);
       else if (reading.kind === 'deletion') writes.push([`record/${reading.key}`, undefined]);

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
 import { type Claim, ownValue, sameValue, updatePart } from '../identity/claim.js';
+import { overlongIdentifier } from '../identity/limits.js';
 import { classNamed, type Model } from '../identity/model.js';
 import { regroup } from '../identity/regroup.js';
 import { type Attributes, type CiId, ciIdText, parseCiId } from '../identity/types.js';
@@ -39,6 +40,8 @@ export const identify = operation(z.array(entity).max(MOST_ENTITIES), (agent, en
         const message = `Entity ${position + 1}: the model has no class "${given.entity_type}".${didYouMean(given.entity_type, model.classes.keys())}`;
         throw new UsageError(message, { code: 'UNKNOWN_CLASS' });
       }
+      const overlong = overlongIdentifier(classNamed(model, given.entity_type), given.properties);
+      if (overlong) throw new UsageError(`Entity ${position + 1}: ${overlong}.`, { code: 'TOO_LONG' });
       // Each entity gets a transaction of its own that is never committed.
       const state = new State(view);
       const { matches, attributes, hold } = matchEntity(state, model, given);

@@ -203,6 +203,8 @@ export interface Job {
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */
   redefined?: string[];
+  /** Set once claims have expired, which may be those of any source. */
+  hasExpiries?: boolean;
   /** Set if the counting has failed, and is left out. */
   tallied?: boolean;
 }

@@ -64,7 +64,6 @@ function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string,
       part && digest ? [[feed, digest]] : [],
     );
     claims.put(after, digests);
-    step.disturb(after.id);
   }
   counts.unchanged -= 1;
   claims.count(after);

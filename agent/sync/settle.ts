@@ -98,6 +98,7 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
       });
     }
     if (isAtRest && ci.expiresAt !== undefined && ci.expiresAt <= job.at) {
+      job.hasExpiries = true;
       step.add('drop', { why: 'expired', claims: plan.claims.map(({ id }) => id) });
     }
   }

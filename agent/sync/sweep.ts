@@ -26,6 +26,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   const absent: FeedSets = new Map();
   const listed = new Map<string, number>();
   const tooOld = new IdSet();
+  const toProve: FeedSets = new Map();
   for (const feed of state.source(source).feeds) {
     if (!replay && !isComplete(feed) && !pending.has(feed)) continue;
     const listing = await state.listing(source, feed).load();
@@ -33,6 +34,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
     const stillPending = pending.get(feed)?.within(unseen);
     pending.set(feed, stillPending ?? new IdSet());
     listed.set(feed, countUpTo(listing, job.before.claims));
+    if (replay && !replay.isSameMapping) toProve.set(feed, listing);
     if (replay) absent.set(feed, await leftByOldMapping(step, intake, feed, unseen.without(stillPending), tooOld));
     else if (isComplete(feed)) {
       absent.set(feed, unseen);
@@ -47,6 +49,8 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
     pending.set(feed, all);
   }
   queueDrops(step, dropped);
+  // Matches that the old mapping made must be earned again, also by the claims that came out the same.
+  for (const claim of claimsIn(toProve)) step.disturb(claim);
   if (!replay?.isSameMapping) holdBack(step, source, pending, objection);
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;

@@ -1,6 +1,7 @@
 import type { Timestamp } from '../../staging/types.js';
 import { type Relations, type Report, sameValue } from '../identity/claim.js';
-import type { CiClass, Model } from '../identity/model.js';
+import { overlongIdentifier } from '../identity/limits.js';
+import type { Model } from '../identity/model.js';
 import { cappedAtStaging, isInFuture } from '../identity/observation.js';
 import type { Attributes, KeyRelation, Value } from '../identity/types.js';
 import type { Reading, SourceRecord } from '../sources/reading.js';
@@ -10,9 +11,6 @@ import { digest } from '../support/digest.js';
 import { briefly } from '../support/errors.js';
 
 const LONGEST_KEY = 4096;
-const MAX_IDENTIFIER_LENGTH = 4096;
-/** Over ten thousand addresses. */
-const MAX_MACS_LENGTH = 250_000;
 
 /** Starts the digest of a record whose time lay in the future. Sent again, it has another time, so it is never unchanged. */
 const CAPPED = '!';
@@ -65,6 +63,12 @@ export function toRow(
   }
 }
 
+/** The reading as a run would take it, for those who only look. */
+export function checkedReading(reading: Reading, model: Model): Reading {
+  const cause = reading.kind === 'record' && model.classes.has(reading.record.class) && faultOf(reading.record, model);
+  return cause ? { kind: 'rejected', key: reading.record.key, cause } : reading;
+}
+
 function faultOf(record: SourceRecord, model: Model): string | undefined {
   const ciClass = model.classes.get(record.class);
   if (!ciClass) {
@@ -74,26 +78,6 @@ function faultOf(record: SourceRecord, model: Model): string | undefined {
     return '"__proto__" cannot be the name of an attribute or a relation';
   }
   return overlongIdentifier(ciClass, record.attributes);
-}
-
-/** Says which identifier is too long to be one, if any is. */
-export function overlongIdentifier({ identifiers }: CiClass, attributes: Attributes): string | undefined {
-  const fault = (name: string | undefined, limit: number) => {
-    const length = name === undefined ? 0 : lengthOf(attributes[name]);
-    return length > limit ? `${name} has ${length} characters, and an identifier may have at most ${limit}` : undefined;
-  };
-  for (const { attribute, type, qualifier } of identifiers) {
-    const limit = type === 'macs' ? MAX_MACS_LENGTH : MAX_IDENTIFIER_LENGTH;
-    const found = fault(attribute, limit) ?? fault(qualifier?.attribute, limit);
-    if (found) return found;
-  }
-  return undefined;
-}
-
-/** Of a list, that of all its items together. */
-function lengthOf(value: Value | undefined): number {
-  if (typeof value === 'string') return value.length;
-  return Array.isArray(value) ? value.reduce<number>((sum, item) => sum + (lengthOf(item) || 1), 0) : 0;
 }
 
 const isBlank = (value: Value): boolean =>

@@ -62,6 +62,13 @@ export class EngineInMemory {
   #changed = new Set();
   #context;
 
+  #throws;
+
+  /** `throws` is how often each job meets an error that passes, which must make no difference. */
+  constructor({ throws = 0 } = {}) {
+    this.#throws = { each: throws, revision: 0, left: 0 };
+  }
+
   async open(now) {
     const policyOf = ([name, { priority }]) => [name, { priority, expireAfter: 90 * DAY, brake: BRAKE }];
     this.#context = {
@@ -71,7 +78,7 @@ export class EngineInMemory {
       now,
       signal: new AbortController().signal,
       withScratch: (use) => use(''),
-      giveWay: async () => {},
+      giveWay: async () => this.#mayThrow(),
       onChange: (ci) => this.#changed.add(ci),
     };
     await adoptModelIfEmpty(this.#context.store, models[this.#modelFile]);
@@ -163,6 +170,14 @@ export class EngineInMemory {
     }
     this.#changed.clear();
     return [...lines];
+  }
+
+  #mayThrow() {
+    const throws = this.#throws;
+    const { revision } = this.read((state) => state.job) ?? {};
+    if (revision === undefined) return;
+    if (revision !== throws.revision) Object.assign(throws, { revision, left: throws.each, calm: revision % 5 });
+    if (throws.calm-- <= 0 && throws.left-- > 0) throw new Error('This passes.');
   }
 
   #readerOf(source) {

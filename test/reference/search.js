@@ -8,15 +8,15 @@ import { WholeAgent } from './whole-agent.js';
 
 const Agent = process.argv[4] === 'whole' ? WholeAgent : EngineInMemory;
 
-const failureOf = (steps) => tryHistory(new Agent(), steps).catch((error) => error);
+const failureOf = (steps, seed) => tryHistory(new Agent({ throws: seed % 4 }), steps).catch((error) => error);
 
-async function shrink(steps, error) {
+async function shrink(steps, seed, error) {
   for (let isSmaller = true; isSmaller; ) {
     isSmaller = false;
     steps = steps.slice(0, (error.step ?? Infinity) + 1);
     // Going on from where the last success was spares trying the same removals over and over.
     for (let at = 0, candidates = [...smallerThan(steps)]; at < candidates.length; ) {
-      const found = await failureOf(candidates[at]);
+      const found = await failureOf(candidates[at], seed);
       if (!found) at += 1;
       else {
         [steps, error, isSmaller] = [candidates[at], found, true];
@@ -31,10 +31,10 @@ const [first = 1, count = 1000] = process.argv.slice(2).map(Number);
 let failed = 0;
 for (let seed = first; seed < first + count; seed++) {
   const history = historyOf(seed);
-  const failure = await failureOf(history);
+  const failure = await failureOf(history, seed);
   if (!failure) continue;
   failed += 1;
-  const { steps, error } = await shrink(history, failure);
+  const { steps, error } = await shrink(history, seed, failure);
   console.log(`Seed ${seed}:\n${steps.map((step) => `  ${JSON.stringify(step)},\n`).join('')}${error.stack}\n`);
 }
 console.log(`${count - failed} passed, ${failed} failed`);
