@@ -58,6 +58,31 @@ t.test('a day and a weekday are joined as cron joins them', async (t) => {
   t.same(days('0 6 * * mon#1'), ['04-05', '05-03', '06-07']);
 });
 
+t.test('names may be written out, a range may wrap, and a step may exceed its field', async (t) => {
+  const alike = {
+    '0 6 * * Monday': '0 6 * * 1',
+    '0 6 * * wed,THURSDAY': '0 6 * * 3,4',
+    '0 6 * * monday#2': '0 6 * * 1#2',
+    '0 6 * * FridayL': '0 6 * * 5L',
+    '0 6 1 November-February *': '0 6 1 1,2,11,12 *',
+    '0 6 * * Saturday-Sunday': '0 6 * * 0,6',
+    '0 6 * * fri-mon': '0 6 * * 0,1,5,6',
+    '0 6 * * 7-2': '0 6 * * 0-2',
+    '0 22-2 * * *': '0 0-2,22,23 * * *',
+    '30 0 12,21-4/3 * * *': '30 0 0,3,12,21 * * *',
+    '0 6 30-2 * *': '0 6 1,2,30,31 * *',
+    '*/90 * * * *': '0 * * * *',
+    '0 6 */45 * mon': '0 6 1 * +mon',
+  };
+  const from = (schedule) => slots(schedule, 'UTC', '2027-03-27T12:00Z', 12);
+  for (const [schedule, plain] of Object.entries(alike)) t.same(from(schedule), from(plain), schedule);
+  const wrong = ['0 25-2 * * *', '0 22-2/0 * * *', '0 6 5-0 * *', '0 6 * * mondays', '0 6 * monday *'];
+  t.same(
+    wrong.filter((schedule) => scheduleFields.schedule.safeParse(schedule).success),
+    [],
+  );
+});
+
 t.test('only a schedule that recurs is taken', async (t) => {
   const isTaken = (schedule) => scheduleFields.schedule.safeParse(schedule).success;
   const good = ['0 6,18 * * *', '0 6-18/2 * * MON-FRI', '*/5 * * * * *', '0 0 29 2 *', '0 6 * * 7', '@daily'];

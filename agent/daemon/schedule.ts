@@ -3,6 +3,7 @@ import { IANAZone } from 'luxon';
 import { z } from 'zod';
 import { duration } from '../config/fields.js';
 import { pause } from '../support/repeat.js';
+import { normalizeCron } from './cron-expression.js';
 
 const LONGEST_RETRY_DELAY = 3_600_000;
 const LOOK_EVERY = 1000;
@@ -23,7 +24,7 @@ export function nextSlot({ schedule, timeZone }: Pick<Schedule, 'schedule' | 'ti
   const [day, , weekday] = schedule.trim().split(/\s+/).slice(-3);
   // In cron either of the two is enough, unless one starts with a star.
   const domAndDow = [day, weekday].some((field) => field?.startsWith('*'));
-  const cron = new Cron(schedule, { timezone: timeZone, domAndDow, fixedTimeRule: 'no-wildcard' });
+  const cron = new Cron(normalizeCron(schedule), { timezone: timeZone, domAndDow, fixedTimeRule: 'no-wildcard' });
   return Number(cron.nextRun(new Date(now)));
 }
 
