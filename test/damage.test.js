@@ -142,6 +142,19 @@ t.test('damage to staging alone need not cost the CIs', async (t) => {
   t.same(readdirSync(estate.path('data')), before);
 });
 
+t.test('a job that a reset of staging found halfway is finished, and leaves the store sound', async (t) => {
+  const estate = await Estate.open(t, { a: {} });
+  estate.agent.on('progress', () => new State(estate.agent.store).job && estate.agent.stop());
+  await t.rejects(estate.push('a', hosts('x', 3000)));
+  t.ok(new State(estate.agent.store).job);
+  await estate.close();
+  rmSync(estate.path('data/staging/CURRENT'));
+  await resetStaging(estate.path('data'));
+  await estate.reopen();
+  t.equal((await estate.cis()).length, 3000);
+  await t.resolves(backUp(estate));
+});
+
 t.test('a first start that was killed is no damage', async (t) => {
   const estate = new Estate(t, { sources: { a: { type: 'file' } } });
   t.teardown(() => estate.close());

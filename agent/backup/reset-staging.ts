@@ -22,7 +22,8 @@ export async function resetStaging(dataDir: string): Promise<string> {
   try {
     const state = new State(store);
     if (!state.job) folder.refuseDamage(await findInconsistencies(state));
-    let latest = 0;
+    // An unfinished job moves its source's cursor when it ends.
+    let latest = state.job?.intake?.end ?? 0;
     for await (const [, { cursor }] of state.sources.entries()) latest = Math.max(latest, cursor);
     const aside = await setAside(dataDir, ['staging']);
     await folder.makeStoreFolders();
