@@ -1,10 +1,13 @@
 import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import t from 'tap';
+import { packError, unpackError } from '../dist/agent/mapping/worker/protocol.js';
 import { Watchdog } from '../dist/agent/mapping/worker/watchdog.js';
 import { createSource, sourceSettings } from '../dist/agent/sources/kinds.js';
 import { chunksOfMessages } from '../dist/agent/sources/stream/message-chunks.js';
+import { isSystemError } from '../dist/agent/support/errors.js';
 import { startUcmdb } from './simulators/ucmdb.js';
 import { idOf, sampleEstate } from './simulators/ucmdb-estate.js';
 import { postLikeTheScript } from './simulators/ucmdb-integration.js';
@@ -199,6 +202,11 @@ t.test('a worker stays only a few chunks ahead, and serves the next run after on
     break;
   }
   t.ok(fetched <= 5, `${fetched} chunks`);
+});
+
+t.test("a worker's failing disk is not taken for a fault of the mapping", async (t) => {
+  const error = await readFile(new Site(t).folder).catch((cause) => cause);
+  t.ok(isSystemError(unpackError(structuredClone(packError(error)))));
 });
 
 t.test('a row whose key is stopped has none', async (t) => {

@@ -58,7 +58,8 @@ export function isDiskFull(error: unknown): boolean {
 export function isSystemError(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   const { code, syscall, name } = error as NodeJS.ErrnoException;
-  return syscall !== undefined || name === 'AbortError' || String(code).startsWith('LEVEL_') || isDiskFull(error);
+  const isOfSystem = syscall !== undefined || /^(LEVEL_|ERR_WORKER_INIT_FAILED)/.test(String(code));
+  return isOfSystem || name === 'AbortError' || isDiskFull(error);
 }
 
 /** An unexpected error's message, cut short, since it may quote the data that caused it. */

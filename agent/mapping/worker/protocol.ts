@@ -23,6 +23,8 @@ export interface PackedError {
   message: string;
   stack?: string;
   code?: string;
+  /** It marks a failure of the system, for which no run may be blamed. */
+  syscall?: string;
   hint?: string;
   problems?: readonly Problem[];
   cause?: PackedError;
@@ -30,14 +32,15 @@ export interface PackedError {
 
 export function packError(error: unknown): PackedError {
   if (!(error instanceof Error)) return { class: 'other', message: String(error) };
-  const { message, stack, code, hint, problems, cause } = error as Partial<InvalidFiles> & Error;
+  const { message, stack, code, syscall, hint, problems, cause } = error as Partial<InvalidFiles> &
+    NodeJS.ErrnoException;
   const kind = error instanceof UsageError ? 'usage' : error instanceof BridgeError ? 'bridge' : 'other';
-  return { class: kind, message, stack, code, hint, problems, cause: cause ? packError(cause) : undefined };
+  return { class: kind, message, stack, code, syscall, hint, problems, cause: cause ? packError(cause) : undefined };
 }
 
 export function unpackError({ class: kind, message, stack, code, hint, problems, ...rest }: PackedError): Error {
   if (problems) return new InvalidFiles(problems);
   const cause = rest.cause && unpackError(rest.cause);
-  if (kind === 'other') return Object.assign(new Error(message, { cause }), { stack }, code && { code });
+  if (kind === 'other') return Object.assign(new Error(message, { cause }), { stack, code, syscall: rest.syscall });
   return new (kind === 'usage' ? UsageError : BridgeError)(message, { code: code ?? '', hint, cause });
 }
