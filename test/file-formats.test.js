@@ -1,3 +1,4 @@
+import { mkdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { strToU8, zipSync } from 'fflate';
@@ -490,4 +491,30 @@ t.test('the RVTools mapping puts machines on their hosts, from a workbook or fro
     const csv = rows.map((row) => `${row.join(';')}\r\n`).join('');
     t.match(await fromBook.load(csv, `RVTools_tab${tab}.csv`), { unchanged: 1, created: 0, retired: 0 });
   }
+});
+
+t.test('workbooks in a watched folder outdate each other only where their sheets have the same feeds', async (t) => {
+  const estate = await Estate.open(t, {});
+  estate.write('m.xml', mappingOf(feed('EU'), feed('US')));
+  await estate.reopen({ a: { mapping: 'm.xml', watch: 'inbox', snapshot: true, settleFor: '1ms' } });
+  mkdirSync(estate.path('inbox'));
+  const save = (file, sheets, age = 0) => {
+    const content = workbook(Object.fromEntries(sheets.map((sheet) => [sheet, [COLUMNS, [sheet, sheet]]])));
+    utimesSync(estate.write(file, content), Date.now() / 1000 - age, Date.now() / 1000 - age);
+  };
+  const push = (...files) => estate.call('push', { source: 'a' }, files);
+  save('inbox/europe.xlsx', ['EU'], 100);
+  await push();
+  save('inbox/america.xlsx', ['US'], 200);
+  t.match(await push(), { files: ['america.xlsx'], created: 1 });
+
+  save('inbox/world.xlsx', ['EU', 'US'], 50);
+  save('inbox/europe.xlsx', ['EU'], 40);
+  save('upload.xlsx', ['EU']);
+  const { files, warnings } = await push('upload.xlsx');
+  t.same(files, ['world.xlsx', 'upload.xlsx']);
+  t.match(warnings, [/europe\.xlsx .* will not be taken/]);
+
+  save('inbox/late.xlsx', ['EU', 'US'], 30);
+  await t.rejects(push(), /late\.xlsx is older than upload\.xlsx/);
 });

@@ -1,4 +1,3 @@
-import { extname, parse } from 'node:path';
 import type { RunWriter } from '../../../staging/types.js';
 import type { Mapping } from '../../mapping/mapping.js';
 import { readingAhead } from '../../support/batches.js';
@@ -11,6 +10,7 @@ import { isNamedCsv } from './file-kind.js';
 import { confirmUnchanged, type InputFile, type InspectedFile, inspectFile } from './inspect-file.js';
 import { readText } from './read-text.js';
 import { requireFeed } from './require-feed.js';
+import { seriesOf } from './series.js';
 import type { ReadingSettings } from './settings.js';
 import { chooseSheets, type SheetHeads } from './workbook/choose-sheets.js';
 
@@ -21,10 +21,6 @@ export interface StagingOptions extends ReadingSettings {
   /** Of the configuration file. */
   folder: string;
 }
-
-/** Equal for two files that are exports of the same thing. */
-export const seriesOf = (name: string, mapping: Mapping | undefined): string =>
-  mapping ? (mapping.feedFor(parse(name).name)?.pattern ?? extname(name).toLowerCase()) : 'native';
 
 /** Stages the files as one run. Throws a `UsageError`, and stages nothing, if one of them is unfit. */
 export async function stageFiles(files: readonly InputFile[], options: StagingOptions, host: SourceHost) {

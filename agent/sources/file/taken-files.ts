@@ -31,14 +31,23 @@ export interface Arrival {
   /** How new its data is: when it was pushed by hand, or else last modified. */
   at: number;
   byHand: boolean;
+  series: string[];
 }
+
+export const overlaps = (one: readonly string[], other: readonly string[]): boolean =>
+  other.some((series) => one.includes(series));
+
+export const covers = (one: readonly string[], other: readonly string[]): boolean =>
+  other.every((series) => one.includes(series));
 
 const ARRIVALS = 'arrivals';
 
 /** The last of each series from the folder, and the last by hand, in the order that they were staged. */
 export const lastArrivals = (notes: SourceNotes): Arrival[] => notes.get<Arrival[]>(ARRIVALS) ?? [];
 
-export function rememberArrival(notes: SourceNotes, arrival: Arrival, isOfItsSeries: (name: string) => boolean) {
-  const others = lastArrivals(notes).filter(({ name, byHand }) => byHand !== arrival.byHand || !isOfItsSeries(name));
+export function rememberArrival(notes: SourceNotes, arrival: Arrival) {
+  const others = lastArrivals(notes).filter(
+    ({ series, byHand }) => byHand !== arrival.byHand || !covers(arrival.series, series),
+  );
   return notes.set(ARRIVALS, [...others, arrival]);
 }

@@ -6,10 +6,19 @@ import { unlessAborted } from '../../support/unless-aborted.js';
 import { Watchdog } from '../../support/watchdog.js';
 import type { PushNotice, PushRequest, ServingHost, SourceHost } from '../source.js';
 import { folderFailure, noteRefusals, noteUnreadable, type Refusals, refusalsIn } from './folder-failure.js';
-import { FILE_CHANGED, FILE_UNREADABLE } from './inspect-file.js';
+import { FILE_CHANGED, FILE_UNREADABLE, type InputFile } from './inspect-file.js';
 import { type DroppedFile, listFolder } from './list-folder.js';
-import { type StagingOptions, seriesOf, stageFiles } from './stage-files.js';
-import { type Arrival, isTaken, lastArrivals, rememberArrival, rememberTaken } from './taken-files.js';
+import { seriesIn, seriesOf } from './series.js';
+import { type StagingOptions, stageFiles } from './stage-files.js';
+import {
+  type Arrival,
+  covers,
+  isTaken,
+  lastArrivals,
+  overlaps,
+  rememberArrival,
+  rememberTaken,
+} from './taken-files.js';
 
 export interface WatchOptions extends StagingOptions {
   source: string;
@@ -101,19 +110,23 @@ export class WatchedFolder {
   /** Stages files that were given by hand, such that none that waits in the folder lands on top of them later. */
   async pushGiven({ files: given, dryRun }: PushRequest, host: SourceHost): Promise<PushNotice> {
     const { snapshot } = this.#options;
-    const isOfTheirSeries = (other: string) => given.some(({ name }) => this.#areOfOneSeries(name, other));
     // A dry run tries these files alone, and a folder that is away must not stop a push by hand.
     const files = dryRun ? [] : await this.#list(host).catch(() => []);
-    const waiting = files.filter((file) => isOfTheirSeries(file.name) && !isTaken(host.notes, file));
-    const earlier = snapshot ? [] : waiting;
+    const arrivals = await this.#withSeries(given, host);
+    const theirs = arrivals.flatMap(({ series }) => series);
+    const untaken = files.filter((file) => !isTaken(host.notes, file));
+    const waiting = (await this.#withSeries(untaken, host)).filter(({ series }) => overlaps(theirs, series));
+    const outdated = waiting.filter(({ series }) => snapshot && covers(theirs, series)).map(({ file }) => file);
+    const earlier = waiting.map(({ file }) => file).filter((file) => !outdated.includes(file));
     await this.#settle(earlier, host);
     const { taken, failures } =
       earlier.length > 0 ? await this.#takeAll(earlier, files, host) : { taken: [], failures: [] };
 
     const at = Date.now();
     await stageFiles(given, this.#options, host);
-    for (const { name } of given) await this.#rememberArrival(host, { name, at, byHand: true });
-    const outdated = snapshot ? waiting : [];
+    for (const { file, series } of arrivals) {
+      await rememberArrival(host.notes, { name: file.name, at, byHand: true, series });
+    }
     const present = namesOf(files);
     for (const file of outdated) await rememberTaken(host.notes, file, present);
     if (outdated.length > 0) await noteRefusals(host.notes, files, new Map());
@@ -225,18 +238,7 @@ export class WatchedFolder {
 
   async #take(file: DroppedFile, files: readonly DroppedFile[], host: SourceHost, wasRefused: boolean): Promise<void> {
     const { name, modifiedAt } = file;
-    const { snapshot } = this.#options;
-    // Deltas come from many hands, so one that merely arrives late in the folder is no cause for doubt.
-    const newer = lastArrivals(host.notes).find(
-      (other) =>
-        other.at > modifiedAt && (snapshot || wasRefused || other.byHand) && this.#areOfOneSeries(name, other.name),
-    );
-    if (newer) {
-      throw new BridgeError(`${name} is older than ${newer.name}, which has been taken, and could undo it.`, {
-        code: 'FILE_OUTDATED',
-        hint: 'Remove it or, to have it taken all the same, give it a new modification time.',
-      });
-    }
+    const { snapshot, mapping } = this.#options;
     const onHang = async (isHanging: boolean) => {
       const why = `${name} has been read for ${HANG_AFTER / 60_000} minutes without an end. Its share may not answer.`;
       if (isHanging)
@@ -244,23 +246,34 @@ export class WatchedFolder {
           host.log.error({ err }, describeError(err)),
         );
     };
-    await new Watchdog({ hangAfter: HANG_AFTER, onHang }, host.signal).watch(stageFiles([file], this.#options, host));
-    // A time in the future must not shut out the files that follow.
-    await this.#rememberArrival(host, { name, at: Math.min(modifiedAt, Date.now()), byHand: false });
-    // An older snapshot that failed is of no more use.
-    const outdated = (snapshot ? files.slice(0, files.indexOf(file)) : []).filter(
-      (older) => !isTaken(host.notes, older) && this.#areOfOneSeries(name, older.name),
+    const watchdog = new Watchdog({ hangAfter: HANG_AFTER, onHang }, host.signal);
+    const series = await watchdog.watch(seriesIn(file, this.#options, host.signal));
+    // The mapping may have changed since the other one came.
+    const isOfItsSeries = (other: Arrival) => overlaps(series, [...other.series, seriesOf(other.name, mapping)]);
+    // Deltas come from many hands, so one that merely arrives late in the folder is no cause for doubt.
+    const newer = lastArrivals(host.notes).find(
+      (other) => other.at > modifiedAt && (snapshot || wasRefused || other.byHand) && isOfItsSeries(other),
     );
+    if (newer) {
+      throw new BridgeError(`${name} is older than ${newer.name}, which has been taken, and could undo it.`, {
+        code: 'FILE_OUTDATED',
+        hint: 'Remove it or, to have it taken all the same, give it a new modification time.',
+      });
+    }
+    await watchdog.watch(stageFiles([file], this.#options, host));
+    // A time in the future must not shut out the files that follow.
+    await rememberArrival(host.notes, { name, at: Math.min(modifiedAt, Date.now()), byHand: false, series });
+    // An older snapshot that failed is of no more use. If it is a broken workbook, only its name tells what it was.
+    const failed = (snapshot ? files.slice(0, files.indexOf(file)) : []).filter((older) => !isTaken(host.notes, older));
+    const replaced = [...series, seriesOf(name, mapping)];
+    const outdated = (await this.#withSeries(failed, host)).filter((older) => covers(replaced, older.series));
     const present = namesOf(files);
-    for (const taken of [...outdated, file]) await rememberTaken(host.notes, taken, present);
+    for (const taken of [...outdated, { file }]) await rememberTaken(host.notes, taken.file, present);
   }
 
-  #rememberArrival({ notes }: SourceHost, arrival: Arrival): Promise<void> {
-    return rememberArrival(notes, arrival, (other) => this.#areOfOneSeries(arrival.name, other));
-  }
-
-  #areOfOneSeries(one: string, other: string): boolean {
-    const { mapping } = this.#options;
-    return seriesOf(one, mapping) === seriesOf(other, mapping);
+  async #withSeries<File extends InputFile>(files: readonly File[], { signal }: SourceHost) {
+    const found: { file: File; series: string[] }[] = [];
+    for (const file of files) found.push({ file, series: await seriesIn(file, this.#options, signal) });
+    return found;
   }
 }
