@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import t from 'tap';
+import { watchMachine } from '../dist/agent/daemon/watch-machine.js';
 import { listFolder } from '../dist/agent/sources/file/list-folder.js';
 import { chunksOfMessages } from '../dist/agent/sources/stream/message-chunks.js';
 import { trackCauses } from '../dist/agent/tickets/track-causes.js';
@@ -309,4 +310,27 @@ t.test('a refused delta is not taken after a newer one, and the command names wh
   t.match(await site.attempt('push', 'a'), { code: 1, stderr: /old-pcs\.jsonl is older than pcs\.jsonl/ });
   rmSync(site.path('inbox/old-pcs.jsonl'));
   t.match(await site.run('push', 'a'), /^a, from pcs\.jsonl: 1 record/);
+});
+
+t.test('writes that keep failing are told of once, and their end only when it has lasted', async (t) => {
+  const said = [];
+  const stop = new AbortController();
+  t.teardown(() => stop.abort());
+  const room = {
+    looks: 0,
+    // The first two writes that are tried again fail again.
+    get shortage() {
+      return ++this.looks <= 5 && this.looks % 2 === 1 ? 'A write failed.' : undefined;
+    },
+    mend: async () => room.looks <= 5 && room.looks % 2 === 1,
+  };
+  const agent = {
+    ...{ room, signal: stop.signal, sources: new Map(), emit() {}, stop() {} },
+    log: { error: (line) => said.push(line), info: (line) => said.push(line) },
+    folder: { keepDaemonAnnounced() {} },
+    clock: { save() {} },
+  };
+  void watchMachine(agent, 2);
+  await eventually(() => said.length > 1);
+  t.same([said, room.looks > 5], [['A write failed.', 'The disk takes writes again, and input is taken.'], true]);
 });

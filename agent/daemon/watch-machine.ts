@@ -2,28 +2,36 @@ import { pause } from '../support/repeat.js';
 import type { Agent } from './agent.js';
 
 const LOOK_EVERY = 500;
+/** A minute, which is longer than sources wait before they try a write again. */
+const LOOKS_TO_TRUST_WRITES = 120;
 const SAVE_CLOCK_EVERY = 600_000;
 
 /**
  * Says when the disk runs short or the clock jumps, and has the sources stop and go on with the room.
  * If the store needs a restart, it stops the agent and rejects.
  */
-export async function watchMachine(agent: Agent): Promise<void> {
+export async function watchMachine(agent: Agent, looksToTrustWrites = LOOKS_TO_TRUST_WRITES): Promise<void> {
   const { room, clock, log, signal } = agent;
   let wasShort = false;
+  let isTold = false;
+  /** Mending a store shows only that it may try again, not that its next write will succeed. */
+  let looksSinceMending = Infinity;
   let lastDoubt: string | undefined;
   let savedAt = -Infinity;
   try {
     for (; !signal.aborted; await pause(LOOK_EVERY, signal)) {
       // First, so that a failed write is told of even if it can be mended at once.
       const { shortage } = room;
-      if (Boolean(shortage) !== wasShort) {
-        if (shortage) log.error(shortage);
-        else log.info('The disk has room again, and input is taken.');
-        for (const slot of agent.sources.values()) void slot.interrupt();
-      }
+      if (Boolean(shortage) !== wasShort) for (const slot of agent.sources.values()) void slot.interrupt();
       wasShort = Boolean(shortage);
-      if (await room.mend()) agent.emit('staged');
+      if (shortage && !isTold) log.error(shortage);
+      const isOver = !shortage && ++looksSinceMending >= looksToTrustWrites;
+      if (isOver && isTold) log.info('The disk takes writes again, and input is taken.');
+      isTold = Boolean(shortage) || (isTold && !isOver);
+      if (await room.mend()) {
+        looksSinceMending = 0;
+        agent.emit('staged');
+      }
 
       agent.folder.keepDaemonAnnounced();
 
