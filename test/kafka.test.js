@@ -9,13 +9,16 @@ import { GroupOffsets } from '../dist/agent/kafka/group-offsets.js';
 import { KafkaProducer } from '../dist/agent/kafka/producer.js';
 import { Topic } from '../dist/agent/kafka/topic.js';
 import { kafkaTargetSettings } from '../dist/agent/targets/kafka/settings.js';
+import { atDesk } from '../dist/agent/tickets/desk.js';
+import { trackCauses } from '../dist/agent/tickets/track-causes.js';
 import { backUp, goBack } from './support/backup.js';
 import { CommandSite, eventually } from './support/command.js';
 import { checksOf, verdictsOf } from './support/doctor.js';
-import { device, Estate, software } from './support/estate.js';
+import { DAY, device, Estate, software } from './support/estate.js';
 import { startKafka } from './support/kafka.js';
 import { HOSTS_MAPPING, hostMessage, runOrdeal } from './support/kafka-ordeal.js';
 import { nativeRecord, ServedEstate, sourceSuite } from './support/source-suite.js';
+import { ticketsOf } from './support/tickets.js';
 
 const kafka = await startKafka(t);
 // The first use of a group makes Kafka's own topic of offsets, which can outlast the quick retries.
@@ -181,6 +184,38 @@ t.test('a topic that was made anew is read from its beginning, be it shorter or 
   await kafka.publish(topic, [host('g'), host('h'), host('i')]);
   await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '3' }] });
   t.match(await estate.drain(), { received: 1, warnings: [/has deleted 2 offsets .* that had not been read/] });
+});
+
+t.test('messages that Kafka deleted unread get a ticket, which only a person ends', async (t) => {
+  const topic = await kafka.createTopic();
+  const estate = await openReader(t, topic);
+  const deleteUpTo = (offset) => kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset }] });
+  const ticketsAfterReading = async () => {
+    await estate.drain();
+    await trackCauses(estate.agent);
+    return (await ticketsOf(estate)).filter(({ externalId }) => externalId === 'source-lost-data:hosts');
+  };
+  await estate.drain();
+  await kafka.publish(topic, [host('a'), host('b')]);
+  await deleteUpTo('2');
+  const [ticket] = await ticketsAfterReading();
+  t.match(ticket, { status: 'acknowledged', description: /has deleted 2 offsets .* that had not been read/ });
+  await estate.reopen();
+  t.same(await ticketsAfterReading(), [ticket]);
+
+  await atDesk(estate.agent, async (desk) => desk.resolve(desk.findOpen(ticket.id), 'Sent again.'));
+  await trackCauses(estate.agent);
+  estate.clockOffset = 30 * DAY;
+  const transaction = await (await idempotentProducer(t, { transactionalId: topic })).transaction();
+  await transaction.send({ topic, messages: [{ value: JSON.stringify(host('c')) }] });
+  await transaction.commit();
+  await eventually(async () => (await estate.drain()).created);
+  await deleteUpTo('4');
+  t.match(await ticketsAfterReading(), { length: 1 }, 'neither a reminder, nor a ticket for the marker of a commit');
+
+  await kafka.publish(topic, [host('d')]);
+  await deleteUpTo('5');
+  t.match(await ticketsAfterReading(), { length: 2, 1: { description: /has deleted 1 offset / } });
 });
 
 t.test('aborted and open transactions are not read', async (t) => {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Log } from '../support/log.js';
 import { plural } from '../support/plural.js';
 import type { KafkaClient } from './client.js';
 import { isOfType, KafkaFailure } from './failure.js';
@@ -8,6 +7,18 @@ import { Topic } from './topic.js';
 
 /** By partition. One that has none is read from its beginning. */
 export type Marks = Record<string, Mark>;
+
+/** By partition, the offset of the first message that has not been read. */
+export type Positions = Record<string, number>;
+
+interface OpenOptions {
+  marks: Marks;
+  /** That of the last reader. */
+  passed: Positions;
+  warn(message: string): void;
+  /** Hears, in words, of messages that were deleted before they were read. */
+  onLosses(losses: string[]): Promise<void>;
+}
 
 const BATCH_MESSAGES = 5000;
 const BATCH_BYTES = 4_000_000;
@@ -34,23 +45,31 @@ export class TopicReader {
     this.#partitions = partitions;
   }
 
-  static async open(client: KafkaClient, name: string, marks: Marks, log: Pick<Log, 'warn'>): Promise<TopicReader> {
+  static async open(
+    client: KafkaClient,
+    name: string,
+    { marks, passed, warn, onLosses }: OpenOptions,
+  ): Promise<TopicReader> {
     const topic = await Topic.lookUp(client, name);
     const ranges = await topic.ranges();
     const checks = Object.entries(marks).map(([id, mark]) =>
       stillHolds(topic, Number(id), mark, ranges.get(Number(id))),
     );
     const isSame = (await Promise.all(checks)).every(Boolean);
-    if (!isSame) log.warn(`Topic "${name}" was made anew or cut back, so it is read again from its beginning.`);
+    if (!isSame) warn(`Topic "${name}" was made anew or cut back, so it is read again from its beginning.`);
+    const losses: string[] = [];
     const partitions = [...ranges].map(([partition, { start, end }]) => {
       const mark = isSame ? marks[partition] : undefined;
       const next = mark ? mark.offset + 1 : start;
-      if (next < start) {
-        const lost = plural(start - next, 'offset');
-        log.warn(`Kafka has deleted ${lost} of topic "${name}", partition ${partition}, that had not been read.`);
+      const reached = isSame ? passed[partition] : undefined;
+      const unread = mark ? Math.max(next, reached ?? 0) : (reached ?? start);
+      if (unread < start) {
+        const lost = plural(start - unread, 'offset');
+        losses.push(`Kafka has deleted ${lost} of topic "${name}", partition ${partition}, that had not been read.`);
       }
       return new PartitionReader(partition, { from: Math.max(next, start), end, mark });
     });
+    if (losses.length > 0) await onLosses(losses);
     return new TopicReader(client, topic, partitions);
   }
 
@@ -61,6 +80,12 @@ export class TopicReader {
   /** For each partition, the offset of the first message that `read` has not given. */
   get positions(): number[] {
     return this.#partitions.map(({ position }) => position);
+  }
+
+  /** The positions that the marks do not tell: of a partition with no message yet, or past offsets that hold none. */
+  get passed(): Positions {
+    const untold = this.#partitions.filter(({ mark, position }) => mark?.offset !== position - 1);
+    return Object.fromEntries(untold.map(({ partition, position }) => [partition, position]));
   }
 
   get ends(): number[] {

@@ -16,6 +16,8 @@ export interface Cause {
   since?: number;
   /** It cannot pass by itself, so waiting would only delay its ticket. */
   isLasting?: boolean;
+  /** It has happened, and so cannot end. Once a person has ended its ticket, only a new description opens another. */
+  isPast?: boolean;
   /** A person has paused its source or target, or another cause explains it. It gets no ticket, but one that it has stays. */
   mutedBy?: 'pause' | 'other-cause';
   run?: Timestamp;

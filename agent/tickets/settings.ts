@@ -6,6 +6,7 @@ export const CAUSE_KINDS = [
   'source-silent',
   'source-stuck',
   'source-behind',
+  'source-lost-data',
   'broken-edit',
   'target-stuck',
   'target-behind',

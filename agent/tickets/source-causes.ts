@@ -3,6 +3,7 @@ import { notesOf } from '../daemon/source-host.js';
 import { isOverdue, oldestWaiting } from '../monitoring/backlogs.js';
 import { failureOfSource } from '../monitoring/source-failures.js';
 import { isoTime } from '../operations/operation.js';
+import { lossesIn } from '../sources/kafka/losses.js';
 import type { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
 import { type Cause, trackedCause } from './cause.js';
@@ -25,6 +26,7 @@ export async function sourceCauses(agent: Agent, state: State, source: string): 
     failing && { ...failing, mutedBy: byPause },
     silent && { ...silent, mutedBy: byPause ?? ((stuck || failing) && 'other-cause') },
     behind && { ...behind, mutedBy: stuck && 'other-cause' },
+    lostData(agent, source),
     brokenEdit(agent, source),
   ];
   return causes.flatMap((cause) => (cause ? { ...cause, subject: source } : []));
@@ -35,6 +37,14 @@ async function backlog(agent: Agent, state: State, source: string): Promise<Caus
   if (!isOverdue(agent, stagedAt)) return undefined;
   const description = `A run that was staged at ${isoTime(stagedAt)} has not taken effect.`;
   return { kind: 'source-behind', name: `Source ${source} is behind`, description, severity: 'Major' };
+}
+
+function lostData({ store }: Agent, source: string): Cause | undefined {
+  const losses = lossesIn(notesOf(store, source));
+  if (losses.length === 0) return undefined;
+  const remedy = 'These messages are lost, so CIs may be out of date. Have them sent again, then resolve this ticket.';
+  const [name, description] = [`Source ${source} has lost messages`, [remedy, ...losses].join('\n')];
+  return { kind: 'source-lost-data', name, description, severity: 'Major', isLasting: true, isPast: true };
 }
 
 function failure(agent: Agent, source: string): Cause | undefined {

@@ -76,8 +76,10 @@ function follow({ config }: Agent, desk: Desk, cause: Cause, known: TrackedCause
     desk.replace(open, { ...open, ...news });
     return { id: known.id, said, saidAt: desk.at };
   }
+  if (cause.isPast && known?.said.description === said.description) return known;
   const endedByPersonAt = known?.endedByPersonAt ?? desk.at;
-  if (known && desk.at - endedByPersonAt < config.tickets.remindAfter) return { ...known, endedByPersonAt };
+  const isTooSoon = !cause.isPast && desk.at - endedByPersonAt < config.tickets.remindAfter;
+  if (known && isTooSoon) return { ...known, endedByPersonAt };
   const { id } = desk.create({
     ...said,
     ticketType: severity === 'Minor' ? 'case' : 'incident',

@@ -6,6 +6,7 @@ import { chunksOfMessages, type RawMessage } from '../stream/message-chunks.js';
 import type { StreamHost } from '../stream/stream-host.js';
 import { Commits } from './commits.js';
 import { noteLag } from './lag.js';
+import { noteLosses, notePassed, passedIn } from './losses.js';
 import type { KafkaSettings } from './settings.js';
 
 export interface ConsumptionOptions extends Pick<ClientOptions, 'place' | 'tlsContext'> {
@@ -93,7 +94,12 @@ export class Consumption {
   async #tell(): Promise<void> {
     const reader = this.#reader;
     if (!reader) return;
-    await Promise.all([noteLag(this.#options.host.notes, reader.lag), this.#commits?.commit(reader)]);
+    const { host, settings } = this.#options;
+    await Promise.all([
+      noteLag(host.notes, reader.lag),
+      notePassed(host.notes, settings.topic, reader.passed),
+      this.#commits?.commit(reader),
+    ]);
     this.#toldAt = performance.now();
   }
 
@@ -130,9 +136,15 @@ export class Consumption {
   }
 
   async #open(): Promise<TopicReader> {
-    this.#checkpoint = this.#options.host.checkpoint();
+    const { host, settings } = this.#options;
+    this.#checkpoint = host.checkpoint();
     const marks = this.#ignoresCheckpoint ? {} : await this.#marks();
-    return TopicReader.open(this.#client, this.#options.settings.topic, marks, { warn: this.#warn });
+    const onLosses = (losses: string[]) => {
+      for (const loss of losses) this.#warn(loss);
+      return noteLosses(host.notes, losses);
+    };
+    const passed = passedIn(host.notes, settings.topic);
+    return TopicReader.open(this.#client, settings.topic, { marks, passed, warn: this.#warn, onLosses });
   }
 
   async #marks(): Promise<Marks> {
