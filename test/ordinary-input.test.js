@@ -2,19 +2,14 @@
 import t from 'tap';
 import { MAX_FORMER_KEYS } from '../dist/agent/identity/surplus-members.js';
 import { findCauses } from '../dist/agent/tickets/find-causes.js';
+import { MODELS } from './reference/inputs.js';
 import { toJsonLines } from './support/command.js';
-import { DAY, device, Estate, software } from './support/estate.js';
+import { DAY, device, Estate, mac, many, software } from './support/estate.js';
 import { replayJournal } from './support/histories.js';
 
 const snapshot = { snapshot: true };
 const pc = (key, more, rest) => device(key, { HostName: key, SerialNumber: `SN-${key}-17`, ...more }, rest);
 const deletion = (key, observedAt) => ({ key, deleted: true, observedAt });
-const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
-const mac = (n) =>
-  `b0:26:28:${n
-    .toString(16)
-    .padStart(6, '0')
-    .replace(/(..)(?=.)/g, '$1:')}`;
 
 function mapping(columns, { feeds = ['*'], more = '' } = {}) {
   const fields = Object.entries(columns).map(
@@ -111,7 +106,8 @@ t.test('a time in the future counts as that of staging', async (t) => {
     pc('near', {}, at(4)),
     deletion('gone', at(1e7).observedAt),
   ]);
-  t.match(first, { future: 2, warnings: [/2 records have an observedAt in the future/] });
+  t.equal(first.future, 2);
+  t.match(first.warnings.join('\n'), /2 records have an observedAt in the future.*a\.jsonl, line 1$/s);
   await estate.push('a', [pc('far', { OsName: 'late' }, at(-10))]);
   t.equal((await estate.ci('a:far')).attributes.OsName, undefined);
   await estate.push(
@@ -125,20 +121,26 @@ t.test('a time in the future counts as that of staging', async (t) => {
   await changesNothing(t, estate, 'replay', { source: 'a' });
 });
 
-t.test('an alert dated in the future does not silence those after it', async (t) => {
-  const entity = `<target_entity name="TroubleTicket" key="Root['id']" observed-at="Root['at']">
+t.test(
+  'an alert dated in the future does not silence those after it, and a replay reopens no rejection of one',
+  async (t) => {
+    const entity = `<target_entity name="TroubleTicket" key="Root['id']" observed-at="Root['at']">
     <target_mapping name="name" value="Root['name']"/></target_entity>`;
-  const estate = await mapped(
-    t,
-    `<integration><target_entities><source_instance query-name="*">${entity}</source_instance></target_entities></integration>`,
-  );
-  t.match(await estate.push('a', [{ id: 'disk', name: 'Nearly full', at: '2099-01-01T00:00:00Z' }]), {
-    created: 1,
-    future: 1,
-  });
-  const at = new Date(Date.now() + 60_000).toISOString();
-  t.match(await estate.push('a', [{ id: 'disk', name: 'Full', at }]), { updated: 1 });
-});
+    const estate = await mapped(
+      t,
+      `<integration><target_entities><source_instance query-name="*">${entity}</source_instance></target_entities></integration>`,
+    );
+    t.match(await estate.push('a', [{ id: 'disk', name: 'Nearly full', at: '2099-01-01T00:00:00Z' }]), {
+      created: 1,
+      future: 1,
+    });
+    const at = new Date(Date.now() + 60_000).toISOString();
+    t.match(await estate.push('a', [{ id: 'disk', name: 'Full', at }]), { updated: 1 });
+    t.match(await estate.push('a', [{ id: 'fan', name: 'Stopped', at: 'soon' }]), { rejected: 1 });
+    await estate.push('a', [{ id: 'fan', name: 'Stopped', at }]);
+    await changesNothing(t, estate, 'replay', { source: 'a' });
+  },
+);
 
 for (const isEdited of [false, true]) {
   const replay = async (t, estate, columns, options) => {
@@ -190,6 +192,97 @@ for (const isEdited of [false, true]) {
     await replay(t, estate, columns);
   });
 }
+
+t.test('a replay that takes a rejected row at last sees that its key has changed hands', async (t) => {
+  for (const isPushedBetween of [false, true]) {
+    const estate = new Estate(t);
+    t.teardown(() => estate.close());
+    estate.write('mappings/model.xml', MODELS.stock);
+    await estate.reopen({ a: {}, b: {} });
+    await estate.push('a', [pc('k', { AssetTag: 'T-17', Owner: 'stores' }), pc('gone')]);
+    await estate.push('b', [device('x', { HostName: 'k' })]);
+    const phone = { class: 'Phone', key: 'k', attributes: { SerialNumber: 'SER-2002', AssetTag: 'T-28' } };
+    await estate.push('a', [phone, deletion('gone')]);
+    estate.clockOffset += 1000;
+    await estate.push('a', [{ class: 'Rack', key: 'gone', attributes: { DisplayLabel: 'R1' } }]);
+    const classes =
+      '<class name="Phone" extends="Device"/><class name="Rack"><identifier rank="1" attribute="DisplayLabel"/></class>';
+    estate.write('mappings/model.xml', MODELS.stock.replace('<class name="Device">', `${classes}$&`));
+    await estate.reopen();
+    await estate.call('model-apply');
+    if (isPushedBetween) await estate.push('a', [device('k', { OsName: 'iOS' })]);
+    await estate.call('replay', { source: 'a' });
+    t.same([await estate.groups(), await estate.review()], [['a:gone', 'a:k', 'b:x'], []]);
+    t.same((await estate.ci('a:k')).attributes, { ...phone.attributes, ...(isPushedBetween && { OsName: 'iOS' }) });
+    await changesNothing(t, estate, 'replay', { source: 'a' });
+  }
+});
+
+t.test('a replay takes a rejected row that came after its key had expired', async (t) => {
+  const estate = await mapped(t, mapping({ HostName: 'id', Owner: 'owner' }));
+  await estate.push('a', [{ id: 'one', owner: 'stores' }]);
+  await estate.push('b', [pc('one')]);
+  await estate.push('b', [deletion('one')]);
+  estate.clockOffset = 91 * DAY;
+  await estate.agent.catchUp();
+  estate.clockOffset += 1000;
+  t.match(await estate.push('a', [{ id: 'one', gone: 'perhaps' }]), { rejected: 1 });
+  estate.write('m.xml', mapping({ HostName: 'id', Owner: 'owner' }).replace(`deleted="Root['gone']"`, ''));
+  await estate.call('replay', { source: 'a' });
+  t.same([(await estate.ci('a:one')).attributes, await estate.review()], [{ HostName: 'one' }, []]);
+});
+
+t.test('a replay with the wrong column for the time can be taken back', async (t) => {
+  const dated = (column) =>
+    mapping({ HostName: 'id', Owner: 'owner' }).replace('deleted=', `observed-at="Root['${column}']" $&`);
+  const estate = await mapped(t, dated('seen'));
+  const [early, late] = ['2026-03-01T00:00:00Z', '2026-03-02T00:00:00Z'];
+  await estate.push('a', [
+    { id: 'one', owner: 'ann', seen: early, due: late },
+    { id: 'one', owner: 'bob', seen: late, due: early },
+  ]);
+  for (const [column, owner] of [
+    ['due', 'ann'],
+    ['seen', 'bob'],
+  ]) {
+    estate.write('m.xml', dated(column));
+    await estate.call('replay', { source: 'a' });
+    t.equal((await estate.ci('a:one')).attributes.Owner, owner);
+  }
+});
+
+t.test('a replay goes by the order of runs and parts, however they arrived', async (t) => {
+  const estate = await Estate.open(t, { a: {} });
+  const chunkOf = (row) => ({
+    name: 'a.jsonl',
+    format: 'json-lines',
+    records: 1,
+    position: 1,
+    body: toJsonLines([row]),
+  });
+  const { staging } = estate.agent;
+  await staging.stage('a', { snapshot: false }, async (writer) => {
+    await writer.append(chunkOf(device('k', { SerialNumber: 'SER-2002', AssetTag: 'T-28' })));
+    await estate.push('a', [device('k', { SerialNumber: 'SER-1001', AssetTag: 'T-17', Owner: 'stores' })]);
+  });
+  await estate.push('a', []);
+  t.same((await estate.ci('a:k')).attributes, { SerialNumber: 'SER-2002', AssetTag: 'T-28' });
+  await changesNothing(t, estate, 'replay', { source: 'a' });
+});
+
+t.test('an attribute that has left one entity goes, though another still has it', async (t) => {
+  const other = `<target_entity name="ActualService" key="'s'"><target_mapping name="DisplayLabel" value="'Mail'"/>
+    <target_mapping name="Owner" value="Root['owner']"/></target_entity></source_instance>`;
+  const withService = (columns) => mapping(columns).replace('</source_instance>', other);
+  const estate = await mapped(t, withService({ HostName: 'id', Owner: 'owner' }));
+  await estate.push('a', [{ id: 'one', owner: 'stores' }]);
+  estate.write('m.xml', withService({ HostName: 'id' }));
+  await estate.push('a', [{ id: 'one' }]);
+  t.same(
+    (await estate.cis()).map(({ attributes }) => attributes.Owner),
+    [undefined, 'stores'],
+  );
+});
 
 t.test('an attribute or relation that has left the mapping goes, and one that a record leaves out stays', async (t) => {
   const more = `<target_relation type="RunsOn" key="Root['host']"/>`;

@@ -41,3 +41,9 @@ t.test('a stored time in the future, a reused key and a removed source do no mor
   await estate.call('replay', { source: 'b' });
   t.same(await estate.groups(), ['a:ahead', 'a:reused', 'b:removed']);
 });
+
+t.test('a replay does not go back past a removal that the release made', async (t) => {
+  const estate = await opened(t, 'reloaded');
+  await estate.call('replay', { source: 'a' });
+  t.same((await estate.ci('a:k')).attributes, { HostName: 'second' });
+});

@@ -241,10 +241,10 @@ t.test('a claim that a new model cannot index is left out, and indexed on anothe
   );
   estate.write('mappings/model.xml', MODELS.matchingByOwner);
   await estate.reopen();
-  const heal = poison(t, Footprints, 'of', (_, claim) => claim?.source === 'a' && claim.key === 'bad');
-  t.match(await estate.call('model-apply'), { joined: 4, failed: 1 });
+  const heal = poison(t, Footprints, 'of', (footprint) => footprint?.tokens.some(({ value }) => value === 'owner-bad'));
+  t.match(await estate.call('model-apply'), { joined: 4, failed: 2 });
   await approveAll(estate);
-  t.match(await estate.review(), [{ kind: 'failed', records: ['a:bad'] }]);
+  t.match(await estate.review(), { length: 2, 0: { kind: 'failed' } });
   await isSound(t, estate);
   heal();
   await approveAll(estate);
@@ -254,14 +254,16 @@ t.test('a claim that a new model cannot index is left out, and indexed on anothe
 
 t.test('a key that throws in a replay keeps its claim', async (t) => {
   for (const queue of ['rows', 'drafted']) {
-    const estate = await Estate.open(t, { a: snapshot });
+    const estate = await Estate.open(t, { a: {} });
     await estate.push(
       'a',
       PCS.map((key) => pc(key)),
     );
+    await estate.push('a', [pc('bad', { OsName: 'newer' })]);
     const before = await estate.cis();
-    const heal = poisonQueue(t, estate, queue);
-    t.match(await estate.call('replay', { source: 'a' }), { received: 5, unchanged: 4, rejected: 1 });
+    const heal = poisonQueue(t, estate, queue, (item) => item === 'bad' || item.report?.includes('newer'));
+    t.match(await estate.call('replay', { source: 'a' }), { received: 6, unchanged: 5, rejected: 1 });
+    t.same(await estate.cis(), before);
     t.match(await estate.review(), [{ kind: 'rejected', records: ['a:bad'], reason: /Poisoned/ }]);
     heal();
     await estate.call('replay', { source: 'a' });

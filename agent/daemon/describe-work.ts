@@ -37,7 +37,7 @@ export function warningsOf(counts: Counts, rejections: readonly string[]): strin
   if (braked > 0)
     warnings.push(`the brake keeps ${plural(braked, 'absent record')} until that is approved; see "review list"`);
   if (tooOld > 0)
-    warnings.push(`${plural(tooOld, 'claim is', 'claims are')} too old to rebuild: their chunks have expired`);
+    warnings.push(`${plural(tooOld, 'claim is', 'claims are')} too old to rebuild: their chunks have left staging`);
   if (future > 0) {
     const records = plural(future, 'record has', 'records have');
     warnings.push(
@@ -51,9 +51,12 @@ export function warningsOf(counts: Counts, rejections: readonly string[]): strin
   return warnings;
 }
 
-/** Also if nothing was absent, since a source that only ever sends its first page would look whole. */
-export const doubtsOf = ({ intake }: Job): string[] =>
-  intake?.doubt ? [`this snapshot drops nothing by itself, because ${intake.doubt}`] : [];
+/** What is wrong with a run beyond its counts. */
+export const doubtsOf = ({ intake, firstFuture }: Job): string[] => [
+  ...(firstFuture ? [`the first record that is dated in the future is in ${firstFuture}`] : []),
+  // Also if nothing was absent, since a source that only ever sends its first page would look whole.
+  ...(intake?.doubt ? [`this snapshot drops nothing by itself, because ${intake.doubt}`] : []),
+];
 
 export const describeDelivery = ({ created, updated, retired, refused, waiting }: Omit<Delivery, 'refusals'>): string =>
   counted([

@@ -7,9 +7,10 @@ export type Origin = [chunk: Timestamp, version: string];
 /** The keys of the far ends, sorted, by relation type. */
 export type Relations = Record<string, string[]>;
 
-/** All the attributes and relation types that a mapping can give the records of one feed. */
+/** All the attributes and relation types that a mapping can give one feed's records of one class. */
 export interface FeedOutput {
   feed: string;
+  class: string;
   attributes: string[];
   relations: string[];
 }
@@ -129,7 +130,7 @@ export function updatePart(
   report: Report,
   feed: string,
   origin: Origin,
-  output?: FeedOutput,
+  outputs: readonly FeedOutput[] = [],
 ): Part {
   const part: Part = {
     feed,
@@ -140,22 +141,30 @@ export function updatePart(
     relations: report.relations && { ...report.relations },
   };
   if (!previous || report.exhaustive) return part;
-  let written: Set<string> | undefined;
+  const ofFeed = outputs.filter((output) => output.feed === feed);
+  const ofClass = ofFeed.filter((output) => output.class === report.class || output.class === previous.class);
+  const written: Partial<Record<'attributes' | 'relations', Set<string>>> = {};
+  const hasLeftMapping = (kind: keyof typeof written, name: string, [, version]: Origin) => {
+    if (version === origin[1] || ofFeed.length === 0) return false;
+    written[kind] ??= new Set(ofClass.flatMap((output) => output[kind]));
+    return !written[kind].has(name);
+  };
   for (const [name, value] of Object.entries(previous.attributes)) {
     if (Object.hasOwn(report.attributes, name)) continue;
-    written ??= output && new Set(output.attributes);
-    if (written && !written.has(name)) continue;
+    const from = ownValue(previous.carried, name) ?? previous.origin;
+    if (hasLeftMapping('attributes', name, from)) continue;
     part.attributes[name] = value;
     part.carried ??= {};
-    part.carried[name] = ownValue(previous.carried, name) ?? previous.origin;
+    part.carried[name] = from;
   }
   for (const [type, keys] of Object.entries(previous.relations ?? {})) {
     if (report.relations && (!report.unreported?.includes(type) || Object.hasOwn(report.relations, type))) continue;
-    if (output && !output.relations.includes(type)) continue;
+    const from = ownValue(previous.carriedRelations, type) ?? previous.origin;
+    if (hasLeftMapping('relations', type, from)) continue;
     part.relations ??= {};
     part.relations[type] = keys;
     part.carriedRelations ??= {};
-    part.carriedRelations[type] = ownValue(previous.carriedRelations, type) ?? previous.origin;
+    part.carriedRelations[type] = from;
   }
   return part;
 }

@@ -5,6 +5,7 @@ import { inOneHost, type Pairs } from './pairs.js';
 import type { Group, Partition } from './partition.js';
 import { type Token, tokenText } from './profile.js';
 import { succession } from './succession.js';
+import { MAX_FORMER_KEYS } from './surplus-members.js';
 
 /** A possible new match. In a takeover, `a` is live and `b` is gone. */
 export interface Edge {
@@ -46,7 +47,11 @@ export function takeoverEdges(candidates: readonly [Node, Node][], { pairs, part
     });
     if (agreement) byHeir.set(heir, [...(byHeir.get(heir) ?? []), { a: heir, b: gone, agreement, takeover: true }]);
   }
-  return [...byHeir.values()].filter((edges) => new Set(edges.map(({ b }) => partition.of(b))).size === 1).flat();
+  // A match with every former key would make a CI's evidence grow with the square of their number.
+  const bestFirst = (x: Edge, y: Edge) => x.agreement.rank - y.agreement.rank || (y.b.goneAt ?? 0) - (x.b.goneAt ?? 0);
+  return [...byHeir.values()]
+    .filter((edges) => new Set(edges.map(({ b }) => partition.of(b))).size === 1)
+    .flatMap((edges) => (edges.length > MAX_FORMER_KEYS ? edges.sort(bestFirst).slice(0, MAX_FORMER_KEYS) : edges));
 }
 
 export interface Round {

@@ -30,8 +30,10 @@ export class Pairs {
   candidates(): [Node, Node][] {
     const pairs = new Map<string, [Node, Node]>();
     for (const holders of this.#holders.values()) {
+      let laterLive = holders.filter(isLive);
       holders.forEach((a, position) => {
-        for (const b of holders.slice(position + 1)) if (isLive(a) || isLive(b)) pairs.set(`${a.id} ${b.id}`, [a, b]);
+        if (isLive(a)) laterLive = laterLive.slice(1);
+        for (const b of isLive(a) ? holders.slice(position + 1) : laterLive) pairs.set(`${a.id} ${b.id}`, [a, b]);
       });
     }
     return [...pairs.values()];

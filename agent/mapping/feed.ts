@@ -7,7 +7,7 @@ import { checkAlertEntity } from '../tickets/check-alert-entity.js';
 import { type Column, declaredColumns } from './columns.js';
 import type { Conventions } from './conventions.js';
 import { toBoolean, toCompositeKey, toInstant, toKey } from './datatypes.js';
-import { type Body, compileBody, type Draft, RECORD_PARTS } from './entity-body.js';
+import { compileBody, type Draft, RECORD_PARTS } from './entity-body.js';
 import type { Frame } from './expression/compile.js';
 import { DataError } from './expression/datum.js';
 import type { Imports } from './expression/imported.js';
@@ -33,7 +33,8 @@ export interface Feed {
   /** Every top-level `<target_entity>` has `key=`. */
   hasKeys: boolean;
   columns: readonly Column[];
-  output: FeedOutput;
+  /** One for each entity. */
+  outputs: FeedOutput[];
   /** By column name, the labels that `<column>` declares. */
   labels: ReadonlyMap<string, string>;
   /**
@@ -49,10 +50,10 @@ type Emit = (frame: Frame, options: MapOptions, readings: Reading[]) => void;
 
 type KeyOf = (frame: Frame, options: MapOptions) => string;
 
-/** What compiling finds out about the entities: the keys of those at one level, and the bodies of all. */
+/** What compiling finds out about the entities: the keys of those at one level, and what each writes. */
 interface Entities {
   keys: KeyOf[];
-  bodies: Body[];
+  outputs: Omit<FeedOutput, 'feed'>[];
 }
 
 const FEED_PARTS = ['target_entity', FOR_EACH];
@@ -69,16 +70,12 @@ export function compileFeed(element: XmlElement, imports: Imports, checker: Mapp
   const columns = new Map<string, number>();
   const scope = { variables: [rootElement], imports, columns, isInWorker: true };
   const declared = declaredColumns(element, checker);
-  const { keys, bodies }: Entities = { keys: [], bodies: [] };
-  const emit = compileChildren(element, scope, checker, { keys, bodies });
+  const { keys, outputs }: Entities = { keys: [], outputs: [] };
+  const emit = compileChildren(element, scope, checker, { keys, outputs });
   const pattern = element.attributes['query-name'] ?? '';
   return {
     pattern,
-    output: {
-      feed: pattern,
-      attributes: [...new Set(bodies.flatMap(({ attributes }) => attributes))],
-      relations: [...new Set(bodies.flatMap(({ relationTypes }) => relationTypes))],
-    },
+    outputs: outputs.map((output) => ({ feed: pattern, ...output })),
     rootElement,
     line: element.line,
     hasKeys: parts.every(({ name, attributes }) => name === FOR_EACH || attributes.key !== undefined),
@@ -110,9 +107,9 @@ function compileChildren(parent: XmlElement, scope: FeedScope, checker: MappingC
   };
 }
 
-function compileLoop(element: XmlElement, scope: FeedScope, checker: MappingChecker, { bodies }: Entities): Emit {
+function compileLoop(element: XmlElement, scope: FeedScope, checker: MappingChecker, { outputs }: Entities): Emit {
   const loop = checker.loop(element, scope, FEED_PARTS);
-  const emit = compileChildren(element, loop.scope, checker, { keys: [], bodies });
+  const emit = compileChildren(element, loop.scope, checker, { keys: [], outputs });
   return (frame, options, readings) => {
     try {
       loop.run(frame, () => emit(frame, options, readings));
@@ -126,7 +123,7 @@ function compileEntity(
   element: XmlElement,
   scope: FeedScope,
   checker: MappingChecker,
-  { keys, bodies }: Entities,
+  { keys, outputs }: Entities,
 ): Emit {
   const optional = ['key', 'is-valid', 'observed-at', 'observed-at-format', 'deleted'];
   const isNamed = checker.expect(element, { required: ['name'], optional, children: RECORD_PARTS });
@@ -144,7 +141,7 @@ function compileEntity(
   // Not Groovy truth, by which the text "false" would delete.
   const isDeleted = checker.expression(element, 'deleted', { scope, convert: toBoolean });
   const body = compileBody(element, scope, checker, classes.get(name));
-  bodies.push(body);
+  outputs.push({ class: name, attributes: [...body.attributes], relations: [...body.relationTypes] });
 
   const read = (frame: Frame, options: MapOptions): Reading => {
     const key = keyOf(frame, options);

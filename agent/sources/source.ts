@@ -17,7 +17,7 @@ export interface RunReader {
   readonly version: string;
   /** Every feed of the mapping, in its order. Where two feeds disagree about a key, the earlier one wins. */
   readonly feeds: readonly string[];
-  /** One for each feed of the mapping. Native records may carry anything, so their feed has none. */
+  /** One for each entity of the mapping. Native records may carry anything, so their feed has none. */
   readonly outputs: readonly FeedOutput[];
   /** The feeds that a run speaks for, even with no rows. Throws a `BridgeError` if it has data that none matches. */
   feedsOf(run: StagedRun): Promise<string[]>;

@@ -105,13 +105,18 @@ export interface Draft {
   isApplied?: boolean;
   /** Of the latest record. */
   class?: string;
-  /** The stored values from chunks before this one were deleted, or belong to another thing. */
-  voidBefore?: Timestamp;
+  /** The stored values from chunks whose turn is before this were deleted, or belong to another thing. */
+  voidBefore?: number;
   deletion?: Claim['deletion'];
   /** True once the stored claim's first row has come. */
   hasBegun?: boolean;
-  /** Where another thing took the key, if only today's mapping shows that. */
+  /** True once a record has come that was rejected in its run. */
+  hasNewRow?: boolean;
+  /** Where the key returned from its expiry or, with `isNewThing`, passed to another thing, if only this replay shows that. */
   start?: Pick<Claim, 'firstChunk' | 'firstRow'>;
+  isNewThing?: boolean;
+  /** One of its rows met an error, so the claim must stay as it is. */
+  hasFailed?: boolean;
 }
 
 /** All that it takes to make a CI of a claim. */
@@ -174,6 +179,8 @@ export interface Intake {
     first: { id: Timestamp; end: Timestamp };
     /** True if no other mapping has read a run of the source since its last replay. */
     isSameMapping?: boolean;
+    /** How many it has read. */
+    chunks?: number;
   };
   swept?: boolean;
 }
@@ -198,6 +205,8 @@ export interface Job {
   rejections: string[];
   /** The review item of the last rejected row, bar those that a person has dismissed. */
   lastRejection?: { feed: string; item: string };
+  /** Where the first record stands that is dated in the future. */
+  firstFuture?: string;
   intake?: Intake;
   /** Set while claims are indexed anew: the model that they were indexed by, and the last claim done. */
   reindex?: { from: string; done: ClaimId };

@@ -121,7 +121,7 @@ export interface SourceProgress {
   /** Every feed that lists one of its claims, or has since the source was last removed. */
   feeds: string[];
   hasRejections?: boolean;
-  /** The cursor when it was last removed. Nothing that was staged up to then has a say any more. */
+  /** The cursor when it was last removed, or 0. Nothing that was staged up to then has a say any more. */
   removedAt?: Timestamp;
   /** The version of the mapping, if no other has read a run since the last replay. */
   version?: string;

@@ -83,6 +83,8 @@ export class State {
   readonly expiries: Table<[at: number, ci: CiId], CiId>;
   /** The rows of a chunk that came too late, which a replay must pass over as well. */
   readonly lateRows: Table<Timestamp, string[]>;
+  /** The positions of a chunk's rows that were rejected when its run took effect. */
+  readonly rejectedRows: Table<Timestamp, string[]>;
   /** By the run's id. */
   readonly effects: Table<Timestamp, RunEffect>;
   /** The CIs that a run created or changed, in pages from 0. One whose changes cancelled out may be among them. */
@@ -123,6 +125,7 @@ export class State {
     this.decisions = this.#numbered('decision/');
     this.expiries = new Table(this.#transaction, 'expiry/', ([at, ci]) => `${sortable(at)}/${idKey(ci)}`);
     this.lateRows = new Table(this.#transaction, 'late/', sortable);
+    this.rejectedRows = new Table(this.#transaction, 'rejected/', sortable);
     this.effects = new Table(this.#transaction, 'effect/', sortable);
     this.changedByRun = new Table(this.#transaction, 'effect-cis/', ([run, page]) => `${sortable(run)}/${idKey(page)}`);
     this.sources = this.#named('source/');
@@ -251,8 +254,12 @@ export class State {
     return this.#named(`${WORK}${idKey(revision)}/draft/`);
   }
 
-  /** Which rows of each chunk a replay applies. */
-  replayedChunks(revision: Revision): Table<Timestamp, 'whole' | 'deletions'> {
+  /** For a replay: the end of the latest run with a good alert, by the id that its rejection would have. */
+  goodAlerts(revision: Revision): Table<string, Timestamp> {
+    return this.#named(`${WORK}${idKey(revision)}/alert/`);
+  }
+
+  replayedChunks(revision: Revision): Table<Timestamp, [turn: number, isWhole: boolean]> {
     return new Table(this.#transaction, `${WORK}${idKey(revision)}/chunk/`, sortable);
   }
 
@@ -278,6 +285,7 @@ export class State {
   /** Deletes what is only of use together with runs that have left staging. */
   async forgetRunsBefore(oldest: Timestamp): Promise<void> {
     await this.lateRows.clear({ before: oldest });
+    await this.rejectedRows.clear({ before: oldest });
     await this.effects.clear({ before: oldest });
     await this.changedByRun.clear({ before: [oldest, 0] });
   }

@@ -8,6 +8,7 @@ import { ClaimBatch } from './claim-batch.js';
 import { LateRows } from './late-rows.js';
 import { addNewRecords } from './new-records.js';
 import { forgive, reject } from './rejections.js';
+import { removalOf } from './remove-source.js';
 import type { Step } from './step.js';
 import { departure } from './write-claim.js';
 
@@ -82,10 +83,9 @@ class Application {
     } else if (!known.gone) claim = known;
     else claim = { ...this.#claims.revive(known), parts: [], ...(known.gone.why === 'expired' && start) };
 
-    const output = outputs?.find((candidate) => candidate.feed === feed);
     const earlier = claim === known ? previous : undefined;
     const isRepeat = earlier && this.#claims.hasApplied(claim, [feed, row.digest]);
-    const part = isRepeat ? earlier : updatePart(earlier, report, feed, [chunk, version], output);
+    const part = isRepeat ? earlier : updatePart(earlier, report, feed, [chunk, version], outputs);
     const after = { ...claim, parts: inFeedOrder([...claim.parts.filter((other) => other !== previous), part], feeds) };
     this.#claims.put(after, [[feed, row.digest]]);
     this.#claims.count(after);
@@ -119,8 +119,8 @@ class Application {
   #find(key: string): Claim | undefined {
     const claim = this.#claims.find(key);
     if (!claim) return undefined;
-    const { gone, deletion, parts } = claim;
-    const { removedAt = gone?.why === 'removed' ? gone.at * 1000 : 0 } = this.#step.state.source(claim.source);
+    const { deletion, parts } = claim;
+    const { removedAt = removalOf(claim) } = this.#step.state.source(claim.source);
     const valid = (at: number | undefined, chunk: Timestamp) =>
       at === undefined || chunk <= removedAt ? undefined : cappedAtStaging(at, chunk);
     const deletedAt = deletion && valid(deletion.observedAt, deletion.chunk);

@@ -17,6 +17,8 @@ const leftFor = ({ state, totals }: Pick<Step, 'state' | 'totals'>, subject: Sub
 export const hasFailed = (step: Pick<Step, 'state' | 'totals'>, claim: ClaimId): boolean =>
   leftFor(step, { claim }) !== undefined;
 
+export const isUnindexed = (step: Step, claim: ClaimId): boolean => leftFor(step, { claim })?.index ?? false;
+
 /** Keeps work that has thrown for another try, and lists it for review. */
 export function noteFailure(
   { state, totals, job }: Step,

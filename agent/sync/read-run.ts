@@ -4,11 +4,12 @@ import { isInFuture } from '../identity/observation.js';
 import type { ClaimId } from '../identity/types.js';
 import { observedAtOf, type ReadingBatch } from '../sources/reading.js';
 import type { RunReader, StagedRun } from '../sources/source.js';
-import type { Intake, Row } from '../state/job.js';
+import { type Intake, isReplay, type Row } from '../state/job.js';
 import type { KeyEntry } from '../state/records.js';
 import { readingAhead } from '../support/batches.js';
 import { hasFailed } from './failed-work.js';
 import { rejectionId } from './rejections.js';
+import { noteReplayed } from './replayed-chunks.js';
 import { RunKeys } from './run-keys.js';
 import type { Step } from './step.js';
 import { isLatest, toRow } from './to-row.js';
@@ -111,7 +112,10 @@ class Pass {
       if (isSuperseded) continue;
       job.counts.received += 1;
       if (reading.kind === 'skipped') job.counts.skipped += 1;
-      else if (!intake.replay && isInFuture(observedAtOf(reading), chunk)) job.counts.future += 1;
+      else if (!intake.replay && isInFuture(observedAtOf(reading), chunk)) {
+        job.counts.future += 1;
+        job.firstFuture ??= `${origin}, ${position}`;
+      }
     }
     // Reading writes no key, so the store is up to date.
     const refs = () => candidates.map(({ key = '' }) => ({ source, key }));
@@ -124,7 +128,7 @@ class Pass {
     const { state, job } = step;
     const { intake, run } = this.#options;
     this.#feeds.add(feed);
-    if (intake.replay) state.replayedChunks(job.revision).put(chunk, isSuperseded ? 'deletions' : 'whole');
+    if (isReplay(intake)) noteReplayed(step, intake, chunk, !isSuperseded);
     // Repeats are noticed within a run, and in a snapshot within a feed.
     const noticesRepeats = !intake.replay && (!run.snapshot || this.#feeds.size === 1);
     const rows: Row[] = [];

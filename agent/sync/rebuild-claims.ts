@@ -1,11 +1,12 @@
 import { type Claim, classNameOf, inFeedOrder, type Part, sameContent, sameValue } from '../identity/claim.js';
-import { isOtherFamily } from '../identity/key-reuse.js';
+import { isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
 import type { Draft, Replaying, Work } from '../state/job.js';
 import type { FeedDigest } from '../state/records.js';
 import { ClaimBatch } from './claim-batch.js';
 import { hasFailed } from './failed-work.js';
-import { forgive, keepRejection, reject } from './rejections.js';
+import { forgive, keepRejection, reject, rejectionId } from './rejections.js';
 import { isRemapped } from './replay-rows.js';
+import { turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 import { departure } from './write-claim.js';
 
@@ -18,10 +19,12 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
   const sightings = new Map<string, Work['seen']>();
   for (const key of keys) {
     const draft = drafts.require(key);
-    if (draft.isApplied) rebuild(step, intake, claims, key, draft);
+    if (draft.isApplied && !draft.hasFailed) rebuild(step, intake, claims, key, draft);
     const claim = claims.find(key);
-    for (const { feed, seen: end, rejection } of draft.feeds) {
-      if (rejection === 'ended') forgive(step, intake.source, feed, key);
+    for (const { feed, seen: end, rejection, rejectedIn = Infinity } of draft.feeds) {
+      const hasGoodAlert = () =>
+        (state.goodAlerts(job.revision).get(rejectionId(intake.source, feed, key)) ?? 0) > rejectedIn;
+      if (rejection === 'ended' || (rejection && hasGoodAlert())) forgive(step, intake.source, feed, key);
       else if (rejection === 'as it is') keepRejection(step, intake.source, feed, key);
       else if (rejection) {
         job.counts.unchanged -= 1;
@@ -40,8 +43,8 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
 function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string, draft: Draft): void {
   const { counts } = step.job;
   const stored = claims.find(key);
-  const isReplaced = stored && draft.class && isOtherFamily(step.model, classNameOf(stored), draft.class);
-  const parts = partsOf(intake, isReplaced ? undefined : stored, draft);
+  const isReplaced = stored && isAnotherThingNow(step, intake, stored, draft);
+  const parts = partsOf(step, intake, isReplaced ? undefined : stored, draft);
   const deletion = latestDeletion(step, stored, draft);
 
   if (parts.length === 0) {
@@ -69,9 +72,19 @@ function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string,
   claims.count(after);
 }
 
+/** True if the stored claim is of another thing than the draft, which then needs a claim and a CI of its own. */
+function isAnotherThingNow({ model }: Step, intake: Replaying, stored: Claim, draft: Draft): boolean {
+  if (draft.class && isOtherFamily(model, classNameOf(stored), draft.class)) return true;
+  if (!draft.isNewThing || stored.parts.length === 0) return false;
+  // The old mapping may have missed the change of hands, and yet have ended with the new thing's values.
+  const differs = (old: Part) => draft.feeds.some(({ part }) => part && isAnotherThing(model, old, part));
+  return !isRemapped(intake, stored) || stored.parts.some(differs);
+}
+
 /** The rebuilt parts, and those that no replayed row has touched or deleted. */
-function partsOf(intake: Replaying, stored: Claim | undefined, { feeds, voidBefore = 0 }: Draft): Part[] {
-  const earlier = stored && !stored.gone ? stored.parts.filter(({ origin }) => origin[0] >= voidBefore) : [];
+function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, { feeds, voidBefore = 0 }: Draft): Part[] {
+  const earlier =
+    stored && !stored.gone ? stored.parts.filter(({ origin }) => turnOf(step, origin[0]) >= voidBefore) : [];
   const times = stored && !isRemapped(intake, stored) ? earlier : [];
   const rebuilt = feeds.flatMap(({ feed, part }) =>
     part ? { ...part, observedAt: part.observedAt ?? times.find((old) => old.feed === feed)?.observedAt } : [],
@@ -81,8 +94,8 @@ function partsOf(intake: Replaying, stored: Claim | undefined, { feeds, voidBefo
 }
 
 /** A stored deletion counts only if the replay has not read its row anew. */
-function latestDeletion({ state, job }: Step, stored: Claim | undefined, draft: Draft): Claim['deletion'] {
+function latestDeletion(step: Step, stored: Claim | undefined, draft: Draft): Claim['deletion'] {
   const { deletion, firstChunk = 0 } = stored ?? {};
-  const counts = deletion && (deletion.chunk <= firstChunk || !state.replayedChunks(job.revision).get(deletion.chunk));
+  const counts = deletion && turnOf(step, deletion.chunk) <= turnOf(step, firstChunk);
   return counts && deletion.observedAt >= (draft.deletion?.observedAt ?? -Infinity) ? deletion : draft.deletion;
 }

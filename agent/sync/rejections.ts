@@ -23,6 +23,11 @@ export function reject(
   raise(state, { id, kind: 'rejected', records, reason, source, chunk }, job.at);
   state.rejections(source).put(id, { feed, chunk, revision: job.revision });
   if (!state.source(source).hasRejections) state.sources.put(source, { ...state.source(source), hasRejections: true });
+  if (!job.intake?.replay) {
+    const positions = state.rejectedRows.get(chunk) ?? [];
+    positions.push(position);
+    state.rejectedRows.put(chunk, positions);
+  }
   job.counts.rejected += 1;
   if (state.dismissals.get(id) === undefined) job.lastRejection = { feed, item: id };
   if (job.rejections.length < MOST_WARNINGS) job.rejections.push(reason);

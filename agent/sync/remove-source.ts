@@ -1,5 +1,7 @@
 import type { Timestamp } from '../../staging/types.js';
+import type { Claim } from '../identity/claim.js';
 import type { Job } from '../state/job.js';
+import type { State } from '../state/state.js';
 import { inBatches } from '../support/batches.js';
 import type { SyncContext } from './context.js';
 import { claimsIn, type FeedSets, holdBack } from './held-retirement.js';
@@ -25,3 +27,14 @@ export async function removeSource(context: SyncContext, source: string, cursor:
   state.sources.put(source, { cursor: removedAt, feeds: [], removedAt, version: progress.version });
   return runJob(step);
 }
+
+/** For a source of release 0.1.0, which noted a removal only on its claims. */
+export async function lastRemoval(state: State, source: string): Promise<Timestamp> {
+  let latest = 0;
+  for await (const claims of state.claims.batches()) {
+    for (const [, claim] of claims) if (claim.source === source) latest = Math.max(latest, removalOf(claim));
+  }
+  return latest;
+}
+
+export const removalOf = ({ gone }: Claim): Timestamp => (gone?.why === 'removed' ? gone.at * 1000 + 999 : 0);

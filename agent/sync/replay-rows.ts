@@ -1,16 +1,28 @@
-import type { Timestamp } from '../../staging/types.js';
-import { type Claim, classNameOf, keepValues, type Part, type Report, updatePart } from '../identity/claim.js';
+import { dateOf } from '../../staging/types.js';
+import {
+  type Claim,
+  classNameOf,
+  type Departure,
+  keepValues,
+  type Part,
+  type Report,
+  updatePart,
+} from '../identity/claim.js';
 import { describeConflict, isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
-import { isBefore } from '../identity/observation.js';
-import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, RowBatch } from '../state/job.js';
+import { cappedAtStaging, isBefore } from '../identity/observation.js';
+import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, Row, RowBatch } from '../state/job.js';
 import { ClaimBatch } from './claim-batch.js';
 import { LateRows } from './late-rows.js';
 import { reject, rejectionId } from './rejections.js';
+import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 
 /** True if another mapping than today's has had a hand in the claim, and no replay has put that right. */
 export const isRemapped = ({ replay, version }: Replaying, { parts }: Claim): boolean =>
-  !replay.isSameMapping && parts.some(({ origin }) => origin[1] !== version);
+  !replay.isSameMapping &&
+  parts.some(({ origin, carried = {} }) =>
+    [origin, ...Object.values(carried)].some(([, readBy]) => readBy !== version),
+  );
 
 /**
  * The first half of a replay. It applies rows to a draft of each key, and changes no claim. `rebuildClaims` then stores
@@ -26,13 +38,17 @@ class Drafting {
   readonly #batch: RowBatch;
   readonly #claims: ClaimBatch;
   readonly #late: LateRows;
+  readonly #rejected: ReadonlySet<string>;
+  readonly #turn: number;
 
   constructor(step: Step, intake: Replaying, batch: RowBatch) {
     this.#step = step;
     this.#intake = intake;
     this.#batch = batch;
     this.#claims = new ClaimBatch(step, intake.source);
-    this.#late = new LateRows(step, batch.chunk);
+    this.#late = new LateRows(step, batch.chunk, intake.version);
+    this.#rejected = new Set(step.state.rejectedRows.get(batch.chunk));
+    this.#turn = turnOf(step, batch.chunk);
   }
 
   async apply(): Promise<void> {
@@ -54,32 +70,40 @@ class Drafting {
       drafts.put(row.key, draft);
       const stored = this.#claims.find(row.key);
       if (stored && this.#passesOver(stored, draft, row.position)) this.#passOver(draft, row);
-      else if (row.kind === 'rejected') this.#reject(draft, row);
-      else if (this.#late.has(row)) this.#tooLate(draft, row);
+      else if (row.kind === 'rejected') {
+        // This mapping has read it before, so it may only have run out of time.
+        draft.hasFailed ||= this.#intake.replay.isSameMapping && stored !== undefined && !this.#wasRejected(row);
+        this.#reject(draft, row);
+      } else if (this.#late.has(row)) this.#tooLate(draft, row);
       else if (row.kind === 'deletion') this.#deletion(draft, row);
       else this.#record(stored, draft, row, JSON.parse(row.report));
     }
     this.#late.save();
   }
 
-  /** True for a row about what the key stood for before: another thing, or a claim that has expired or was removed. */
+  /** True for a row about what the key stood for before: another thing, or a claim that has expired. */
   #passesOver(stored: Claim, draft: Draft, position: string): boolean {
     const { gone, firstChunk, firstRow } = stored;
     const { chunk } = this.#batch;
-    if (gone?.why === 'expired' || (gone?.why === 'removed' && chunk <= gone.at * 1000)) return true;
+    if (gone?.why === 'expired') return !this.#cameAfter(gone);
     if (firstChunk === undefined || draft.hasBegun) return false;
     const isFirst = firstRow === undefined ? isRemapped(this.#intake, stored) : position === firstRow;
     if (chunk === firstChunk && isFirst) draft.hasBegun = true;
-    return !draft.hasBegun && chunk <= firstChunk;
+    return !draft.hasBegun && this.#turn <= turnOf(this.#step, firstChunk);
+  }
+
+  #cameAfter({ at }: Departure): boolean {
+    return dateOf(this.#batch.chunk).getTime() > at;
   }
 
   #record(stored: Claim | undefined, draft: Draft, row: RecordRow, report: Report): void {
     const { model } = this.#step;
     const { version, outputs } = this.#intake;
     const { feed, chunk } = this.#batch;
-    // Unless the mapping has changed, it is known what the key names, and where it began to.
-    const isOpen = !stored || stored.parts.length === 0 || isRemapped(this.#intake, stored);
-    const liveClass = isOpen ? draft.feeds.find(({ part }) => part)?.part?.class : classNameOf(stored);
+    // What this mapping has made of the key stands, for the rows that came while it was so.
+    const settled = stored?.parts.length && !isRemapped(this.#intake, stored) ? stored : undefined;
+    const isStanding = settled && !(settled.gone && this.#cameAfter(settled.gone));
+    const liveClass = isStanding ? classNameOf(settled) : draft.feeds.find(({ part }) => part)?.part?.class;
     if (isOtherFamily(model, liveClass, report.class)) {
       this.#reject(draft, { ...row, cause: describeConflict(row.key, liveClass, report.class) });
       return;
@@ -89,18 +113,35 @@ class Drafting {
       this.#tooLate(draft, row);
       return;
     }
-    const hasNewFamily = isOtherFamily(model, draft.class, report.class);
-    if (hasNewFamily || (isOpen && own.part && isAnotherThing(model, own.part, report))) {
+
+    // The draft may lack values that a row was first compared with, so only what is new to this claim is judged anew.
+    const isNewRow = this.#wasRejected(row);
+    draft.hasNewRow ||= isNewRow;
+    let previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
+    const comparable = own.part ? (!settled || draft.hasNewRow) && own.part : isNewRow && previous;
+    const isNewThing =
+      isOtherFamily(model, draft.class, report.class) || (comparable && isAnotherThing(model, comparable, report));
+    if (isNewThing || (stored?.gone?.why === 'expired' && !draft.start)) {
       this.#clear(draft, Number.MAX_SAFE_INTEGER);
       draft.start = { firstChunk: chunk, firstRow: row.position };
+      draft.isNewThing ||= Boolean(isNewThing);
+      previous = undefined;
     }
-    const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
-    const output = outputs?.find((candidate) => candidate.feed === feed);
-    own.part = updatePart(previous, report, feed, [chunk, version], output);
+    own.part = updatePart(previous, report, feed, [chunk, version], outputs);
     own.digest = row.digest;
     own.seen = this.#batch.end;
     draft.class = report.class;
     this.#accept(draft);
+  }
+
+  /** True if the row was rejected when its run took effect. */
+  #wasRejected({ position, key = '' }: Row): boolean {
+    const { state } = this.#step;
+    const { source } = this.#intake;
+    const { feed, chunk } = this.#batch;
+    if (this.#rejected.size > 0 || !state.source(source).hasRejections) return this.#rejected.has(position);
+    // Release 0.1.0 kept only the open item.
+    return state.rejections(source).get(rejectionId(source, feed, key))?.chunk === chunk;
   }
 
   #deletion(draft: Draft, row: DeletionRow): void {
@@ -112,26 +153,26 @@ class Drafting {
       return;
     }
     // The records of a superseded chunk are not replayed, and one of them may have brought the key back.
-    this.#clear(draft, isSuperseded ? chunk : chunk + 1);
+    this.#clear(draft, isSuperseded ? this.#turn : this.#turn + 1);
     if (observedAt !== undefined && observedAt > (draft.deletion?.observedAt ?? -Infinity)) {
       draft.deletion = { observedAt, chunk };
     }
     this.#accept(draft);
   }
 
-  #clear(draft: Draft, voidBefore: Timestamp): void {
+  #clear(draft: Draft, voidBefore: number): void {
     for (const feed of draft.feeds) feed.part = undefined;
     draft.voidBefore = Math.max(draft.voidBefore ?? 0, voidBefore);
   }
 
   /** What the feed has said in chunks that are not replayed, as far as that still counts. */
   #earlierValues(stored: Claim, { voidBefore = 0 }: Draft, report: Report): Part | undefined {
-    const { state, job, model } = this.#step;
+    const step = this.#step;
+    const { state, model } = step;
     const { source, replay, version, complete } = this.#intake;
     const { feed } = this.#batch;
     const part = stored.parts.find((candidate) => candidate.feed === feed);
     if (!part || isOtherFamily(model, part.class, report.class)) return undefined;
-    const chunks = state.replayedChunks(job.revision);
     const passedOver = stored.firstRow === undefined && !isRemapped(this.#intake, stored) ? stored.firstChunk : 0;
     // A record that is sent again unchanged keeps the origin of its first copy.
     const wasSentAgain = () =>
@@ -139,7 +180,7 @@ class Drafting {
       state.lastSeen(stored.id) >= replay.first.end &&
       !state.rejections(source).get(rejectionId(source, feed, stored.key));
     return keepValues(part, ([chunk, readBy], isCarried) => {
-      if (chunk < voidBefore || (chunks.get(chunk) === 'whole' && chunk !== passedOver)) return false;
+      if (turnOf(step, chunk) < voidBefore || (isReplayedWhole(step, chunk) && chunk !== passedOver)) return false;
       if (replay.isSameMapping || readBy === version) return true;
       return !complete.includes(feed) && (isCarried || !wasSentAgain());
     });
@@ -147,10 +188,10 @@ class Drafting {
 
   /** The time of a deletion that came before all replayed rows. */
   #deletedAt(stored: Claim | undefined): number | undefined {
-    const { state, job } = this.#step;
     const { chunk = 0, observedAt } = stored?.deletion ?? {};
-    const isEarlier = !state.replayedChunks(job.revision).get(chunk) && chunk < this.#intake.replay.first.id;
-    return isEarlier && chunk > (state.source(this.#intake.source).removedAt ?? 0) ? observedAt : undefined;
+    const { removedAt = 0 } = this.#step.state.source(this.#intake.source);
+    const counts = observedAt !== undefined && chunk > removedAt && turnOf(this.#step, chunk) === 0;
+    return counts ? cappedAtStaging(observedAt, chunk) : undefined;
   }
 
   /** As in a run, a good row ends a rejection unless the two are of one run. */
@@ -175,7 +216,7 @@ class Drafting {
   }
 
   #tooLate(draft: Draft, row: RecordRow | DeletionRow): void {
-    this.#late.add(row);
+    if (!this.#late.has(row)) this.#late.add(row);
     if (!this.#batch.isSuperseded) this.#feedOf(draft).seen = this.#batch.end;
   }
 

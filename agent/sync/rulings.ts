@@ -112,5 +112,6 @@ export function proposeApproval(state: State, id: string): Proposal {
 export function proposeDismissal(state: State, id: string): Proposal {
   const { kind, records } = requireItem(state, id);
   if (state.dismissals.get(id) !== undefined) throw refusal(`Item ${id} is dismissed already.`);
-  return { kind: 'dismiss', item: id, summary: `dismiss ${kind} item ${id} ${records.slice(0, 3).join(', ')}`.trim() };
+  const named = [...records.slice(0, 3), ...(records.length > 3 ? ['…'] : [])].join(', ');
+  return { kind: 'dismiss', item: id, summary: `dismiss ${kind} item ${id} ${named}`.trim() };
 }

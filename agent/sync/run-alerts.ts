@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Timestamp } from '../../staging/types.js';
 import { isInFuture } from '../identity/observation.js';
 import type { Reading, ReadingBatch } from '../sources/reading.js';
 import type { RunReader, StagedRun } from '../sources/source.js';
@@ -7,7 +8,7 @@ import { briefly, isSystemError } from '../support/errors.js';
 import { isAlert, toAlert } from '../tickets/alert.js';
 import { AlertClerk } from '../tickets/alert-clerk.js';
 import { atDesk } from '../tickets/desk.js';
-import { forgive, reject } from './rejections.js';
+import { forgive, reject, rejectionId } from './rejections.js';
 import type { Step } from './step.js';
 
 const ALERTS_PER_BREATH = 50;
@@ -42,14 +43,16 @@ export class RunAlerts {
     };
   }
 
-  async take(step: Step, intake: Intake): Promise<void> {
+  async take(step: Step, intake: Intake, end: Timestamp): Promise<void> {
     if (!this.#hasAny) return;
     const { signal, withScratch } = step.context;
     const rows = new RowNames();
     await withScratch(async (scratchFolder) => {
       for await (const batch of this.#reader.read(this.#run, { scratchFolder, signal })) {
         signal.throwIfAborted();
-        if (this.#counts(batch.feed)) await takeBatch(step, intake, batch, rows);
+        if (!this.#counts(batch.feed)) continue;
+        await takeBatch(step, intake, batch, rows);
+        if (intake.replay) await noteGoodAlerts(step, intake, batch, end);
       }
     });
   }
@@ -61,6 +64,15 @@ export class RunAlerts {
       yield this.#hasAny ? { ...batch, rows: hidden() } : batch;
     }
   }
+}
+
+/** A replay meets a key's bad rows apart from its alerts, and must know which came last. */
+async function noteGoodAlerts(step: Step, { source }: Intake, { feed, rows }: ReadingBatch, end: Timestamp) {
+  const goodAlerts = step.state.goodAlerts(step.job.revision);
+  for (const { key } of rows.flatMap(({ reading }) => alertIn(reading) ?? []))
+    goodAlerts.put(rejectionId(source, feed, key), end);
+  await step.saveQueues();
+  await step.landed();
 }
 
 function takeBatch(

@@ -3,7 +3,8 @@ import type { QueueName } from '../state/job.js';
 import type { FailedWork } from '../state/records.js';
 import { briefly } from '../support/errors.js';
 import { noteFailure, stepSubject } from './failed-work.js';
-import { takeToReindex } from './reindex-claims.js';
+import { holdBack } from './held-retirement.js';
+import { takeToReindex, unindex } from './reindex-claims.js';
 import { reject } from './rejections.js';
 import { setHeld } from './settle.js';
 import type { Step } from './step.js';
@@ -25,14 +26,19 @@ export function setAside(step: Step, error: unknown): void {
   };
 
   if (task === 'reindex' && reindex) {
-    for (const id of takeToReindex(step, reindex)) ofClaim(id, 'indexed', { index: true });
+    for (const id of takeToReindex(step, reindex)) {
+      unindex(step, reindex, state.claims.require(id));
+      ofClaim(id, 'indexed', { index: true });
+    }
   } else if (task === 'unindexed') {
     for (const id of step.take(task)) ofClaim(id, 'indexed', { index: true });
   } else if (task === 'rows' && intake) {
     const batch = step.take(task);
     for (const { position, key } of batch.rows) {
       reject(step, intake.source, batch, { position, key, cause: `it could not be applied: ${why}` });
-      const claim = key === undefined ? undefined : state.claimIdOf({ source: intake.source, key });
+      if (key === undefined) continue;
+      if (intake.replay) failDraft(step, key);
+      const claim = state.claimIdOf({ source: intake.source, key });
       if (claim !== undefined) step.add('seen', { feed: batch.feed, end: batch.end, claims: [claim] });
     }
   } else if (task === 'drafted' && intake) {
@@ -58,7 +64,17 @@ export function setAside(step: Step, error: unknown): void {
     for (const [id] of step.take(task).claims) ofClaim(id, 'identified');
   } else if (task === 'changed' || task === 'dependent') {
     for (const id of step.take(task)) ofClaim(id, 'identified');
-  } else skipTask(step, error);
+  } else {
+    // The run may have brought back records that an open retirement would drop.
+    if (task === 'sweep' && intake) holdBack(step, intake.source, new Map());
+    skipTask(step, error);
+  }
+}
+
+function failDraft(step: Step, key: string): void {
+  const drafts = step.state.drafts(step.job.revision);
+  if (!drafts.get(key)) step.add('drafted', [key]);
+  drafts.put(key, { feeds: [], ...drafts.get(key), hasFailed: true });
 }
 
 function passOver(step: Step, queue: QueueName): void {

@@ -1,4 +1,3 @@
-import type { Timestamp } from '../../staging/types.js';
 import { IdSet } from '../state/id-set.js';
 import type { Intake } from '../state/job.js';
 import { inBatches } from '../support/batches.js';
@@ -7,6 +6,7 @@ import { eachClaim } from './each-claim.js';
 import { noteSuccess, stepSubject } from './failed-work.js';
 import { claimsIn, type FeedSets, heldBack, holdBack, queueDrops } from './held-retirement.js';
 import { closeOutdated } from './rejections.js';
+import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import { BATCH_SIZE, type Step } from './step.js';
 
 /** Once all rows are applied: notes what was seen, and decides what is dropped. It can be repeated after a kill. */
@@ -18,8 +18,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   const isComplete = (feed: string) =>
     intake.complete.includes(feed) || (intake.complete.length > 0 && !intake.feeds.includes(feed));
   if (state.source(source).hasRejections && (replay || intake.complete.length > 0)) {
-    const wasReplayed = (chunk: Timestamp) => state.replayedChunks(job.revision).get(chunk) === 'whole';
-    await closeOutdated(step, source, ({ feed, chunk }) => isComplete(feed) || wasReplayed(chunk));
+    await closeOutdated(step, source, ({ feed, chunk }) => isComplete(feed) || isReplayedWhole(step, chunk));
   }
 
   const pending = heldBack(state, source);
@@ -97,13 +96,13 @@ async function leftByOldMapping(
   tooOld: IdSet,
 ): Promise<IdSet> {
   const leftovers = new IdSet();
-  const { state, job } = step;
+  const { state } = step;
   await eachClaim(step, unseen, ({ id, parts }) => {
     const [chunk = 0, version] = parts.find((part) => part.feed === feed)?.origin ?? [];
     // A record that was sent again unchanged keeps its first chunk, and a sighting does not say by which feed it was.
     const isOnlyFeed = parts.length === 1 || !intake.feeds.includes(feed);
     const wasSentAgain = isOnlyFeed && state.lastSeen(id) >= (intake.replay?.first.end ?? 0);
-    const wasReplayed = intake.complete.includes(feed) || state.replayedChunks(job.revision).get(chunk) || wasSentAgain;
+    const wasReplayed = intake.complete.includes(feed) || turnOf(step, chunk) > 0 || wasSentAgain;
     if (!wasReplayed) tooOld.add(id);
     else if (version !== intake.version && !intake.replay?.isSameMapping) leftovers.add(id);
   });

@@ -6,6 +6,7 @@ import type { SourceProgress } from '../state/records.js';
 import { BridgeError, isSystemError, messageOf } from '../support/errors.js';
 import type { SyncContext } from './context.js';
 import { readRun, stagedRun } from './read-run.js';
+import { lastRemoval } from './remove-source.js';
 import { RunAlerts } from './run-alerts.js';
 import { runJob } from './run-job.js';
 import { Step } from './step.js';
@@ -25,7 +26,7 @@ export async function takeRun(context: SyncContext, { staging, reader }: Input, 
   const intake = { ...intakeOf(run.source, reader), complete: run.snapshot ? feeds : [], run: run.id, end: run.end };
   const alerts = new RunAlerts(reader, stagedRun(staging, run));
   await whileReading(run, () => readRun(step, { intake, reader: alerts.withoutAlerts, staging, run }));
-  await whileReading(run, () => alerts.take(step, intake));
+  await whileReading(run, () => alerts.take(step, intake, run.end));
   admit(step, intake, feeds);
   return runJob(step);
 }
@@ -33,7 +34,8 @@ export async function takeRun(context: SyncContext, { staging, reader }: Input, 
 /** Rebuilds a source's claims with today's mapping: each feed from its last retained snapshot on, in one resolve. */
 export async function replaySource(context: SyncContext, { staging, reader }: Input, source: string): Promise<Job> {
   const step = await Step.begin(context, `replay of ${source}`);
-  const progress = step.state.source(source);
+  const known = step.state.source(source);
+  const progress = { ...known, removedAt: known.removedAt ?? (await lastRemoval(step.state, source)) };
   // A deletion ends a key in all feeds, so it counts even if its own feed has had a snapshot since.
   const { sinceFirst: runs, starts, feeds } = await replayWindow(staging, reader, source, progress);
   const first = runs[0] ?? { id: Number.MAX_SAFE_INTEGER, end: Number.MAX_SAFE_INTEGER };
@@ -42,7 +44,7 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
     complete: [...starts.keys()],
     replay: { first: { id: first.id, end: first.end }, isSameMapping: progress.version === reader.version },
   };
-  const alertsOfRuns: RunAlerts[] = [];
+  const alertsOfRuns: [RunAlerts, CompleteRun][] = [];
   for (const run of runs) {
     const counts = (feed: string) => run.end >= (starts.get(feed)?.end ?? 0);
     const alerts = new RunAlerts(reader, stagedRun(staging, run), counts);
@@ -50,9 +52,10 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
     await whileReading(run, () =>
       readRun(step, { intake, reader: alerts.withoutAlerts, staging, run, counts, isLastSnapshot }),
     );
-    alertsOfRuns.push(alerts);
+    alertsOfRuns.push([alerts, run]);
   }
-  for (const alerts of alertsOfRuns) await alerts.take(step, intake);
+  for (const [alerts, { end }] of alertsOfRuns) await alerts.take(step, intake, end);
+  step.state.sources.put(source, { ...step.state.source(source), removedAt: progress.removedAt });
   admit(step, intake, feeds);
   return runJob(step);
 }
@@ -94,7 +97,13 @@ function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): 
   const progress = state.source(intake.source);
   const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
   const version = isOnlyVersion ? intake.version : undefined;
-  state.sources.put(intake.source, { ...progress, feeds: [...new Set([...progress.feeds, ...feeds])], version });
+  const removedAt = progress.cursor === 0 ? 0 : progress.removedAt;
+  state.sources.put(intake.source, {
+    ...progress,
+    feeds: [...new Set([...progress.feeds, ...feeds])],
+    version,
+    removedAt,
+  });
   intake.present = [...new Set(feeds)];
   job.intake = intake;
 }

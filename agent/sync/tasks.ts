@@ -2,12 +2,13 @@ import { isReplay, type QueueName } from '../state/job.js';
 import { applyRows } from './apply-rows.js';
 import { dropClaims } from './drop-claims.js';
 import { rebuildClaims } from './rebuild-claims.js';
-import { indexAgain, reindexNext } from './reindex-claims.js';
+import { reindexNext } from './reindex-claims.js';
 import { replayRows } from './replay-rows.js';
 import { resolveClaims, resolveLone } from './resolve.js';
 import { reviewSharing } from './shared-values.js';
 import type { Step } from './step.js';
 import { sweep } from './sweep.js';
+import { indexAgain } from './write-claim.js';
 
 const INTAKE_QUEUES = ['rows', 'drafted'] as const;
 const RESOLVE_QUEUES = ['changed', 'lone', 'dependent'] as const;

@@ -1,7 +1,8 @@
 import { type Claim, type Departure, relationsOf, sameContent, versionOf } from '../identity/claim.js';
 import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
 import { GONE } from '../state/holders.js';
-import { type Footprint, keysInSameHost, refKey } from './index-keys.js';
+import { hasFailed, strikeOff } from './failed-work.js';
+import { type Footprint, indexKeysOf, keysInSameHost, refKey } from './index-keys.js';
 import type { Step } from './step.js';
 
 /** With more holders than this, one more or less decides nothing about another source's held records. */
@@ -39,6 +40,7 @@ export function writeClaim(step: Step, before: Claim | undefined, after: Claim):
     else if (footprint) step.disturb(after.id);
     return true;
   }
+  indexAgain(step, before);
   updateListings(step, before, after);
   if (sameContent(before, after)) {
     // Its stored matches must learn that the new mapping supports them too.
@@ -86,7 +88,7 @@ export function reindex(
   step: Step,
   claim: Claim,
   footprint: Footprint | undefined,
-  previous: { slot: string; footprint: Pick<Footprint, 'keys'> | undefined },
+  previous: { slot: string; footprint: Footprint | undefined },
 ): void {
   const [oldKeys, newKeys] = [new Set(previous.footprint?.keys), new Set(footprint?.keys)];
   const listed = Boolean(footprint?.hosts.length);
@@ -94,6 +96,13 @@ export function reindex(
     const from = oldKeys.has(key) ? previous.slot : undefined;
     move(step, key, claim.id, { from, to: newKeys.has(key) ? slotOf(claim) : undefined, listed });
   }
+}
+
+/** Enters a claim that is in no index of values, because indexing it once failed. True if it was such a one. */
+export function indexAgain(step: Step, claim: Claim): boolean {
+  if (!strikeOff(step, claim.id, 'index')) return false;
+  reindex(step, claim, step.footprints.of(claim), { slot: slotOf(claim), footprint: undefined });
+  return true;
 }
 
 function move(
@@ -113,8 +122,7 @@ function move(
   if (!hasFlipped && (isShared || to !== undefined)) return;
   for (const sibling of keysInSameHost(step.state, key)) {
     if (!hasFlipped && holders.isShared(sibling)) continue;
-    for (const other of [...holders.live(sibling), ...holders.inSlot(sibling, GONE, MAX_GONE_HOLDERS)])
-      step.disturb(other);
+    for (const other of holdersOf(step, sibling)) step.disturb(other);
   }
 }
 
@@ -137,17 +145,31 @@ function updateReferrers({ state }: Step, before: Claim | undefined, after: Clai
 
 /**
  * For when a key stands for another CI than before. Gone software counts too: it may have an heir on that host. So does
- * what runs on the other keys of the `cis` that it leaves or enters, whose names may begin or cease to be shared.
+ * software of the same name on the other keys of the `cis` that it leaves or enters, since the name may be shared.
  */
-export function disturbReferrers(step: Step, claim: RecordRef, ...cis: (CiId | undefined)[]): void {
-  const { referrers } = step.state;
-  if (referrers.isEmpty(refKey(claim))) return;
-  const members = cis.flatMap((id) => (id === undefined ? [] : (step.state.cis.get(id)?.members ?? [])));
-  for (const host of [claim, ...members.filter((member) => refKey(member) !== refKey(claim))]) {
-    for (const slot of [host.source, GONE])
-      for (const id of referrers.inSlot(refKey(host), slot)) step.disturb(id, 'dependent');
+export function disturbReferrers(step: Step, host: RecordRef, ...cis: (CiId | undefined)[]): void {
+  const { state, footprints } = step;
+  const key = refKey(host);
+  if (state.referrers.isEmpty(key)) return;
+  const members = cis.flatMap((id) => (id === undefined ? [] : (state.cis.get(id)?.members ?? [])));
+  const otherKeys = members.filter((member) => refKey(member) !== key);
+  const namesakeKeys = new Set<string>();
+  for (const id of [...state.referrers.inSlot(key, host.source), ...state.referrers.inSlot(key, GONE)]) {
+    step.disturb(id, 'dependent');
+    const footprint =
+      otherKeys.length > 0 && !hasFailed(step, id) ? footprints.of(state.claims.require(id)) : undefined;
+    if (!footprint?.hosts.length) continue;
+    for (const token of footprint.tokens.filter(({ kind }) => kind !== 'value')) {
+      for (const other of indexKeysOf(footprint.profile.family, token, otherKeys)) namesakeKeys.add(other);
+    }
   }
+  for (const other of namesakeKeys) for (const id of holdersOf(step, other)) step.disturb(id, 'dependent');
 }
+
+const holdersOf = ({ state: { holders } }: Step, key: string): ClaimId[] => [
+  ...holders.live(key),
+  ...holders.inSlot(key, GONE, MAX_GONE_HOLDERS),
+];
 
 export const departure = ({ job }: Step, why: Departure['why']): Departure => ({
   why,

@@ -1,13 +1,7 @@
 // How the cost of awkward records grows: each shape at one size, and at four times that. Linear is a ratio of 4.
-import { device, Estate, software } from '../support/estate.js';
+import { device, Estate, mac, many, software } from '../support/estate.js';
 import { show, withTeardown } from './measure.js';
 
-const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
-const mac = (n) =>
-  `b0:26:28:${n
-    .toString(16)
-    .padStart(6, '0')
-    .replace(/(..)(?=.)/g, '$1:')}`;
 const vm = (key, more) => device(key, { HostName: 'vdi', SerialNumber: 'VDI-001', ...more });
 
 const SHAPES = {
@@ -29,6 +23,15 @@ const SHAPES = {
     100,
     async (estate, size) => {
       for (let n = 0; n < size; n++) await estate.push('a', [vm(`vm-${n}`, { SerialNumber: `VDI-${n}7` })]);
+    },
+  ],
+  'runs in which a machine has a new key, and software stays on each old one': [
+    50,
+    async (estate, size) => {
+      for (let n = 0; n < size; n++) {
+        const program = software(`db-${n}`, { DisplayLabel: `Oracle ${n}` }, `vm-${n}`);
+        await estate.push('b', [{ key: `vm-${n - 1}`, deleted: true }, vm(`vm-${n}`), program]);
+      }
     },
   ],
   'attributes that a partial update leaves out': [

@@ -23,7 +23,7 @@ export function newClaim(world, source, key, more) {
 }
 
 export function end(world, claim, why) {
-  claim.gone ??= { why, revision: world.revision };
+  claim.gone ??= { why, revision: world.revision, at: world.now };
 }
 
 export function revive(world, claim) {
@@ -70,7 +70,7 @@ export function partAfter(previous, row, reader) {
   const { version } = reader;
   const fields = {};
   for (const [name, field] of Object.entries(previous?.fields ?? {})) {
-    if (reader.writes(name)) fields[name] = { ...field, isCarried: true };
+    if (reader.writes(row.class, name)) fields[name] = { ...field, isCarried: true };
   }
   for (const [name, value] of Object.entries(row.fields)) {
     if (value === null) delete fields[name];
@@ -85,12 +85,13 @@ export const rejectionName = ({ feed, key }) => `${feed} ${key}`;
 
 /** Gives the claim that the row shows to be listed, if any. */
 export function applyRow(world, source, row, reader) {
-  const { rejections, late } = world.sources[source];
+  const { rejections, late, rejected } = world.sources[source];
   const known = claimOf(world, source, row.key);
   const previous = partOf(known, row.feed);
   const hasOtherFamily = known?.parts.length > 0 && known.parts[0].class !== row.class;
   if (row.kind === 'rejected' || (row.kind === 'record' && hasOtherFamily && isLive(known))) {
     if (row.key !== undefined) rejections.set(rejectionName(row), row);
+    rejected.add(`${row.chunk} ${row.line}`);
     return known;
   }
   const times =

@@ -78,19 +78,19 @@ function rowOf(device, { dated, programs }) {
   return fc.tuple(row, at).map(([given, time]) => ({ ...given, at: time }));
 }
 
-function stepsOf(row, sources, decisions) {
+function stepsOf(row, sources, decisions, snapshots = 1) {
   const source = pick(...sources);
   const chunks = (rows) => list(fc.record({ file: pick('one', 'one', 'two'), rows }), 1, 2);
   const unique = fc.uniqueArray(row, { selector: ({ id }) => id, minLength: 2, maxLength: 6 });
   const run = weighted(
     [
-      3,
+      3 * snapshots,
       fc.record({
         snapshot: fc.constant(true),
         chunks: list(fc.record({ file: pick('one', 'two'), rows: unique }), 1, 1),
       }),
     ],
-    [1, fc.record({ snapshot: fc.constant(true), chunks: chunks(list(row, 0, 5)) })],
+    [snapshots, fc.record({ snapshot: fc.constant(true), chunks: chunks(list(row, 0, 5)) })],
     [4, fc.record({ snapshot: fc.constant(false), chunks: chunks(list(row, 1, 4)) })],
   );
   const number = fc.nat(23);
@@ -136,7 +136,8 @@ const styles = [dirtyDevice, tidyDevice(HOSTS), namedDevice, tangledDevice].flat
       { dated: false, programs: 16, decisions: 1 },
       { dated: false, programs: 0, decisions: 3 },
       { dated: true, programs: 2, decisions: 1 },
-    ].map((options) => stepsOf(rowOf(device, options), sources, options.decisions)),
+      { dated: false, programs: 2, decisions: 0, snapshots: 0 },
+    ].map((options) => stepsOf(rowOf(device, options), sources, options.decisions, options.snapshots)),
   ),
 );
 

@@ -24,7 +24,7 @@ const COLUMNS = {
   Owner: 'owner',
 };
 const SOFTWARE_COLUMNS = { DisplayLabel: 'label', InstanceName: 'instance', Owner: 'owner' };
-const { OsName: _, ...withoutOs } = COLUMNS;
+const { OsName: _, Owner: ___, ...withoutOs } = COLUMNS;
 const { SerialNumber: __, ...withoutSerial } = COLUMNS;
 
 const FIRST = { feeds: ['one*', 'two*'], columns: COLUMNS, prefix: '', deletes: true, dates: true, relates: true };
@@ -84,7 +84,8 @@ export function readerOf(name) {
     version: name ?? 'native',
     feeds,
     feedOf: (file) => feeds.find((pattern) => feeds.length === 1 || file.startsWith(pattern.slice(0, -1))),
-    writes: (field) => !name || field in columns || field in SOFTWARE_COLUMNS || (field === 'RunsOn' && relates),
+    writes: (ciClass, field) =>
+      !name || field in (ciClass === 'Device' ? columns : SOFTWARE_COLUMNS) || (field === 'RunsOn' && relates),
     read(row) {
       if (row.id === undefined) return { kind: 'rejected' };
       const key = prefix + row.id;

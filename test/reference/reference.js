@@ -15,7 +15,14 @@ export class Reference {
   mappings = Object.fromEntries(MAPPED.map((source) => [source, 'first']));
 
   constructor() {
-    const empty = () => ({ priority: 100, runs: [], rejections: new Map(), late: new Set(), versions: new Set() });
+    const empty = () => ({
+      priority: 100,
+      runs: [],
+      rejections: new Map(),
+      late: new Set(),
+      rejected: new Set(),
+      versions: new Set(),
+    });
     this.world.sources = Object.fromEntries(Object.keys(settingsOf()).map((source) => [source, empty()]));
   }
 
@@ -35,8 +42,10 @@ export class Reference {
   }
 
   forgetRuns(ids) {
-    for (const source of Object.values(this.world.sources))
+    for (const source of Object.values(this.world.sources)) {
+      source.hasLostRuns ||= source.runs.some(({ id }) => ids.includes(id));
       source.runs = source.runs.filter(({ id }) => !ids.includes(id));
+    }
   }
 
   takeRun(source, run) {
@@ -95,9 +104,25 @@ export class Reference {
     }, needsProof);
   }
 
+  /**
+   * A check of the replay that owes nothing to its rules: the live claims that loading all runs afresh with today's mapping
+   * gives. Nothing, where the manual lets a replay differ from that.
+   */
+  loadedAfresh(source) {
+    const { world } = this;
+    const { runs, late, hasLostRuns } = world.sources[source];
+    const claims = world.claims.filter((claim) => claim.source === source);
+    const hasHistory = claims.some(({ start, gone }) => start || gone?.why === 'expired');
+    if (hasLostRuns || hasHistory || late.size > 0 || runs.some(({ snapshot }) => snapshot)) return undefined;
+    const fresh = { ...new Reference().world, model: world.model };
+    const reader = readerOf(this.mappings[source]);
+    for (const row of runs.flatMap((run) => readingsOf(run, reader))) applyRow(fresh, source, row, reader);
+    return fresh.sources[source].late.size > 0 ? undefined : fresh.claims.filter(isLive);
+  }
+
   removeSource(source) {
     const { world } = this;
-    Object.assign(world.sources[source], { runs: [], rejections: new Map(), retirement: undefined });
+    Object.assign(world.sources[source], { runs: [], hasLostRuns: true, rejections: new Map(), retirement: undefined });
     this.#job(() => {
       for (const claim of world.claims.filter((one) => one.source === source)) {
         end(world, claim, 'removed');

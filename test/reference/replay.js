@@ -1,4 +1,5 @@
 // A replay after an edit of the mapping, key by key. One with no edit does nothing at all, so it is not here.
+import { isAnotherThing } from '../../dist/agent/identity/key-reuse.js';
 import {
   claimOf,
   end,
@@ -9,6 +10,7 @@ import {
   newClaim,
   partAfter,
   partOf,
+  plainPart,
   readingsOf,
   rejectionName,
   revive,
@@ -61,15 +63,19 @@ export function replay(world, source, reader) {
 
 /** Gives the rows that list the key. */
 function rebuild(world, source, rows, reader, scope) {
-  const { rejections, late } = world.sources[source];
+  const { rejections, late, rejected } = world.sources[source];
   const stored = claimOf(world, source, rows[0].key);
-  const isRemapped = stored?.parts.some(({ version }) => version !== reader.version);
+  const isRemapped = stored?.parts.some(({ fields: { RunsOn, ...values }, version }) =>
+    [version, ...Object.values(values).map((value) => value.version)].some((other) => other !== reader.version),
+  );
   const isOpen = !stored?.parts.length || isRemapped;
   const oldDeletion = stored?.deletion && !scope.wasRead(stored.deletion.chunk) ? stored.deletion : undefined;
   const listing = [];
   const rejectedIn = {};
   let [parts, voidBefore] = [[], 0];
-  let [deletion, start, ciClass, isApplied] = [];
+  let [deletion, start, ciClass, isApplied, hasNewRow, isNewThing] = [];
+  const isAfterItsEnd = ({ chunk }) => Math.floor(chunk / 1000) > stored.gone?.at;
+  const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
   const earlierValues = ({ feed, class: given, key }) => {
     const part = partOf(stored, feed);
@@ -80,25 +86,25 @@ function rebuild(world, source, rows, reader, scope) {
       chunk >= voidBefore &&
       !scope.wasReplayed(chunk) &&
       (version === reader.version || (!scope.complete.includes(feed) && (isCarried || !wasSentAgain)));
-    return { fields: Object.fromEntries(Object.entries(part.fields).filter(lasts)) };
+    return { ...part, observedAt: undefined, fields: Object.fromEntries(Object.entries(part.fields).filter(lasts)) };
   };
 
   const firstRow = stored?.start;
   const hasFirstRow = rows.some(({ chunk, line }) => chunk === firstRow?.chunk && line === firstRow.line);
   const isFormer = ({ chunk, line }) =>
-    stored?.gone?.why === 'expired' ||
-    chunk < firstRow?.chunk ||
-    (chunk === firstRow?.chunk && (!hasFirstRow || line < firstRow.line));
+    stored?.gone?.why === 'expired'
+      ? !isAfterItsEnd({ chunk })
+      : chunk < firstRow?.chunk || (chunk === firstRow?.chunk && (!hasFirstRow || line < firstRow.line));
 
   for (const row of rows) {
     const name = rejectionName(row);
     const own = parts.find(({ feed }) => feed === row.feed);
-    const liveClass = isOpen ? parts[0]?.class : stored.parts[0].class;
+    const liveClass = isOpen || isAfterItsEnd(row) ? parts[0]?.class : stored.parts[0].class;
     const isLate =
       row.kind === 'record'
         ? isOlder(row, own?.observedAt, deletion?.observedAt, oldDeletion?.observedAt)
         : isOlder(row, ...parts.map((part) => part.observedAt));
-    const isConflict = row.kind === 'record' && liveClass && liveClass !== row.class && !late.has(rowName(row));
+    const isConflict = row.kind === 'record' && liveClass && liveClass !== row.class && !wasLate(row);
     if (isFormer(row)) {
       if (!row.counts) continue;
       if (scope.rejections.has(name)) rejections.set(name, scope.rejections.get(name));
@@ -108,8 +114,8 @@ function rebuild(world, source, rows, reader, scope) {
       rejections.set(name, row);
       rejectedIn[row.feed] = row.run;
       listing.push(row);
-    } else if (isLate || late.has(rowName(row))) {
-      late.add(rowName(row));
+    } else if (isLate || wasLate(row)) {
+      late.add(rowName(row) + reader.version);
       if (row.counts) listing.push(row);
     } else {
       isApplied = true;
@@ -119,9 +125,14 @@ function rebuild(world, source, rows, reader, scope) {
         if (row.observedAt > (deletion?.observedAt ?? 0)) deletion = row;
         continue;
       }
-      const isNewThing = (ciClass && ciClass !== row.class) || (isOpen && own && isAnother(world, own, row));
-      if (isNewThing) [parts, voidBefore, start] = [[], Infinity, { chunk: row.chunk, line: row.line }];
-      const part = partAfter((!isNewThing && own) || earlierValues(row), row, reader);
+      const isNewRow = rejected.has(`${row.chunk} ${row.line}`);
+      hasNewRow ||= isNewRow;
+      const comparable = own ? (isOpen || hasNewRow) && own : isNewRow && earlierValues(row);
+      const changesHands = (ciClass && ciClass !== row.class) || (comparable && isAnother(world, comparable, row));
+      const begins = changesHands || (stored?.gone?.why === 'expired' && !start);
+      isNewThing ||= changesHands;
+      if (begins) [parts, voidBefore, start] = [[], Infinity, { chunk: row.chunk, line: row.line }];
+      const part = partAfter((!begins && own) || earlierValues(row), row, reader);
       parts = [...parts.filter((other) => other !== own), part];
       ciClass = row.class;
       listing.push(row);
@@ -129,7 +140,11 @@ function rebuild(world, source, rows, reader, scope) {
   }
   if (!isApplied) return listing;
 
-  const isReplaced = ciClass && stored?.parts.length > 0 && stored.parts[0].class !== ciClass;
+  const differs = (old) => parts.some((part) => isAnotherThing(world.model, plainPart(old), plainPart(part)));
+  const isReplaced =
+    ciClass &&
+    stored?.parts.length > 0 &&
+    (stored.parts[0].class !== ciClass || (isNewThing && (!isRemapped || stored.parts.some(differs))));
   const earlier =
     stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
   for (const part of isRemapped ? [] : parts) part.observedAt ??= partOf({ parts: earlier }, part.feed)?.observedAt;

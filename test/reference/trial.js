@@ -3,6 +3,7 @@ import { findInconsistencies } from '../../dist/agent/state/consistency.js';
 import { UsageError } from '../../dist/agent/support/errors.js';
 import { toJsonLines } from '../support/command.js';
 import { DAY, refOf } from '../support/estate.js';
+import { plainPart } from './claims.js';
 import { compareWithReference, reviewOf } from './compare.js';
 import { START } from './histories.js';
 import { ciOf } from './identification.js';
@@ -73,8 +74,15 @@ class Trial {
 
   async replay({ source }) {
     const call = async () => requireSum(await this.agent.replay(source));
-    await (this.reference.isSameMapping(source) ? this.#changingNothing(call) : call());
+    const isSame = this.reference.isSameMapping(source);
+    const afresh = isSame ? undefined : this.reference.loadedAfresh(source);
+    await (isSame ? this.#changingNothing(call) : call());
     this.reference.replay(source);
+    for (const { key, parts } of afresh ?? []) {
+      const claim = await this.agent.read((state) => state.claims.require(state.claimIdOf({ source, key })));
+      const valuesIn = (all) => parts.map(({ feed }) => all.find((part) => part.feed === feed)?.attributes);
+      assert.deepEqual([key, claim.gone, valuesIn(claim.parts)], [key, undefined, valuesIn(parts.map(plainPart))]);
+    }
   }
 
   async applyModel({ model = this.modelFile }) {

@@ -13,6 +13,14 @@ export const software = (key, attributes, host) => ({
   relations: host === undefined ? undefined : [{ type: 'RunsOn', key: host }],
 });
 
+export const many = (count, make) => Array.from({ length: count }, (_, n) => make(n));
+
+export const mac = (n) =>
+  `b0:26:28:${n
+    .toString(16)
+    .padStart(6, '0')
+    .replace(/(..)(?=.)/g, '$1:')}`;
+
 export const refOf = ({ source, key }) => `${source}:${key}`;
 
 export const DAY = 86_400_000;

@@ -47,7 +47,7 @@ export function createMappedReader(mapping: Mapping, settings = DEFAULT_READING)
   const facts = {
     version: mapping.version,
     feeds: mapping.feeds.map(({ pattern }) => pattern),
-    outputs: mapping.feeds.map(({ output }) => output),
+    outputs: mapping.feeds.flatMap(({ outputs }) => outputs),
   };
   const { dateOrder, decimalMark, timeZone } = settings;
   const conventions = { dateOrder, decimalMark, timeZone };

@@ -51,7 +51,7 @@ export function createStreamReader({ settings, model, variant, rowsOf, format }:
     files: mapping?.files ?? [],
     version: digest(JSON.stringify([mapping?.version ?? NATIVE, conventions, variant])),
     feeds,
-    outputs: mapping?.feeds.map(({ output }) => output) ?? [],
+    outputs: mapping?.feeds.flatMap(({ outputs }) => outputs) ?? [],
     feedFor,
     async feedsOf(run) {
       const spokenFor = new Set<string>();

@@ -31,7 +31,7 @@ export function createTopologyReader(mapping: Mapping): RunReader {
   return {
     version: digest(`ucmdb ${REVISION} ${mapping.version}`),
     feeds,
-    outputs: mapping.feeds.map(({ output }) => output),
+    outputs: mapping.feeds.flatMap(({ outputs }) => outputs),
 
     async feedsOf(run) {
       const { results } = await outlineOf(run, mapping);
