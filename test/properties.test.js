@@ -33,7 +33,7 @@ function property(name, arbitraries, check) {
   });
 }
 
-const countsOf = ({ warnings, targets, items, dryRun, ...counts }) => counts;
+const countsOf = ({ warnings, targets, items, files, dryRun, ...counts }) => counts;
 
 property(
   'record order and chunk size do not matter',
