@@ -10,6 +10,7 @@ import { State } from '../state/state.js';
 import { LevelStore } from '../state/store.js';
 import { BridgeError, UsageError } from '../support/errors.js';
 import type { Log } from '../support/log.js';
+import { POSITION } from '../targets/file/file-target.js';
 import { syncFolder } from './backup-file.js';
 import { decode, type Entry } from './format.js';
 import { type Overtaken, reconcileStreams } from './reconcile-streams.js';
@@ -126,6 +127,7 @@ async function adapt(config: Config, draft: string, formerSecrets: string, { log
     // It first finishes a job that the backup caught under way.
     return await agent.workshop.exclusively(async ({ store }) => {
       await moveChannelSecrets(new State(store), formerSecrets, new DataFolder(config.dataDir).secrets);
+      await forgetAbsentFolders(new State(store), config);
       const overtaken = await reconcileStreams(agent, config, skipTargets);
       // Earlier releases backed up without a check.
       const [problem] = await findInconsistencies(new State(store));
@@ -136,6 +138,14 @@ async function adapt(config: Config, draft: string, formerSecrets: string, { log
   } finally {
     await agent.close();
   }
+}
+
+/** On a new machine a file target must make its folder again, which it does only where it has never written. */
+async function forgetAbsentFolders(state: State, { targets }: Config): Promise<void> {
+  for (const [name, target] of Object.entries(targets)) {
+    if (target.type === 'file' && !existsSync(dirname(target.path))) state.targetNotes(name).delete(POSITION);
+  }
+  await state.commit();
 }
 
 async function moveChannelSecrets(state: State, from: string, to: string): Promise<void> {

@@ -33,6 +33,7 @@ const HOP_BY_CODE: Record<string, Hop> = {
   STORE_FORMAT: 'version',
   RESTORE_UNFINISHED: 'files',
   STORE_DAMAGED: 'files',
+  FOLDER_GONE: 'files',
   WEAK_TOKEN: 'files',
 };
 

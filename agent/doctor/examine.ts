@@ -17,6 +17,7 @@ import { EventState } from '../state/event-state.js';
 import type { ChannelRecord } from '../state/records.js';
 import { State } from '../state/state.js';
 import type { Reader } from '../state/store.js';
+import { POSITION, type Position, requireFolderOf } from '../targets/file/file-target.js';
 import { createTarget, type TargetSettings } from '../targets/kinds.js';
 import { probeSmax } from '../targets/smax/probe.js';
 import { type Check, runCheck, skipped } from './check.js';
@@ -29,16 +30,22 @@ export interface Stored {
   channels: Map<string, ChannelRecord>;
   /** Of the listeners' URLs, whose paths may hold tokens. */
   origins: Set<string>;
+  /** By target, the file that it has written to. */
+  writtenPaths: Map<string, string>;
   troubles: KnownTrouble[];
 }
 
 export async function storedIn(store: Reader | undefined, config: Config): Promise<Stored> {
-  const stored: Stored = { channels: new Map(), origins: new Set(), troubles: [] };
+  const stored: Stored = { channels: new Map(), origins: new Set(), writtenPaths: new Map(), troubles: [] };
   if (!store) return stored;
   stored.troubles = await storedTroubles(store, config);
   for await (const [name, record] of new State(store).channels.entries()) stored.channels.set(name, record);
   for await (const [, { callback }] of new EventState(store).listeners.entries()) {
     stored.origins.add(new URL(callback).origin);
+  }
+  for (const name of Object.keys(config.targets)) {
+    const position = new State(store).targetNotes(name).get(POSITION) as Position | undefined;
+    if (position) stored.writtenPaths.set(name, position.path);
   }
   return stored;
 }
@@ -79,7 +86,7 @@ export async function examine(config: Config, stored: Stored, { isDaemon }: { is
 const isBelow = (path: (string | number)[], place: string): boolean =>
   path.some((_, depth) => path.slice(0, depth + 1).join('.') === place);
 
-function probesOf(config: Config, { channels, origins }: Stored): [place: string, Probe][] {
+function probesOf(config: Config, { channels, origins, writtenPaths }: Stored): [place: string, Probe][] {
   const { folder, events, escalation } = config;
   const probes = new Map<string, Probe>();
   for (const [name, settings] of Object.entries(config.sources)) {
@@ -93,7 +100,7 @@ function probesOf(config: Config, { channels, origins }: Stored): [place: string
     );
   }
   for (const [name, settings] of Object.entries(config.targets)) {
-    probes.set(`targets.${name}`, (context) => probeTarget(name, settings, context));
+    probes.set(`targets.${name}`, (context) => probeTarget(name, settings, writtenPaths.get(name), context));
   }
   const { bus, callbacks } = events;
   if (bus) {
@@ -130,10 +137,16 @@ async function probeSource(name: string, settings: SourceSettings, config: Confi
   }
 }
 
-async function probeTarget(name: string, settings: TargetSettings, context: ProbeContext) {
+async function probeTarget(
+  name: string,
+  settings: TargetSettings,
+  writtenPath: string | undefined,
+  context: ProbeContext,
+) {
   await (await createTarget(name, settings, context.model)).close();
   switch (settings.type) {
     case 'file':
+      if (writtenPath === settings.path) requireFolderOf(settings.path);
       return probeJournal(settings.path);
     case 'kafka':
       return probeKafka(settings, context, { writes: settings.topic });

@@ -19,7 +19,14 @@ export interface KnownTrouble {
   forbidsProbe?: boolean;
 }
 
-const UNSEEN_BY_PROBES = ['ALL_REJECTED', 'FILES_FAILED', 'FOLDER_UNREADABLE', 'FOLDER_HANGS', 'TARGET_HANGS'];
+const UNSEEN_BY_PROBES = [
+  'ALL_REJECTED',
+  'FILES_FAILED',
+  'FOLDER_UNREADABLE',
+  'FOLDER_HANGS',
+  'TARGET_HANGS',
+  'FOREIGN_LINES',
+];
 
 /** Of the sources and targets that are not paused. */
 export async function storedTroubles(store: Reader, config: Config): Promise<KnownTrouble[]> {

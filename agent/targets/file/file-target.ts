@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { z } from 'zod';
@@ -7,15 +8,16 @@ import { linesOf } from '../../support/lines.js';
 import { parseJsonOrNot } from '../../support/parse-json.js';
 import { changeText, OUTCOMES, operationFor, type Sent } from '../change.js';
 import type { Ledger, Outcome, Target, TargetSession } from '../target.js';
+import { refuseForeignLines } from './foreign-lines.js';
 import type { FileTargetSettings } from './settings.js';
 
 /** How much of which file is accounted for in the bindings. */
-interface Position {
+export interface Position {
   path: string;
   offset: number;
 }
 
-const POSITION = 'position';
+export const POSITION = 'position';
 const LINE_START = '{"op":"';
 
 const writtenLine = z.object({
@@ -34,10 +36,20 @@ export function createFileTarget({ path }: FileTargetSettings): Target<Sent> {
   };
 }
 
+/** For a path that has been written to. Made anew, a folder that has vanished with its share would hide our lines. */
+export function requireFolderOf(path: string): void {
+  if (existsSync(dirname(path))) return;
+  throw new BridgeError(`Cannot write to ${path}: its folder is gone.`, {
+    code: 'FOLDER_GONE',
+    hint: 'Mount its share again or, if the folder was deleted on purpose, create it.',
+  });
+}
+
 async function namingFile<T>(path: string, act: () => Promise<T>): Promise<T> {
   try {
     return await act();
   } catch (cause) {
+    if (cause instanceof BridgeError) throw cause;
     throw new BridgeError(`Cannot write to ${path}: ${messageOf(cause)}.`, { code: 'FILE_TARGET', cause });
   }
 }
@@ -54,7 +66,8 @@ class Journal implements TargetSession {
   }
 
   static async open(path: string, ledger: Ledger<Sent>): Promise<Journal> {
-    await mkdir(dirname(path), { recursive: true });
+    if (ledger.note<Position>(POSITION)?.path === path) requireFolderOf(path);
+    else await mkdir(dirname(path), { recursive: true });
     const journal = new Journal(await open(path, 'a+', 0o640), path, ledger);
     try {
       await journal.#recover();
@@ -105,6 +118,7 @@ class Journal implements TargetSession {
     if (!stats.isFile()) throw new Error('it is not a regular file');
     const { size } = stats;
     const known = this.#ledger.note<Position>(POSITION);
+    if (!known) await refuseForeignLines(this.#path, this.#ledger);
     const last = size === 0 ? '\n' : (await this.#file.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString();
     if (known?.path === this.#path && known.offset === size && last === '\n') return;
     let tail = '';
