@@ -2,7 +2,6 @@ import { EventEmitter, setMaxListeners } from 'node:events';
 import { Staging } from '../../staging/staging.js';
 import type { CompleteRun, Run, Timestamp } from '../../staging/types.js';
 import { type Config, requireResolved } from '../config/load-config.js';
-import type { RunReader } from '../sources/source.js';
 import type { Job } from '../state/job.js';
 import type { Failure } from '../state/records.js';
 import { State } from '../state/state.js';
@@ -26,6 +25,7 @@ import { DataFolder } from './data-folder.js';
 import { closeParts, createParts, type Parts, readModel, type TargetSlot } from './parts.js';
 import { Room } from './room.js';
 import type { SourceSlot } from './source-slot.js';
+import { UnreadableRuns } from './unreadable-runs.js';
 
 /** After so many milliseconds, a daemon lets others have the store before it takes the next run. */
 const SLICE = 1000;
@@ -77,8 +77,7 @@ export class Agent extends EventEmitter<AgentEvents> {
   readonly targets: Parts['targets'];
   readonly workshop: Workshop;
   readonly channels: Channels;
-  /** The run that each stuck source could not read, and with which reader. */
-  readonly unreadable = new Map<string, { run: CompleteRun; error: UnreadableRun; reader: RunReader }>();
+  readonly unreadable: UnreadableRuns = new UnreadableRuns(this);
   /** How each background task ended when this process last ran it: with this error, or with none. */
   readonly taskFailures = new Map<string, string | undefined>();
   readonly callers = new RightOfWay();
@@ -277,17 +276,12 @@ export class Agent extends EventEmitter<AgentEvents> {
     return takeStaged(context, {
       staging: this.staging,
       readerOf,
-      isStuck: (source) => {
-        const stuck = this.unreadable.get(source);
-        if (stuck?.reader === readerOf(source) && !this.staging.run(stuck.run.id)?.discarded) return true;
-        this.unreadable.delete(source);
-        return false;
-      },
+      isStuck: (run) => this.unreadable.isSkipped(run),
       shouldYield: () => performance.now() > deadline,
       onRun: (run, job) => this.emit('run', run, job),
       onUpkeep: (job) => this.emit('upkeep', job),
-      onUnreadable: (run, error) => {
-        this.unreadable.set(run.source, { run, error, reader: readerOf(run.source) });
+      onUnreadable: async (run, error) => {
+        await this.unreadable.note(run, error);
         this.emit('unreadable', run, error);
       },
     });

@@ -44,6 +44,11 @@ export class SourceSlot {
     return this.#source;
   }
 
+  /** Changes with the reader, and whenever one of the source's files is saved. */
+  get version(): string {
+    return `${this.#source.reader().version}\n${this.#stamps}`;
+  }
+
   /** Aborted when the daemon must look anew at what to serve, and whether. */
   get interrupted(): AbortSignal {
     return this.#interruption.signal;

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { isLocked } from '../../staging/open-level.js';
+import type { Staging } from '../../staging/staging.js';
 import { callDaemon } from '../api/client.js';
 import type { Config } from '../config/load-config.js';
 import { DataFolder } from '../daemon/data-folder.js';
@@ -7,6 +8,7 @@ import { systemCodeOf } from '../http/errors.js';
 import type { LevelStore } from '../state/store.js';
 import { type Check, checkStore, skipped } from './check.js';
 import { examine, storedIn } from './examine.js';
+import { stuckSources } from './known-troubles.js';
 import { verifyClosedStores } from './verify-stores.js';
 
 export interface Diagnosis {
@@ -30,8 +32,9 @@ export async function diagnose(config: Config): Promise<Diagnosis> {
     let obstacle = stores.every((store) => statSync(store).uid === process.getuid?.())
       ? undefined
       : 'Another user owns it';
-    const readStored = async (store: LevelStore) => {
+    const readStored = async (store: LevelStore, staging?: Staging) => {
       stored = await storedIn(store, config);
+      if (staging) stored.troubles.push(...(await stuckSources(store, staging, config)));
     };
     const verify = async () => {
       if (!obstacle && folder.daemon() && (await folder.isInUse())) obstacle = IN_USE;

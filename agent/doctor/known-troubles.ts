@@ -1,11 +1,16 @@
+import type { Staging } from '../../staging/staging.js';
 import type { Config } from '../config/load-config.js';
 import type { Agent } from '../daemon/agent.js';
+import { readModel } from '../daemon/parts.js';
+import { findStuckRun } from '../daemon/unreadable-runs.js';
 import { failuresOfSource } from '../monitoring/source-failures.js';
 import { SET_ASIDE, workSetAside } from '../monitoring/tasks.js';
 import { findTroubles } from '../monitoring/troubles.js';
-import type { SourceSettings } from '../sources/kinds.js';
+import { createSource, type SourceSettings } from '../sources/kinds.js';
 import { State } from '../state/state.js';
 import type { Reader } from '../state/store.js';
+import { describeError } from '../support/errors.js';
+import { redact } from '../support/secrets.js';
 import { type Check, REMEDIES } from './check.js';
 
 /** What the agent's own work has shown to be wrong. */
@@ -28,13 +33,19 @@ const UNSEEN_BY_PROBES = [
   'FOREIGN_LINES',
 ];
 
-/** Of the sources and targets that are not paused. */
-export async function storedTroubles(store: Reader, config: Config): Promise<KnownTrouble[]> {
-  const state = new State(store);
+/** Created channels are among them, without settings. */
+async function sourcesIn(state: State, config: Config): Promise<Map<string, SourceSettings | undefined>> {
   const sources = new Map<string, SourceSettings | undefined>(Object.entries(config.sources));
   for await (const [name, { kind }] of state.channels.entries()) {
     if (kind === 'created' && !sources.has(name)) sources.set(name, undefined);
   }
+  return sources;
+}
+
+/** Of the sources and targets that are not paused. */
+export async function storedTroubles(store: Reader, config: Config): Promise<KnownTrouble[]> {
+  const state = new State(store);
+  const sources = await sourcesIn(state, config);
   const failures = [
     ...[...sources].flatMap(([name, settings]) => {
       const found = state.sourcePauses.get(name) === undefined ? failuresOfSource(store, name, settings) : [];
@@ -52,6 +63,23 @@ export async function storedTroubles(store: Reader, config: Config): Promise<Kno
   });
   const message = await workSetAside(state);
   return message ? [...troubles, { place: `tasks.${SET_ASIDE}`, message, failsCheck: true }] : troubles;
+}
+
+/** For when no daemon runs, which has these among its `liveTroubles`. */
+export async function stuckSources(store: Reader, staging: Staging, config: Config): Promise<KnownTrouble[]> {
+  const state = new State(store);
+  const troubles: KnownTrouble[] = [];
+  for (const [name, settings] of await sourcesIn(state, config)) {
+    const create = async () => settings && createSource(name, settings, readModel(config), config.folder);
+    const stuck = await findStuckRun(state, staging, name, async (use) => {
+      // A source that cannot be made fails its own check.
+      const source = await create().catch(() => undefined);
+      await use(source?.reader()).finally(() => source?.close());
+    });
+    if (stuck)
+      troubles.push({ place: `sources.${name}`, message: redact(describeError(stuck.error)), failsCheck: true });
+  }
+  return troubles;
 }
 
 /** Those that only a running agent can tell. */

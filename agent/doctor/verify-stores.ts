@@ -16,10 +16,10 @@ export async function verifyOpenStores(agent: Agent): Promise<string> {
   return SOUND;
 }
 
-/** The same where no agent runs. `visit` gets the open state store. Rejects with LevelDB's lock error if it is in use. */
+/** The same where no agent runs. `visit` gets the open stores. Rejects with LevelDB's lock error if it is in use. */
 export async function verifyClosedStores(
   folder: DataFolder,
-  visit?: (store: LevelStore) => Promise<unknown>,
+  visit?: (store: LevelStore, staging?: Staging) => Promise<unknown>,
 ): Promise<string> {
   await folder.verify();
   if (!holdsDatabase(folder.state)) return 'There is none yet.';
@@ -30,7 +30,7 @@ export async function verifyClosedStores(
     const state = new State(store);
     const isMidway = state.job !== undefined;
     await verifyContents(folder, isMidway ? undefined : state, staging);
-    await visit?.(store);
+    await visit?.(store, staging);
     return isMidway
       ? 'Its files are whole. The CIs are not checked, since the next command has a job to finish.'
       : SOUND;

@@ -137,6 +137,7 @@ export const mappingOperations = {
         await takeStaged(context, {
           staging,
           readerOf: (source) => readers.get(source) ?? agent.source(source).source.reader(),
+          isStuck: (run) => !readers.has(run.source) && agent.unreadable.isSkipped(run),
           onRun: (_, job) => jobs.push(job),
           onUnreadable() {},
         });

@@ -11,7 +11,7 @@ import type { Job } from '../state/job.js';
 import { State } from '../state/state.js';
 import { BridgeError, UsageError } from '../support/errors.js';
 import type { SyncContext } from '../sync/context.js';
-import { takeStaged } from '../sync/take-staged.js';
+import { nextRun, takeStaged } from '../sync/take-staged.js';
 import type { CiDiff } from './ci-diff.js';
 import { type Call, operation } from './operation.js';
 import { rehearse, withScratchStaging } from './rehearse.js';
@@ -88,6 +88,7 @@ async function realPush(agent: Agent, slot: SourceSlot, call: Call<CiDiff>, ask:
       slot.turns.take(() => agent.noteOutcome(source, (state) => state.sourceFailures, stage, { byHand: true })),
     ]);
     if (asked.status === 'rejected' && asked.reason instanceof UsageError && staged.size === 0) throw asked.reason;
+    agent.unreadable.retry(source);
     // Even if the source failed: what it did stage, and what a kill left undone, still goes out.
     await agent.catchUp();
     const targets = await deliverAll(agent);
@@ -126,8 +127,8 @@ const behind = ({ message, code, hint }: BridgeError) =>
 function dryPush(agent: Agent, slot: SourceSlot, context: SyncContext, ask: Ask): Promise<Job[]> {
   const { name: source } = slot;
   return withScratchStaging(agent, async (staging) => {
-    for await (const run of agent.staging.runsAfter(source, new State(context.store).source(source).cursor)) {
-      if (run.discarded) continue;
+    const run = await nextRun(agent.staging, source, new State(context.store).source(source).cursor);
+    if (run) {
       const hint = `Mend the mapping, or give it up with "staging discard ${run.id}".`;
       throw new BridgeError(`A real run would wait behind run ${run.id}, which has not taken effect.`, {
         code: 'SOURCE_WAITS',

@@ -49,7 +49,13 @@ export function rehearse(agent: Agent, call: Call<CiDiff>, work: Work): Promise<
       const readerOf = (source: string) => agent.source(source).source.reader();
       await takeStaged(
         { ...base, store: caughtUp },
-        { staging: agent.staging, readerOf, onRun() {}, onUnreadable() {} },
+        {
+          staging: agent.staging,
+          readerOf,
+          isStuck: (run) => agent.unreadable.isSkipped(run),
+          onRun() {},
+          onUnreadable: (run, error) => agent.unreadable.note(run, error),
+        },
       );
       return withOverlay(agent, caughtUp, async (store) => {
         const changed = new IdSet();

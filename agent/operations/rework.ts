@@ -14,6 +14,7 @@ export const replay = operation(sourceInput, async (agent, input, call: Call<CiD
   const slot = await currentSource(agent, input.source);
   // A replay is asked for after an edit, so going on with the mapping from before it would only mislead.
   if (slot.brokenEdit) throw new UsageError(slot.brokenEdit, { code: 'INVALID_FILES' });
+  if (!input.dryRun) agent.unreadable.retry(input.source);
   const from = { staging: agent.staging, reader: slot.source.reader() };
   return perform(agent, input, call, async (context) => [await replaySource(context, from, input.source)]);
 });

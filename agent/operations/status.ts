@@ -33,12 +33,12 @@ export const factsOf = async ({ store, signal }: Agent, { name, source }: Source
 async function sourceStatus(agent: Agent, state: State, name: string) {
   const slot = agent.source(name);
   const { lastRun } = state.source(name);
-  const stuck = agent.unreadable.get(name);
   const pausedSince = agent.pausedSince(name);
-  const [records, waiting, details] = await Promise.all([
+  const [records, waiting, details, stuck] = await Promise.all([
     countListed(state, name),
     countWaiting(agent, state, name, MOST_COUNTED.runs),
     factsOf(agent, slot),
+    agent.unreadable.find(name),
   ]);
   return {
     name,

@@ -160,6 +160,19 @@ export interface Failure {
   isCheck?: boolean;
 }
 
+/** Why a run could not be read when that was last tried. */
+export interface ReadFailure {
+  run: Timestamp;
+  at: number;
+  message: string;
+  code: string;
+  hint?: string;
+  /** A digest of the mapping and the model that it was tried with. */
+  version: string;
+  /** With that version. */
+  attempts: number;
+}
+
 /** What `channel create` made, with its settings as they were given, or a channel of the configuration that was deleted. */
 export type ChannelRecord = { kind: 'created'; at: number; settings: Record<string, Value> } | { kind: 'deleted' };
 

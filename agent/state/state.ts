@@ -21,6 +21,7 @@ import type {
   OutboxPage,
   Placement,
   Postponed,
+  ReadFailure,
   Rejection,
   ReviewItem,
   RunEffect,
@@ -92,6 +93,8 @@ export class State {
   readonly sources: Table<string, SourceProgress>;
   readonly retirements: Table<string, HeldRetirement>;
   readonly sourceFailures: Table<string, Failure>;
+  /** By source. One whose run waits no more means nothing. */
+  readonly readFailures: Table<string, ReadFailure>;
   /** Since when. */
   readonly sourcePauses: Table<string, number>;
   readonly channels: Table<string, ChannelRecord>;
@@ -131,6 +134,7 @@ export class State {
     this.sources = this.#named('source/');
     this.retirements = this.#named('retirement/');
     this.sourceFailures = this.#named('source-failure/');
+    this.readFailures = this.#named('read-failure/');
     this.sourcePauses = this.#named('source-pause/');
     this.channels = this.#named('channel/');
     this.targets = this.#named('target/');

@@ -12,12 +12,12 @@ export interface StagedInput {
   readerOf(source: string): RunReader;
   /** Where to start in `staging`, if not at each source's cursor. */
   after?: Timestamp;
-  /** True for a source that is known to be unable to go on. */
-  isStuck?(source: string): boolean;
+  /** True for a run that is known to be unreadable. It is not tried, and its source waits. */
+  isStuck?(run: CompleteRun): boolean;
   /** Asked after each run. True leaves the rest to the next call. */
   shouldYield?(): boolean;
   onRun(run: CompleteRun, job: Job): void;
-  onUnreadable(run: CompleteRun, error: UnreadableRun): void;
+  onUnreadable(run: CompleteRun, error: UnreadableRun): void | Promise<void>;
   onUpkeep?(job: Job): void;
 }
 
@@ -30,11 +30,8 @@ export async function takeStaged(context: SyncContext, input: StagedInput): Prom
   const next = new Map<string, CompleteRun>();
   const lookAhead = async (source: string, after: Timestamp) => {
     next.delete(source);
-    for await (const run of staging.runsAfter(source, after)) {
-      if (run.discarded) continue;
-      next.set(source, run);
-      return;
-    }
+    const run = await nextRun(staging, source, after);
+    if (run && !input.isStuck?.(run)) next.set(source, run);
   };
   const upkeep = (job: Job | undefined) => job && input.onUpkeep?.(job);
 
@@ -42,7 +39,7 @@ export async function takeStaged(context: SyncContext, input: StagedInput): Prom
   const horizon = staging.latest;
   const state = new State(context.store);
   for (const source of context.sources.keys()) {
-    if (!input.isStuck?.(source)) await lookAhead(source, input.after ?? state.source(source).cursor);
+    await lookAhead(source, input.after ?? state.source(source).cursor);
   }
   upkeep(await alignStandings(context, new Set(next.keys())));
   for (let run = earliest(next); run && run.end <= horizon; run = earliest(next)) {
@@ -53,12 +50,18 @@ export async function takeStaged(context: SyncContext, input: StagedInput): Prom
     } catch (error) {
       if (!(error instanceof UnreadableRun)) throw error;
       next.delete(run.source);
-      input.onUnreadable(run, error);
+      await input.onUnreadable(run, error);
     }
   }
   upkeep(await alignStandings(context, new Set(next.keys())));
   upkeep(await expireClaims(context));
   return horizon;
+}
+
+/** The source's first run after `after` that has not been discarded. */
+export async function nextRun(staging: Staging, source: string, after: Timestamp): Promise<CompleteRun | undefined> {
+  for await (const run of staging.runsAfter(source, after)) if (!run.discarded) return run;
+  return undefined;
 }
 
 const earliest = (runs: Map<string, CompleteRun>): CompleteRun | undefined =>

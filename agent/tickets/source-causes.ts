@@ -6,6 +6,7 @@ import { isoTime } from '../operations/operation.js';
 import { lossesIn } from '../sources/kafka/losses.js';
 import type { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
+import { nextRun } from '../sync/take-staged.js';
 import { type Cause, trackedCause } from './cause.js';
 
 const HOUR = 3_600_000;
@@ -56,18 +57,17 @@ function failure(agent: Agent, source: string): Cause | undefined {
     : { ...cause, name: `Source ${source} is failing`, severity: 'Major' };
 }
 
-/** A process learns that a run is unreadable only by trying it. Until then, the run that is still first in line tells. */
 async function stuckRun(agent: Agent, state: State, source: string): Promise<Cause | undefined> {
-  const tried = agent.unreadable.get(source);
-  const run = tried?.run.id ?? trackedCause(agent, 'source-stuck', source)?.run;
+  const name = `Source ${source} is stuck on a run that it cannot read`;
+  const cause = { kind: 'source-stuck', name, severity: 'Major' } as const;
+  const stuck = await agent.unreadable.find(source);
+  if (stuck) return { ...cause, description: describeError(stuck.error), run: stuck.run.id };
+  // Release 0.1.0 kept only the ticket. That stands until its run has been tried.
+  const run = trackedCause(agent, 'source-stuck', source)?.run;
   if (run === undefined) return undefined;
-  for await (const waiting of agent.staging.runsAfter(source, state.source(source).cursor)) {
-    if (waiting.discarded) continue;
-    if (waiting.id !== run) break;
-    const name = `Source ${source} is stuck on a run that it cannot read`;
-    return { kind: 'source-stuck', name, description: tried && describeError(tried.error), severity: 'Major', run };
-  }
-  return undefined;
+  return (await nextRun(agent.staging, source, state.source(source).cursor))?.id === run
+    ? { ...cause, run }
+    : undefined;
 }
 
 function brokenEdit(agent: Agent, source: string): Cause | undefined {
