@@ -12,9 +12,12 @@ export interface PagingMarks {
 
 // These match names in lower case, without punctuation: `@odata.nextLink` is `odatanextlink`.
 const LINK =
-  /^(odata)?(next|prev|previous)(page|records)?(link|url|uri|href|token|cursor|marker|offset|key|number)?$|^(continue|continuation(token)?|skiptoken|lastevaluatedkey)$/;
+  /^(odata)?(next|prev|previous)(page|records)?(link|url|uri|href|token|cursor|marker|offset|start|key|number)?$|^(continue|continuation(token)?|skiptoken|lastevaluatedkey)$/;
 const MORE =
   /^(has(more|next|previous|prev)(pages?|results|items|records|data)?|more(results|records)?|(is|result)?truncated)$/;
+const LAST = /^(islast|(is)?(last|final)page)$/;
+/** Some APIs give one with their last page too, and then say that it is the last. */
+const CURSOR = /^((after)?cursor|scrollid)$/;
 const PAGE_COUNT = /^(totalpages|pagecount|lastpage|pages)$/;
 const OFFSET = /^(offset|startat|skip)$/;
 const TOTAL = /^(total(count|size|results|records|items|elements|entries|rows)?|recordstotal|odatacount)$/;
@@ -26,12 +29,20 @@ const MAX_TOTALS = 10;
 
 const plain = (field: string): string => field.toLowerCase().replace(/[^a-z]/g, '');
 
+interface Page {
+  records: number;
+  total?: [number, string];
+  count?: [number, string];
+  cursor?: string;
+  isLast?: boolean;
+}
+
 /** Gathers the marks from the values that stand around a document's records. */
 export class PagingScanner {
   readonly #path: RecordsPath;
   readonly #totals = new Map<number, string>();
   #link: string | undefined;
-  #page: { records: number; total?: [number, string]; count?: [number, string] } = { records: 0 };
+  #page: Page = { records: 0 };
 
   constructor(path: RecordsPath) {
     this.#path = path;
@@ -46,7 +57,7 @@ export class PagingScanner {
     // Pages may stand one after the other, or in a list.
     const start = levels.findIndex(({ kind }) => kind === 'object');
     if (start < 0) this.#endPage();
-    if (start < 0 || token === '{' || token === '[' || NO_VALUE.test(token)) return;
+    if (start < 0 || token === '{' || token === '[') return;
     const fields = fieldsOf(levels);
     const names = fields.map(plain);
     const [name = '', field] = [names.at(-1), fields.join('.')];
@@ -55,10 +66,15 @@ export class PagingScanner {
       if (/^links?$/.test(names.at(-2) ?? '') && /^rel/.test(name) && LINK.test(plain(token))) this.#link ??= field;
       return;
     }
-    // A link may be an object, as in "_links": {"next": {"href": …}}.
-    if (names.slice(-2).some((one) => LINK.test(one)) || (MORE.test(name) && /^"?true"?$/.test(token))) {
-      this.#link ??= field;
+    const flag = /^"?(true|false)"?$/.exec(token)?.[1];
+    if (flag && (MORE.test(name) || LAST.test(name))) {
+      if ((flag === 'true') === MORE.test(name)) this.#link ??= field;
+      else if (!name.startsWith('hasprev')) this.#page.isLast = true;
     }
+    if (NO_VALUE.test(token)) return;
+    // A link may be an object, as in "_links": {"next": {"href": …}}.
+    if (names.slice(-2).some((one) => LINK.test(one))) this.#link ??= field;
+    if (CURSOR.test(name)) this.#page.cursor = field;
     // A number in any other object counts something else, such as the disks of all records.
     const isAboutList = (one: string, depth: number) => one === this.#path[depth] || ABOUT_THE_LIST.test(plain(one));
     if (fields.slice(0, -1).every(isAboutList)) this.#noteNumber(name, field, Number(token.replaceAll('"', '')));
@@ -78,7 +94,8 @@ export class PagingScanner {
   }
 
   #endPage(): void {
-    const { records, count, total = count } = this.#page;
+    const { records, count, total = count, cursor, isLast } = this.#page;
+    if (!isLast) this.#link ??= cursor;
     if (total && total[0] > records && this.#totals.size < MAX_TOTALS) this.#totals.set(...total);
     this.#page = { records: 0 };
   }
