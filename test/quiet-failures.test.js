@@ -334,3 +334,34 @@ t.test('writes that keep failing are told of once, and their end only when it ha
   await eventually(() => said.length > 1);
   t.same([said, room.looks > 5], [['A write failed.', 'The disk takes writes again, and input is taken.'], true]);
 });
+
+t.test(
+  'a stray file and a dangling link in a watched folder are refused, with the advice to remove them',
+  async (t) => {
+    const estate = new Estate(t);
+    t.teardown(() => estate.close());
+    estate.write('m.xml', mappingOf(feed('hosts')));
+    estate.write('inbox/notes.csv', 'id\nweb01\n');
+    symlinkSync(estate.path('nowhere.csv'), estate.path('inbox/hosts.csv'));
+    await estate.reopen({ drop: { ...WATCHING, mapping: 'm.xml' } });
+    const message = /notes\.csv.*remove it\.\nhosts\.csv cannot be read.*remove it\./;
+    await t.rejects(estate.call('push', { source: 'drop' }), { message });
+    t.match((await estate.call('status')).troubles, [{ kind: 'source-failing', message }]);
+    for (const name of ['notes.csv', 'hosts.csv']) rmSync(estate.path(`inbox/${name}`));
+    estate.write('inbox/hosts.csv', 'id\nweb01\n');
+    await estate.call('push', { source: 'drop' });
+    t.same((await estate.call('status')).troubles, []);
+  },
+);
+
+t.test('a push says so when its daemon is killed', async (t) => {
+  const site = new CommandSite(t, { sources: { a: { type: 'file', mapping: 'm.xml' } } });
+  site.write('Lib.js', "export function id() { console.error('mapping a row'); for (;;); }");
+  const mapping = mappingOf(feed('*')).replace(`value="Root['id']"`, 'value="Lib.id()"');
+  site.write('m.xml', mapping.replace('<target_entities>', '<import><scriptFile path="Lib.js"/></import>$&'));
+  const daemon = await site.start();
+  const pushed = site.attempt('push', 'a', site.write('a.csv', 'id\nweb01\n'));
+  await eventually(() => daemon.output().includes('mapping a row'));
+  await daemon.stop('SIGKILL');
+  t.match(await pushed, { code: 1, stderr: /The daemon ended before it had answered/ });
+});

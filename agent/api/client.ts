@@ -1,11 +1,16 @@
 import { openAsBlob } from 'node:fs';
-import { Client, FormData } from 'undici';
+import { Client, errors, FormData } from 'undici';
 import type { DaemonAddress } from '../daemon/data-folder.js';
 import type { Call } from '../operations/operation.js';
 import type { ItemOf, OperationName, ResultOf } from '../operations/operations.js';
 import { BridgeError, messageOf } from '../support/errors.js';
 import { linesOf } from '../support/lines.js';
 import { fromWireError, type WireError, type WireEvent } from './wire.js';
+
+const isCutOff = (error: unknown): boolean =>
+  error instanceof errors.SocketError ||
+  error instanceof errors.HTTPParserError ||
+  ['ECONNRESET', 'EPIPE'].includes((error as NodeJS.ErrnoException).code ?? '');
 
 /** Runs an operation in the daemon. It may take hours, so nothing here times out. */
 export async function callDaemon<N extends OperationName>(
@@ -35,11 +40,14 @@ export async function callDaemon<N extends OperationName>(
       else if ('result' in event) return event.result as ResultOf<N>;
       else throw fromWireError(event.error);
     }
-    throw new Error('it closed the connection');
+    throw new errors.SocketError('it closed the connection');
   } catch (cause) {
     if (cause instanceof BridgeError) throw cause;
     const hint = 'What it had staged takes effect at its next start.';
-    throw new BridgeError(`The call to the daemon failed: ${messageOf(cause)}.`, { code: 'DAEMON_LOST', hint, cause });
+    const message = isCutOff(cause)
+      ? 'The daemon ended before it had answered.'
+      : `The call to the daemon failed: ${messageOf(cause)}.`;
+    throw new BridgeError(message, { code: 'DAEMON_LOST', hint, cause });
   } finally {
     await client.destroy();
   }

@@ -1,4 +1,4 @@
-import { mkdir, readdir, stat } from 'node:fs/promises';
+import { lstat, mkdir, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { compareText } from '../../identity/types.js';
 import { BridgeError, messageOf } from '../../support/errors.js';
@@ -76,9 +76,12 @@ async function lookAt(name: string, path: string): Promise<DroppedFile | undefin
   try {
     const stats = await stat(path);
     return stats.isFile() ? { name, path, stamp: stampOf(stats), modifiedAt: stats.mtimeMs } : undefined;
-  } catch (error) {
-    // It may have been renamed since the listing. Any other failure is reported when the file's turn comes.
-    const isGone = (error as NodeJS.ErrnoException).code === 'ENOENT';
+  } catch {
+    // It may have been renamed since the listing. Any other failure, as of a dangling link, is reported in its turn.
+    const isGone = await lstat(path).then(
+      () => false,
+      ({ code }: NodeJS.ErrnoException) => code === 'ENOENT',
+    );
     return isGone ? undefined : { name, path, stamp: 'unknown', modifiedAt: Infinity };
   }
 }

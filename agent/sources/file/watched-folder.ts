@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BridgeError, describeError, InvalidFiles, isDiskFull } from '../../support/errors.js';
+import { BridgeError, describeError, InvalidFiles, isDiskFull, UsageError } from '../../support/errors.js';
 import { pause } from '../../support/repeat.js';
 import { redact } from '../../support/secrets.js';
 import { unlessAborted } from '../../support/unless-aborted.js';
@@ -46,6 +46,15 @@ const HANG_AFTER = 15 * 60_000;
 const SEEN = 'seen-folder';
 
 const namesOf = (files: readonly DroppedFile[]) => new Set(files.map(({ name }) => name));
+
+/** The refusals that a stray file gets. */
+const STRAY = ['NO_FEED', 'FILE_UNSUPPORTED', FILE_UNREADABLE];
+
+function adviseRemoval(error: unknown): never {
+  if (!(error instanceof UsageError) || !STRAY.includes(error.code)) throw error;
+  const hint = `${error.hint ?? ''} If it does not belong in the watched folder, remove it.`.trim();
+  throw new UsageError(error.message, { code: error.code, hint, cause: error });
+}
 
 /** Takes the files dropped in a folder, each as its own run. It polls, since network shares send no events. */
 export class WatchedFolder {
@@ -162,7 +171,7 @@ export class WatchedFolder {
     const refusedBefore = refusalsIn(host.notes);
     for (const file of wanted) {
       try {
-        await this.#take(file, files, host, refusedBefore.has(file.name));
+        await this.#take(file, files, host, refusedBefore.has(file.name)).catch(adviseRemoval);
         taken.push(file.name);
       } catch (error) {
         if (!(error instanceof BridgeError) || isDiskFull(error)) throw error;
@@ -215,7 +224,7 @@ export class WatchedFolder {
     const began = performance.now();
     try {
       // A push by hand may have taken it while we waited for our turn.
-      if (!isTaken(host.notes, file)) await this.#take(file, files, host, wasRefused);
+      if (!isTaken(host.notes, file)) await this.#take(file, files, host, wasRefused).catch(adviseRemoval);
       this.#handled.set(name, { stamp, dueAt: Infinity });
       this.#refusals.delete(name);
     } catch (error) {
