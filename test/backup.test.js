@@ -43,7 +43,7 @@ t.test('a backup through the daemon gives the same agent on another machine', as
   t.same(await site.json('backup', 'copy'), { file: site.path('copy'), bytes: statSync(site.path('copy')).size });
   t.equal(modeOf(site.path('copy')), 0o600);
   t.notMatch(readdirSync(site.folder).join(), /partial/);
-  t.match(await site.attempt('restore', 'copy'), { code: 2, stderr: /is not empty/ });
+  t.match(await site.attempt('restore', 'copy'), { code: 2, stderr: /The daemon is running/ });
 
   const other = new CommandSite(t, config);
   t.match(await other.json('restore', site.path('copy')), { cis: { active: 2 }, resent: 0, lostIds: 0 });

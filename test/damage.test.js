@@ -1,4 +1,14 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { resetStaging } from '../dist/agent/backup/reset-staging.js';
@@ -89,8 +99,9 @@ const MISHAPS = {
 
 t.test('a store with a lost, cut or altered file is refused and left as it is, and restore replaces it', async (t) => {
   const { estate, backup, cis, putBack } = await usedEstate(t);
-  const refusal = { code: 'STORE_DAMAGED', hint: /restore/ };
   for (const store of ['state', 'staging']) {
+    const hint = store === 'state' ? /^Run "restore FILE" with your last backup\.$/ : /^Run "restore.*"staging reset"/;
+    const refusal = { code: 'STORE_DAMAGED', hint };
     for (const [mishap, cause] of Object.entries(MISHAPS)) {
       putBack();
       cause(estate.path(`data/${store}`));
@@ -260,7 +271,7 @@ t.test('whole files whose contents disagree fail doctor and backup, and restore 
   t.match((await checksOf(estate)).store, { status: 'failed', message: /Record 7/ });
   await estate.reopen();
   await t.rejects(estate.call('backup'), { code: 'STORE_DAMAGED' });
-  await t.rejects(restoreInto(estate, backup), { code: 'DATA_DIR_NOT_EMPTY' }, 'but not while it is open');
+  await t.rejects(restoreInto(estate, backup), { code: 'STORE_BUSY' }, 'but not while it is open');
   await estate.close();
   await restoreInto(estate, backup);
   await estate.reopen();
@@ -310,8 +321,20 @@ t.test('a running daemon finds the damage too, keeps the good backup, and can st
   ]);
   t.match(doctor, { code: 1, stdout: /store +FAILED.*damaged record.*by the running daemon/s });
   t.match(backup, { code: 1, stderr: /damaged record.*restore/s });
+  t.match(backup.stderr, /first try "backup --unchecked.*stop the daemon.*last backup\.$/m);
+  t.match((await site.json('status')).troubles, [{ subject: 'store-check', message: /damaged record/ }]);
+  t.match(await site.attempt('restore', 'good.bak'), { code: 2, stderr: /The daemon is running/ });
   t.same([overwrite.code, rescue.code], [2, 0]);
   t.same(readFileSync(site.path('good.bak')), good);
   const other = new Estate(t, { sources: { a: { type: 'file' } } });
   t.match(await restoreInto(other, site.path('rescued.bak')), { cis: { active: 30 } });
+});
+
+t.test("a backup is not written into the store's own folders", async (t) => {
+  const site = new CommandSite(t, { sources: { a: { type: 'file' } } });
+  await site.run('status');
+  symlinkSync(site.path('data/staging'), site.path('link'));
+  for (const file of ['data/state/x.bak', 'link/x.bak']) {
+    t.match(await site.attempt('backup', file), { code: 2, stderr: /a folder that the agent manages/ });
+  }
 });

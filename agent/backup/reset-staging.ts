@@ -12,16 +12,18 @@ import { isDamaged, setAside } from './set-aside.js';
 export async function resetStaging(dataDir: string): Promise<string> {
   const folder = new DataFolder(dataDir);
   folder.refuseHalfRestored();
+  await folder.refuseInUse();
   if (!(await isDamaged(folder))) {
-    const hint = 'Stop the daemon, and see what "doctor" says.';
-    throw new UsageError('Staging is not damaged, or it is in use.', { code: 'NOT_DAMAGED', hint });
+    throw new UsageError('Staging is not damaged.', { code: 'NOT_DAMAGED', hint: 'See what "doctor" says.' });
   }
   const isStateThere = holdsDatabase(folder.state);
-  folder.refuseDamage(isStateThere ? await findDamagedFiles(folder.state) : [`${folder.state} is missing or empty.`]);
+  folder.refuseDamage({
+    state: isStateThere ? await findDamagedFiles(folder.state) : [`${folder.state} is missing or empty.`],
+  });
   const store = await LevelStore.open(folder.state);
   try {
     const state = new State(store);
-    if (!state.job) folder.refuseDamage(await findInconsistencies(state));
+    if (!state.job) folder.refuseDamage({ state: await findInconsistencies(state) });
     // An unfinished job moves its source's cursor when it ends.
     let latest = state.job?.intake?.end ?? 0;
     for await (const [, { cursor }] of state.sources.entries()) latest = Math.max(latest, cursor);

@@ -41,6 +41,7 @@ export async function restore(config: Config, file: string, options: RestoreOpti
   const workplace = folder.restoring;
   const entries = await decode(file);
   const isResumed = existsSync(join(workplace, MOVING));
+  await folder.refuseInUse();
   const replaces = !isResumed && (await isDamaged(folder));
   if (!isResumed && !replaces) await requireEmpty(config, workplace);
   await mkdir(workplace, PRIVATE_FOLDER);
@@ -78,7 +79,7 @@ async function requireEmpty({ dataDir, targets }: Config, workplace: string): Pr
   if (others.length === 0) return;
   throw new UsageError(`${dataDir} is not empty: it holds ${others.slice(0, 5).join(', ')}.`, {
     code: 'DATA_DIR_NOT_EMPTY',
-    hint: "Stop the daemon and move all that aside. A file target's file should stay where it is.",
+    hint: "Move all that aside. A file target's file should stay where it is.",
   });
 }
 

@@ -15,14 +15,20 @@ import { showBytes, showTime } from './terminal.js';
 async function backup(given: string, { unchecked }: { unchecked?: boolean }, command: Command): Promise<void> {
   const { dataDir } = loadConfig(globalOptions(command).config);
   // Or a wrong dataDir would replace the last good backup with an empty one.
-  const { state, staging } = new DataFolder(dataDir);
-  if (![state, staging].some(holdsDatabase)) {
+  const folder = new DataFolder(dataDir);
+  if (![folder.state, folder.staging].some(holdsDatabase)) {
     throw new UsageError(`There is no store to back up in ${dataDir}.`, {
       code: 'NO_STORE',
       hint: 'Check dataDir, and run this as the user who owns it.',
     });
   }
   const file = resolve(given);
+  if (folder.isInOwnFolder(file)) {
+    throw new UsageError(`${file} would lie in a folder that the agent manages.`, {
+      code: 'BACKUP_IN_STORE',
+      hint: 'Name a file outside dataDir, best on another disk.',
+    });
+  }
   if (unchecked && existsSync(file)) {
     throw new UsageError(`${file} exists, and an unchecked backup replaces nothing.`, {
       code: 'ALREADY_THERE',

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import { z } from 'zod';
 import { findDamagedFiles, holdsDatabase } from '../../staging/level-files.js';
 import { isInUse } from '../../staging/open-level.js';
 import { State } from '../state/state.js';
 import { LevelStore } from '../state/store.js';
-import { BridgeError } from '../support/errors.js';
+import { BridgeError, UsageError } from '../support/errors.js';
 import { parseJsonOrNot } from '../support/parse-json.js';
 import { MIN_TOKEN_LENGTH, Secret } from '../support/secrets.js';
 
@@ -23,6 +23,12 @@ const daemonAddress = z.object({ url: z.url(), pid: z.int(), token: z.string() }
 
 export type DaemonAddress = z.output<typeof daemonAddress>;
 
+/** What is wrong with each store, in words. */
+interface Damage {
+  state?: readonly string[];
+  staging?: readonly string[];
+}
+
 /** What lies where in `dataDir`. */
 export class DataFolder {
   readonly state: string;
@@ -36,7 +42,7 @@ export class DataFolder {
   #scratchFolders = 0;
   #announced: string | undefined;
   /** Kept, as a compaction may since have copied the damage into a file that looks whole. */
-  readonly #damagedFiles = new Set<string>();
+  readonly #damage = { state: new Set<string>(), staging: new Set<string>() };
 
   constructor(root: string) {
     this.#root = root;
@@ -67,7 +73,8 @@ export class DataFolder {
     const store = await LevelStore.open(this.state);
     try {
       const wasUsed = new State(store).totals.revision > 0;
-      if (wasUsed && !holdsDatabase(this.staging)) this.refuseDamage([`${this.staging} is missing or empty.`]);
+      if (wasUsed && !holdsDatabase(this.staging))
+        this.refuseDamage({ staging: [`${this.staging} is missing or empty.`] });
     } finally {
       await store.close();
     }
@@ -76,21 +83,49 @@ export class DataFolder {
   /** The part of `verify` that also works while the stores are open. */
   async verifyFiles(signal?: AbortSignal): Promise<void> {
     const isStateGone = holdsDatabase(this.staging) && !holdsDatabase(this.state);
-    const problems = [
-      ...(isStateGone ? [`${this.state} is missing or empty.`] : await findDamagedFiles(this.state, signal)),
-      ...(await findDamagedFiles(this.staging, signal)),
-    ];
-    for (const problem of problems) this.#damagedFiles.add(problem);
-    this.refuseDamage([...this.#damagedFiles]);
+    this.keepDamage({
+      state: isStateGone ? [`${this.state} is missing or empty.`] : await findDamagedFiles(this.state, signal),
+      staging: await findDamagedFiles(this.staging, signal),
+    });
   }
 
-  refuseDamage(problems: readonly string[]): void {
-    if (problems.length === 0) return;
-    const shown = problems.slice(0, MAX_PROBLEMS_SHOWN).join('\n');
+  /** Like `refuseDamage`, and every later `verifyFiles` fails with it too. */
+  keepDamage({ state = [], staging = [] }: Damage): void {
+    for (const problem of state) this.#damage.state.add(problem);
+    for (const problem of staging) this.#damage.staging.add(problem);
+    this.refuseDamage({ state: [...this.#damage.state], staging: [...this.#damage.staging] });
+  }
+
+  refuseDamage({ state = [], staging = [] }: Damage): void {
+    const shown = [...state, ...staging].slice(0, MAX_PROBLEMS_SHOWN).join('\n');
+    if (shown === '') return;
+    const reset = state.length === 0 ? ', or "staging reset", which keeps all CIs' : '';
+    const run = this.#announced
+      ? 'The daemon may still hold what the disk has lost, so first try "backup --unchecked NEW-FILE". Then stop the daemon and run'
+      : 'Run';
     throw new BridgeError(`The store in ${this.#root} is damaged, and was left as it is.\n${shown}`, {
       code: STORE_DAMAGED,
-      hint: 'Stop the daemon and run "restore FILE" with your last backup, or "staging reset" if only staging is damaged.',
+      hint: `${run} "restore FILE" with your last backup${reset}.`,
     });
+  }
+
+  /** For work that replaces a store. */
+  async refuseInUse(): Promise<void> {
+    if (!(await this.isInUse())) return;
+    const [user, hint] = this.daemon()
+      ? [
+          'The daemon is running on',
+          'Stop it first. If its store is damaged, try "backup --unchecked NEW-FILE" before that.',
+        ]
+      : ['Another command is using', 'Try again when it has ended.'];
+    throw new UsageError(`${user} ${this.#root}.`, { code: 'STORE_BUSY', hint });
+  }
+
+  /** True for a file in a folder whose contents the agent deletes, moves aside or backs up. */
+  isInOwnFolder(file: string): boolean {
+    const real = (folder: string) => (existsSync(folder) ? realpathSync(folder) : folder) + sep;
+    const own = [this.state, this.staging, this.#scratch, ...SECRET_ENTRIES.map((name) => join(this.#root, name))];
+    return own.some((folder) => real(dirname(file)).startsWith(real(folder)));
   }
 
   async isInUse(): Promise<boolean> {

@@ -2,6 +2,7 @@ import { holdsDatabase } from '../../staging/level-files.js';
 import { Staging } from '../../staging/staging.js';
 import type { Agent } from '../daemon/agent.js';
 import type { DataFolder } from '../daemon/data-folder.js';
+import { monitored } from '../monitoring/tasks.js';
 import { findInconsistencies } from '../state/consistency.js';
 import { State } from '../state/state.js';
 import { LevelStore } from '../state/store.js';
@@ -11,8 +12,11 @@ const SOUND = 'Its files are whole, and its contents agree.';
 /** Throws STORE_DAMAGED unless both stores are sound. The agent goes on working meanwhile. */
 export async function verifyOpenStores(agent: Agent): Promise<string> {
   const { folder, staging, signal } = agent;
-  await folder.verifyFiles(signal);
-  await agent.read((state) => verifyContents(folder, state, staging, signal));
+  const verify = async () => {
+    await folder.verifyFiles(signal);
+    await agent.read((state) => verifyContents(folder, state, staging, signal));
+  };
+  await (agent.isDaemon ? monitored(agent, 'store-check', verify) : verify)();
   return SOUND;
 }
 
@@ -41,12 +45,13 @@ export async function verifyClosedStores(
 }
 
 async function verifyContents(folder: DataFolder, state?: State, staging?: Staging, signal?: AbortSignal) {
-  const problems = [
-    ...(state ? await findInconsistencies(state, signal) : []),
-    ...((await staging?.findInconsistencies(signal)) ?? []),
-  ];
-  for await (const [source, { cursor }] of (problems.length === 0 && state?.sources.entries()) || []) {
-    if (cursor > (staging?.latest ?? 0)) problems.push(`Staging is older than the last run of "${source}".`);
+  const damage = {
+    state: state ? await findInconsistencies(state, signal) : [],
+    staging: (await staging?.findInconsistencies(signal)) ?? [],
+  };
+  const isSound = damage.state.length + damage.staging.length === 0;
+  for await (const [source, { cursor }] of (isSound && state?.sources.entries()) || []) {
+    if (cursor > (staging?.latest ?? 0)) damage.staging.push(`Staging is older than the last run of "${source}".`);
   }
-  folder.refuseDamage(problems);
+  folder.keepDamage(damage);
 }

@@ -7,7 +7,7 @@ import { type Cause, trackedCause } from '../tickets/cause.js';
 /** What the daemon does by itself, apart from any one source or target. */
 const TASKS = {
   sync: 'Applying staged runs',
-  'store-check': "Checking the store's files",
+  'store-check': 'Checking the store',
   'staging-retention': 'Deleting expired runs',
   'ticket-retention': 'Deleting expired tickets',
   'event-queue': 'Taking events from their queue',
