@@ -279,13 +279,16 @@ t.test('an expiry that throws is not tried with every run', async (t) => {
     ['bad', 'p1'].map((key) => ({ key, deleted: true })),
   );
   let tries = 0;
-  poison(t, Footprints, 'of', (_, claim) => claim?.key === 'bad' && ++tries);
+  const heal = poisonQueue(t, estate, 'expiring', (ci) => ci === 1 && ++tries);
   estate.clockOffset = 91 * DAY;
   await estate.agent.catchUp();
   t.same(await estate.groups(), ['a:bad']);
   tries = 0;
   await estate.push('a', [pc('p2')]);
   t.equal(tries, 0);
+  heal();
+  await estate.call('model-apply');
+  t.same([await estate.groups(), await estate.review()], [['a:p2'], []]);
 });
 
 t.test('a job goes on even if every step throws, and its items cannot be read', async (t) => {

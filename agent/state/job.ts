@@ -141,6 +141,8 @@ export interface Work {
   lone: { source: string; claims: LoneClaim[] };
   /** Claims that depend on where others end up, and so go last. */
   dependent: ClaimId[];
+  /** CIs whose claims were due to expire when they were resolved. */
+  expiring: CiId[];
   /** The claim of each row that had no CI. Whether the row counts as created, merged or held shows at the end. */
   unplaced: ClaimId[];
 }
@@ -212,8 +214,8 @@ export interface Job {
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */
   redefined?: string[];
-  /** Set once claims have expired, which may be those of any source. */
-  hasExpiries?: boolean;
+  /** Set once claims have begun to expire, which may be those of any source. */
+  expiry?: 'under way' | 'done';
   /** Set if the counting has failed, and is left out. */
   tallied?: boolean;
 }

@@ -1,4 +1,5 @@
 import type { Claim } from '../identity/claim.js';
+import type { CiId } from '../identity/types.js';
 import type { Work } from '../state/job.js';
 import { strikeOff } from './failed-work.js';
 import type { Step } from './step.js';
@@ -19,4 +20,14 @@ export async function dropClaims(step: Step, { why, claims: ids, feeds }: Work['
     state.keys.put(before, [before.id, ...digests.filter(([name]) => parts.some(({ feed }) => feed === name))]);
     writeClaim(step, before, after);
   }
+}
+
+/** Has the claims of these CIs dropped, if they are still due to expire. */
+export async function queueExpiries(step: Step, ids: readonly CiId[]): Promise<void> {
+  const { state, job } = step;
+  await state.cis.prefetch(ids);
+  const due = ids.map((id) => state.cis.require(id)).filter(({ expiresAt = Infinity }) => expiresAt <= job.at);
+  const claims = due.flatMap(({ members }) => members.map(({ claim }) => claim));
+  if (claims.length > 0) step.add('drop', { why: 'expired', claims: [...new Set(claims)] });
+  job.expiry = step.has('expiring') ? 'under way' : 'done';
 }

@@ -106,6 +106,8 @@ function lookAround(sources: Sources, node: Node, footprint: Footprint): ClaimId
     if (keys.some((key) => holders.isShared(key))) {
       shared.push(tokenText(family, token));
       if (node.ci === undefined) node.lookalikes ??= lookalikesOf(sources, node, token, keys, verdicts);
+      // Under another key, it may have been a rival that kept two others apart.
+      for (const key of keys) if (!holders.isShared(key)) neighbours.push(...holders.live(key));
       continue;
     }
     const live = new Set<ClaimId>();

@@ -22,9 +22,12 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
     if (draft.isApplied && !draft.hasFailed) rebuild(step, intake, claims, key, draft);
     const claim = claims.find(key);
     for (const { feed, seen: end, rejection, rejectedIn = Infinity } of draft.feeds) {
-      const hasGoodAlert = () =>
-        (state.goodAlerts(job.revision).get(rejectionId(intake.source, feed, key)) ?? 0) > rejectedIn;
-      if (rejection === 'ended' || (rejection && hasGoodAlert())) forgive(step, intake.source, feed, key);
+      const id = () => rejectionId(intake.source, feed, key);
+      const hasGoodAlert = () => (state.goodAlerts(job.revision).get(id()) ?? 0) > rejectedIn;
+      const staysClosed = () =>
+        intake.replay.isSameMapping && !draft.hasFailed && !state.rejections(intake.source).get(id());
+      if (rejection === 'ended' || (rejection && (hasGoodAlert() || staysClosed())))
+        forgive(step, intake.source, feed, key);
       else if (rejection === 'as it is') keepRejection(step, intake.source, feed, key);
       else if (rejection) {
         job.counts.unchanged -= 1;

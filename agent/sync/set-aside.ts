@@ -60,6 +60,8 @@ export function setAside(step: Step, error: unknown): void {
       const reason = `A value that several records may share could not be looked into: ${why}`;
       noteFailure(step, { value }, {}, { reason, records: records.map((id) => refText(state.claims.require(id))) });
     }
+  } else if (task === 'expiring') {
+    for (const id of step.take(task)) for (const { claim } of state.cis.require(id).members) ofClaim(claim, 'expired');
   } else if (task === 'lone') {
     for (const [id] of step.take(task).claims) ofClaim(id, 'identified');
   } else if (task === 'changed' || task === 'dependent') {

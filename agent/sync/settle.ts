@@ -82,7 +82,7 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
     place(step, claim, before, { ci: ciOf.get(claim.id), items: itemsOf.get(claim.id), decisions: before?.decisions });
   }
 
-  const isAtRest = !looksAgain(step, neighbourhood, grouping, ciOf);
+  lookAgainIfMoved(step, neighbourhood, grouping, ciOf);
   for (const plan of plans.values()) {
     const ci = buildCi(step, standingOf, plan);
     saveCi(step, plan.before, ci);
@@ -97,10 +97,7 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
         expiresAt: undefined,
       });
     }
-    if (isAtRest && ci.expiresAt !== undefined && ci.expiresAt <= job.at) {
-      job.hasExpiries = true;
-      step.add('drop', { why: 'expired', claims: plan.claims.map(({ id }) => id) });
-    }
+    if (ci.expiresAt !== undefined && ci.expiresAt <= job.at) step.enqueue('expiring', ci.id);
   }
   for (const claim of forgotten) writeClaim(step, claim, { ...claim, parts: [] });
 }
@@ -109,25 +106,24 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
  * The rules also go by where claims stand and by their stored matches, so what they have just changed can change their
  * verdict. The claims are then resolved again, or a later job would make that change with no cause to show for it.
  */
-function looksAgain(
+function lookAgainIfMoved(
   step: Step,
   { nodes, links }: Neighbourhood,
   grouping: Grouping,
   ciOf: Map<ClaimId, CiId>,
-): boolean {
+): void {
   const { groups, held } = grouping;
-  if (groups.length + held.length < 2) return false;
+  if (groups.length + held.length < 2) return;
   const keysOf = (all: readonly Link[]) => all.map(linkKey).sort();
   const hasMoved =
     nodes.some(({ id, ci }) => ci !== ciOf.get(id)) ||
     !sameValue(keysOf(links), keysOf(groups.flatMap((group) => group.links)));
   const round = nodes.reduce((most, { id }) => Math.max(most, step.rounds.get(id) ?? 0), 0) + 1;
-  if (!hasMoved || round > MAX_ROUNDS) return false;
+  if (!hasMoved || round > MAX_ROUNDS) return;
   for (const { id } of nodes) {
     step.rounds.set(id, round);
     step.disturb(id);
   }
-  return true;
 }
 
 /** By a person's decision, or by a relation of a live record. */

@@ -23,7 +23,7 @@ export function reviewSharing(step: Step, keys: readonly string[]): void {
 function reviewValue(step: Step, key: string): void {
   const { state, job } = step;
   const counts = state.holders.liveCounts(key);
-  const changedSource = job.hasExpiries ? undefined : job.intake?.source;
+  const changedSource = job.expiry ? undefined : job.intake?.source;
   const changedCount = counts.find(([source]) => source === changedSource)?.[1] ?? 0;
   for (const sibling of changedCount > CROWD || step.totals.held === 0 ? [] : keysInSameHost(state, key)) {
     for (const [source] of state.holders.liveCounts(sibling)) {

@@ -12,7 +12,7 @@ import { Footprints } from './index-keys.js';
 
 export const BATCH_SIZE = 1000;
 
-type ClaimQueue = 'changed' | 'dependent' | 'unplaced' | 'unindexed';
+type IdQueue = 'changed' | 'dependent' | 'unplaced' | 'unindexed' | 'expiring';
 
 /** A job in progress. Each `commit` saves the effects so far together with the job's own position, atomically. */
 export class Step {
@@ -33,7 +33,7 @@ export class Step {
   maxItems: number;
   readonly #resumed: boolean;
   readonly #commits = new OneInFlight();
-  readonly #claims = new Map<ClaimQueue, ClaimId[]>();
+  readonly #ids = new Map<IdQueue, ClaimId[]>();
   #lone: Work['lone'] | undefined;
   readonly #values = new Set<string>();
   readonly #changedCis = new Set<CiId>();
@@ -101,10 +101,10 @@ export class Step {
     for await (const [, work] of this.state.queue(this.job.revision, name).entries()) yield work;
   }
 
-  enqueue(name: ClaimQueue, claim: ClaimId): void {
-    const claims = this.#claims.get(name);
-    if (claims) claims.push(claim);
-    else this.#claims.set(name, [claim]);
+  enqueue(name: IdQueue, id: ClaimId | CiId): void {
+    const ids = this.#ids.get(name);
+    if (ids) ids.push(id);
+    else this.#ids.set(name, [id]);
   }
 
   /** A job makes claims of one source only. */
@@ -171,7 +171,7 @@ export class Step {
   #flush(): void {
     if (this.#lone) this.add('lone', this.#lone);
     this.#lone = undefined;
-    for (const [name, claims] of this.#claims) for (const batch of inBatches(claims, BATCH_SIZE)) this.add(name, batch);
+    for (const [name, ids] of this.#ids) for (const batch of inBatches(ids, BATCH_SIZE)) this.add(name, batch);
     for (const batch of inBatches(this.#values, BATCH_SIZE)) this.add('values', batch);
     for (const cis of inBatches(this.#changedCis, BATCH_SIZE)) {
       const run = this.job.intake?.run;
@@ -180,7 +180,7 @@ export class Step {
       for (const target of this.context.targets) this.state.outbox(target).put(key, { at: this.job.at, cis });
     }
     for (const ci of this.#changedCis) this.context.onChange?.(ci);
-    this.#claims.clear();
+    this.#ids.clear();
     this.#values.clear();
     this.#changedCis.clear();
     this.footprints = new Footprints(this.model);

@@ -1,6 +1,6 @@
 import { isReplay, type QueueName } from '../state/job.js';
 import { applyRows } from './apply-rows.js';
-import { dropClaims } from './drop-claims.js';
+import { dropClaims, queueExpiries } from './drop-claims.js';
 import { rebuildClaims } from './rebuild-claims.js';
 import { reindexNext } from './reindex-claims.js';
 import { replayRows } from './replay-rows.js';
@@ -12,14 +12,16 @@ import { indexAgain } from './write-claim.js';
 
 const INTAKE_QUEUES = ['rows', 'drafted'] as const;
 const RESOLVE_QUEUES = ['changed', 'lone', 'dependent'] as const;
-const LATER_QUEUES = ['unindexed', 'drop', 'values', ...RESOLVE_QUEUES] as const;
+const LATER_QUEUES = ['unindexed', 'drop', 'values', ...RESOLVE_QUEUES, 'expiring'] as const;
 
 export type Task = 'reindex' | 'sweep' | (typeof INTAKE_QUEUES | typeof LATER_QUEUES)[number];
 
 /** The most urgent kind of work that a job has. Claims and indexes are complete before any of them is resolved. */
 export function nextTask(step: Step): Task | undefined {
-  const { reindex, intake } = step.job;
+  const { reindex, intake, expiry } = step.job;
   if (reindex) return 'reindex';
+  // Nothing expires until all is resolved, and then all that is due goes together, so that no order decides.
+  if (expiry === 'under way' && step.has('expiring')) return 'expiring';
   if (intake && !intake.swept) return INTAKE_QUEUES.find((name) => step.has(name)) ?? 'sweep';
   return LATER_QUEUES.find((name) => step.has(name));
 }
@@ -43,6 +45,8 @@ export async function doTask(step: Step, task: Task): Promise<void> {
   } else if (task === 'drop') {
     await dropClaims(step, step.take(task));
     step.reviewedValues.clear();
+  } else if (task === 'expiring') {
+    await queueExpiries(step, step.take(task));
   } else if (task === 'values') {
     reviewSharing(step, step.take(task));
   } else if (task === 'lone' || task === 'changed' || task === 'dependent') {
