@@ -83,3 +83,10 @@ t.test('a renamed target goes on in its file, as does one that is restored from 
   await goBack(estate, backup);
   t.match(await push(estate, 'db01'), { created: 1, retired: 3 });
 });
+
+t.test('a renamed target knows the line of a CI whose members came in another order than they sort', async (t) => {
+  const estate = await Estate.open(t, { a: {}, b: {} }, targetAt(FILE));
+  for (const source of ['b', 'a']) await estate.push(source, [device('web01', { HostName: 'web01' })]);
+  await estate.reopen({ a: {}, b: {} }, targetAt(FILE, 'renamed'));
+  t.match((await estate.push('a', [])).targets, { renamed: { created: 1 } });
+});

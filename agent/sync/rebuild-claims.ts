@@ -1,6 +1,6 @@
 import { type Claim, classNameOf, inFeedOrder, type Part, sameContent, sameValue } from '../identity/claim.js';
 import { isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
-import type { Draft, Replaying, Work } from '../state/job.js';
+import type { Draft, DraftFeed, Replaying, Work } from '../state/job.js';
 import type { FeedDigest } from '../state/records.js';
 import { ClaimBatch } from './claim-batch.js';
 import { hasFailed } from './failed-work.js';
@@ -21,18 +21,9 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
     const draft = drafts.require(key);
     if (draft.isApplied && !draft.hasFailed) rebuild(step, intake, claims, key, draft);
     const claim = claims.find(key);
-    for (const { feed, seen: end, rejection, rejectedIn = Infinity } of draft.feeds) {
-      const id = () => rejectionId(intake.source, feed, key);
-      const hasGoodAlert = () => (state.goodAlerts(job.revision).get(id()) ?? 0) > rejectedIn;
-      const staysClosed = () =>
-        intake.replay.isSameMapping && !draft.hasFailed && !state.rejections(intake.source).get(id());
-      if (rejection === 'ended' || (rejection && (hasGoodAlert() || staysClosed())))
-        forgive(step, intake.source, feed, key);
-      else if (rejection === 'as it is') keepRejection(step, intake.source, feed, key);
-      else if (rejection) {
-        job.counts.unchanged -= 1;
-        reject(step, intake.source, { ...rejection, feed }, { ...rejection, key });
-      }
+    for (const own of draft.feeds) {
+      updateRejection(step, intake, key, draft, own);
+      const { feed, seen: end } = own;
       if (!claim || end === undefined) continue;
       const seen = sightings.get(`${end} ${feed}`) ?? { feed, end, claims: [] };
       sightings.set(`${end} ${feed}`, seen);
@@ -41,6 +32,24 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
   }
   await claims.finish();
   for (const seen of sightings.values()) step.add('seen', seen);
+}
+
+/** Raises, keeps or closes the review item of one feed's bad rows for a key. */
+function updateRejection(step: Step, { source, replay }: Replaying, key: string, draft: Draft, own: DraftFeed): void {
+  const { state, job } = step;
+  const { feed, rejection, rejectedIn = Infinity } = own;
+  if (!rejection) return;
+  const hasEnded = () => {
+    const id = rejectionId(source, feed, key);
+    const staysClosed = replay.isSameMapping && !draft.hasFailed && !state.rejections(source).get(id);
+    return staysClosed || (state.goodAlerts(job.revision).get(id) ?? 0) > rejectedIn;
+  };
+  if (rejection === 'ended' || hasEnded()) forgive(step, source, feed, key);
+  else if (rejection === 'as it is') keepRejection(step, source, feed, key);
+  else {
+    job.counts.unchanged -= 1;
+    reject(step, source, { ...rejection, feed }, { ...rejection, key });
+  }
 }
 
 function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string, draft: Draft): void {

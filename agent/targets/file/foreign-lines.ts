@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { exportedCi } from '../../identity/exported.js';
 import { parseCiId } from '../../identity/types.js';
 import { digest } from '../../support/digest.js';
 import { BridgeError } from '../../support/errors.js';
@@ -25,7 +26,8 @@ export async function refuseForeignLines(path: string, ledger: Ledger<Sent>): Pr
     const line = parseJsonOrNot(changeLine, text);
     const id = line && parseCiId(line.id);
     if (!line || id === undefined) continue;
-    const { revision = 0, members } = ledger.ci(id) ?? {};
+    const ci = ledger.ci(id);
+    const [revision, members] = [ci?.revision ?? 0, ci && exportedCi(ci).members];
     const fits = line.revision === revision ? isDeepStrictEqual(line.members, members) : line.revision < revision;
     if (fits && (refused === undefined || refused !== digest(text))) continue;
     ledger.setNote(REFUSED_LINE, digest(text));
