@@ -179,7 +179,7 @@ export interface Intake {
   replay?: {
     /** The earliest run that is replayed. */
     first: { id: Timestamp; end: Timestamp };
-    /** True if no other mapping has read a run of the source since its last replay. */
+    /** True if no other mapping has read a run of the source since its last replay. Absent if that is not known. */
     isSameMapping?: boolean;
     /** How many it has read. */
     chunks?: number;

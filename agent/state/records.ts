@@ -123,7 +123,7 @@ export interface SourceProgress {
   hasRejections?: boolean;
   /** The cursor when it was last removed, or 0. Nothing that was staged up to then has a say any more. */
   removedAt?: Timestamp;
-  /** The version of the mapping, if no other has read a run since the last replay. */
+  /** Of the mapping that has read its runs since the last replay, or "several". Release 0.1.0 did not note it. */
   version?: string;
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];

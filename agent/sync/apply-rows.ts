@@ -85,8 +85,9 @@ class Application {
 
     const earlier = claim === known ? previous : undefined;
     const isRepeat = earlier && this.#claims.hasApplied(claim, [feed, row.digest]);
-    const part = isRepeat ? earlier : updatePart(earlier, report, feed, [chunk, version], outputs);
-    const after = { ...claim, parts: inFeedOrder([...claim.parts.filter((other) => other !== previous), part], feeds) };
+    const others = claim.parts.filter((other) => other !== previous);
+    const updated = () => inFeedOrder([...others, updatePart(earlier, report, feed, [chunk, version], outputs)], feeds);
+    const after = { ...claim, parts: isRepeat ? claim.parts : updated() };
     this.#claims.put(after, [[feed, row.digest]]);
     this.#claims.count(after);
     this.#seen.push(after.id);

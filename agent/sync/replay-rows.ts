@@ -17,12 +17,12 @@ import { reject, rejectionId } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 
-/** True if another mapping than today's has had a hand in the claim, and no replay has put that right. */
-export const isRemapped = ({ replay, version }: Replaying, { parts }: Claim): boolean =>
-  !replay.isSameMapping &&
-  parts.some(({ origin, carried = {} }) =>
-    [origin, ...Object.values(carried)].some(([, readBy]) => readBy !== version),
-  );
+/** True if another mapping may have had a hand in the claim. Where that is not known of its source, its values tell. */
+export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { parts }: Claim): boolean {
+  if (isSameMapping !== undefined) return !isSameMapping;
+  const origins = parts.flatMap(({ origin, carried = {} }) => [origin, ...Object.values(carried)]);
+  return origins.some(([, readBy]) => readBy !== version);
+}
 
 /**
  * The first half of a replay. It applies rows to a draft of each key, and changes no claim. `rebuildClaims` then stores

@@ -14,6 +14,8 @@ import { Step } from './step.js';
 /** A run that today's mapping cannot read. Nothing has changed, and the run waits in staging. */
 export class UnreadableRun extends BridgeError {}
 
+const SEVERAL_VERSIONS = 'several';
+
 interface Input {
   staging: Staging;
   reader: RunReader;
@@ -42,7 +44,10 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
   const intake: Intake = {
     ...intakeOf(source, reader),
     complete: [...starts.keys()],
-    replay: { first: { id: first.id, end: first.end }, isSameMapping: progress.version === reader.version },
+    replay: {
+      first: { id: first.id, end: first.end },
+      isSameMapping: progress.version === undefined ? undefined : progress.version === reader.version,
+    },
   };
   const alertsOfRuns: [RunAlerts, CompleteRun][] = [];
   for (const run of runs) {
@@ -96,7 +101,7 @@ const intakeOf = (source: string, { version, feeds, outputs }: RunReader) => ({
 function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): void {
   const progress = state.source(intake.source);
   const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
-  const version = isOnlyVersion ? intake.version : undefined;
+  const version = isOnlyVersion ? intake.version : progress.version && SEVERAL_VERSIONS;
   const removedAt = progress.cursor === 0 ? 0 : progress.removedAt;
   state.sources.put(intake.source, {
     ...progress,

@@ -122,8 +122,11 @@ export function applyRow(world, source, row, reader) {
     revive(world, claim);
   }
   const earlier = partOf(claim, row.feed);
-  const part = !row.isFuture && earlier?.content === row.content ? earlier : partAfter(earlier, row, reader);
-  claim.parts = inFeedOrder([...claim.parts.filter((other) => other !== earlier), part], reader);
+  if (!row.isFuture && earlier?.content === row.content) return claim;
+  claim.parts = inFeedOrder(
+    [...claim.parts.filter((other) => other !== earlier), partAfter(earlier, row, reader)],
+    reader,
+  );
   return claim;
 }
 

@@ -65,15 +65,11 @@ export function replay(world, source, reader) {
 function rebuild(world, source, rows, reader, scope) {
   const { rejections, late, rejected } = world.sources[source];
   const stored = claimOf(world, source, rows[0].key);
-  const isRemapped = stored?.parts.some(({ fields: { RunsOn, ...values }, version }) =>
-    [version, ...Object.values(values).map((value) => value.version)].some((other) => other !== reader.version),
-  );
-  const isOpen = !stored?.parts.length || isRemapped;
   const oldDeletion = stored?.deletion && !scope.wasRead(stored.deletion.chunk) ? stored.deletion : undefined;
   const listing = [];
   const rejectedIn = {};
   let [parts, voidBefore] = [[], 0];
-  let [deletion, start, ciClass, isApplied, hasNewRow, isNewThing] = [];
+  let [deletion, start, ciClass, isApplied, isNewThing] = [];
   const isAfterItsEnd = ({ chunk }) => Math.floor(chunk / 1000) > stored.gone?.at;
   const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
@@ -99,7 +95,7 @@ function rebuild(world, source, rows, reader, scope) {
   for (const row of rows) {
     const name = rejectionName(row);
     const own = parts.find(({ feed }) => feed === row.feed);
-    const liveClass = isOpen || isAfterItsEnd(row) ? parts[0]?.class : stored.parts[0].class;
+    const liveClass = parts[0]?.class;
     const isLate =
       row.kind === 'record'
         ? isOlder(row, own?.observedAt, deletion?.observedAt, oldDeletion?.observedAt)
@@ -126,8 +122,7 @@ function rebuild(world, source, rows, reader, scope) {
         continue;
       }
       const isNewRow = rejected.has(`${row.chunk} ${row.line}`);
-      hasNewRow ||= isNewRow;
-      const comparable = own ? (isOpen || hasNewRow) && own : isNewRow && earlierValues(row);
+      const comparable = own ?? (isNewRow && earlierValues(row));
       const changesHands = (ciClass && ciClass !== row.class) || (comparable && isAnother(world, comparable, row));
       const begins = changesHands || (stored?.gone?.why === 'expired' && !start);
       isNewThing ||= changesHands;
@@ -144,10 +139,9 @@ function rebuild(world, source, rows, reader, scope) {
   const isReplaced =
     ciClass &&
     stored?.parts.length > 0 &&
-    (stored.parts[0].class !== ciClass || (isNewThing && (!isRemapped || stored.parts.some(differs))));
+    (stored.parts[0].class !== ciClass || (isNewThing && stored.parts.some(differs)));
   const earlier =
     stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
-  for (const part of isRemapped ? [] : parts) part.observedAt ??= partOf({ parts: earlier }, part.feed)?.observedAt;
   parts.push(...earlier.filter(({ feed }) => !partOf({ parts }, feed)));
   const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
   if (kept?.observedAt >= (deletion?.observedAt ?? 0)) deletion = kept;
