@@ -133,13 +133,17 @@ function isReferredTo({ state }: Step, node: Node): boolean {
 }
 
 /** When a join comes undone, the part that was absorbed gets its old id back, and with it its record in each target. */
-function formerCi({ state }: Step, nodes: Group, taken: ReadonlyMap<CiId, CiPlan>): StoredCi | undefined {
+function formerCi({ state, job }: Step, nodes: Group, taken: ReadonlyMap<CiId, CiPlan>): StoredCi | undefined {
   return nodes
     .flatMap(({ id, ci }) =>
       ci === undefined ? [] : state.cis.require(ci).members.filter(({ claim }) => claim === id),
     )
     .sort(bySeniority)
-    .flatMap(({ formerly }) => (formerly === undefined ? [] : state.cis.require(formerly)))
+    .flatMap(({ formerly, since }) => {
+      const ci = formerly === undefined ? undefined : state.cis.require(formerly);
+      // A CI that this job has joined away was, until now, another thing than a member that left it earlier.
+      return ci && (ci.revision !== job.revision || since === job.revision) ? ci : [];
+    })
     .sort((a, b) => a.created.revision - b.created.revision)
     .find(({ id, status }) => status === 'merged' && !taken.has(id));
 }

@@ -99,6 +99,7 @@ function regroupFamily(world, family, needsProof) {
     before
       .flatMap(({ members }) => members.filter(({ claim }) => group.some(({ id }) => id === claim)))
       .sort(bySeniority)
+      .filter(({ formerly, since }) => before[formerly - 1]?.mergedIn !== world.revision || since === world.revision)
       .flatMap(({ formerly }) => before[formerly - 1] ?? [])
       .sort((a, b) => a.created.revision - b.created.revision)
       .find(({ id, status }) => status === 'merged' && !taken.has(id));
@@ -128,7 +129,8 @@ function regroupFamily(world, family, needsProof) {
       links: group.links.filter((link) => !link.claims.some((claim) => surplus.has(claim))),
       created: old?.created ?? { revision: world.revision },
     };
-    for (const other of absorbed) world.cis[other.id - 1] = { ...other, status: 'merged', members: [], links: [] };
+    for (const other of absorbed)
+      world.cis[other.id - 1] = { ...other, status: 'merged', mergedIn: world.revision, members: [], links: [] };
   }
   return grouping;
 }

@@ -86,7 +86,7 @@ export class Reference {
     const reader = readerOf(this.mappings[source]);
     const lastOldClaim = world.claims.length;
     const isSame = this.isSameMapping(source);
-    world.sources[source].versions = new Set([reader.version]);
+    if (!isSame) world.sources[source].versions = new Set([reader.version]);
     if (isSame) return;
     const needsProof = this.#proofOf(source, reader, () => true);
     this.#job(() => {
