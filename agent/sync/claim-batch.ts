@@ -49,7 +49,10 @@ export class ClaimBatch {
   /** Ends a claim whose key now names another thing, and gives that thing's claim. */
   replace(claim: Claim): Claim {
     this.put({ ...claim, gone: claim.gone ?? departure(this.#step, 'replaced') });
-    disturbReferrers(this.#step, claim, this.#step.state.placements.get(claim.id)?.ci);
+    // From here on the key no longer leads to its CI, so a change of its software would not reach their namesakes there.
+    const { placements, cis } = this.#step.state;
+    const ci = placements.get(claim.id)?.ci;
+    for (const host of ci === undefined ? [claim] : cis.require(ci).members) disturbReferrers(this.#step, host);
     return this.create(claim.key);
   }
 

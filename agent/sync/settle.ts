@@ -78,7 +78,8 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
   }
   for (const claim of neighbourhood.claims.values()) {
     const before = state.placements.get(claim.id);
-    for (const item of before?.items ?? []) if (!standing.has(item)) close(state, item);
+    for (const item of before?.items ?? [])
+      if (!standing.has(item) && !hasPassedOn(step, claim, item)) close(state, item);
     place(step, claim, before, { ci: ciOf.get(claim.id), items: itemsOf.get(claim.id), decisions: before?.decisions });
   }
 
@@ -124,6 +125,12 @@ function lookAgainIfMoved(
     step.rounds.set(id, round);
     step.disturb(id);
   }
+}
+
+/** A held record's item goes by its key, so the claim that has replaced this one may have raised the same. */
+function hasPassedOn({ state }: Step, claim: Claim, item: string): boolean {
+  const current = claim.gone && state.claimIdOf(claim);
+  return current !== undefined && current !== claim.id && Boolean(state.placements.get(current)?.items?.includes(item));
 }
 
 /** By a person's decision, or by a relation of a live record. */
