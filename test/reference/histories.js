@@ -1,5 +1,6 @@
 // Everything that a user can do, as plain JSON. A step that needs a record or a decision picks it by a number.
 import fc from 'fast-check';
+import { mac, uuid } from '../support/estate.js';
 import { MAPPED, MAPPINGS, MODELS, NATIVE } from './inputs.js';
 
 export const START = Date.parse('2026-06-10T12:00:00Z');
@@ -9,8 +10,6 @@ const pick = (...values) => fc.constantFrom(...values);
 const oneIn = (odds, ...values) => weighted([odds - 1, fc.constant(undefined)], [1, pick(...values)]);
 const list = (items, minLength, maxLength) => fc.array(items, { minLength, maxLength, size: 'max' });
 
-const uuid = (digit) => `4213a7c${digit}-11f0-6b2d-9c41-0e5d7a33b810`;
-const mac = (digit) => `b0:26:28:00:00:0${digit}`;
 const HOSTS = ['h1', 'h2', 'h3', 'h4', 'h5'];
 const PROGRAMS = ['s1', 's2', 's3'];
 const TIMES = ['2026-06-01', '2026-06-02', '2026-06-03', '2026-06-30', '2099-01-01'].map((day) => `${day}T08:00:00Z`);

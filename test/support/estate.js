@@ -21,6 +21,8 @@ export const mac = (n) =>
     .padStart(6, '0')
     .replace(/(..)(?=.)/g, '$1:')}`;
 
+export const uuid = (digit) => `4213a7c${digit}-11f0-6b2d-9c41-0e5d7a33b810`;
+
 export const refOf = ({ source, key }) => `${source}:${key}`;
 
 export const DAY = 86_400_000;

@@ -1,13 +1,11 @@
 import fc from 'fast-check';
-import { refOf } from './estate.js';
+import { mac, refOf, uuid } from './estate.js';
 
 export const SOURCES = { a: { snapshot: true }, b: { snapshot: true, priority: 200 }, c: {} };
 
 // Few values among few keys, so that matches, vetoes, sharing, moves and ambiguity are the rule.
 const sometimes = (...values) =>
   fc.oneof({ weight: 4, arbitrary: fc.constant(undefined) }, { weight: 5, arbitrary: fc.constantFrom(...values) });
-const uuid = (digit) => `4213a7c${digit}-11f0-6b2d-9c41-0e5d7a33b810`;
-const mac = (digit) => `b0:26:28:00:00:0${digit}`;
 const hostKey = fc.constantFrom('h1', 'h2', 'h3', 'h4', 'h5');
 
 const deviceRow = fc.record({
