@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { EngineInMemory } from './reference/engine-in-memory.js';
 import { historyOf } from './reference/histories.js';
+import { machineHistoryOf, tryMachineHistory } from './reference/known-machines.js';
 import { tryHistory } from './reference/trial.js';
 import { WholeAgent } from './reference/whole-agent.js';
 
@@ -20,3 +21,8 @@ t.test('histories that once went wrong', async (t) => {
 t.test('the engine agrees with the reference', { timeout: 0 }, (t) => holds(t, EngineInMemory, 1, 400));
 
 t.test('so does the whole agent, on LevelDB', { timeout: 0 }, (t) => holds(t, WholeAgent, 1001, 60));
+
+t.test('no replay turns a CI into another machine, or loses a value', { timeout: 0 }, async (t) => {
+  for (let seed = 1; seed <= 600; seed++)
+    await t.resolves(tryMachineHistory(new EngineInMemory(), machineHistoryOf(seed)), `seed ${seed}`);
+});

@@ -34,6 +34,8 @@ export interface Departure {
   why: 'deleted' | 'dropped' | 'replaced' | 'expired' | 'removed';
   revision: Revision;
   at: number;
+  /** When a replay took out of it what was another thing's. */
+  corrected?: Revision;
 }
 
 /** A source's latest word on one key. A gone claim keeps its values, so that the thing is known if it comes back. */

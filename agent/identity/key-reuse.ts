@@ -10,17 +10,46 @@ export const isOtherFamily = (model: Model, known: string | undefined, given: st
 export const describeConflict = (key: string, known: string, given: string): string =>
   `the key "${key}" names a ${known} and is reused for an unrelated class, ${given}`;
 
-/** True if a key's serial and one more vetoing identifier changed, and none stayed. */
-export function isAnotherThing(model: Model, previous: Described, next: Described): boolean {
-  const marksOf = ({ class: name, attributes }: Described) => profileOf(classNamed(model, name), attributes).marks;
-  const after = marksOf(next);
-  const compared = marksOf(previous).flatMap((mark) => {
+const profileFrom = (model: Model, { class: name, attributes }: Described) =>
+  profileOf(classNamed(model, name), attributes);
+
+const vetoingMarks = (model: Model, record: Described) =>
+  profileFrom(model, record).marks.filter(({ identifier }) => identifier.vetoes);
+
+/** The vetoing identifiers that both records have. */
+function compareMarks(model: Model, previous: Described, next: Described) {
+  const after = vetoingMarks(model, next);
+  return vetoingMarks(model, previous).flatMap((mark) => {
     const other = after.find(({ identifier }) => identifier.attribute === mark.identifier.attribute);
-    if (!other || !mark.identifier.vetoes) return [];
+    if (!other) return [];
     const values = new Set(other.values);
     return { type: mark.identifier.type, differ: !mark.values.some((value) => values.has(value)) };
   });
+}
+
+/** True if a key's serial and one more vetoing identifier changed, and none stayed. */
+export function isAnotherThing(model: Model, previous: Described, next: Described): boolean {
+  const compared = compareMarks(model, previous, next);
   return (
     compared.length >= 2 && compared.every(({ differ }) => differ) && compared.some(({ type }) => type === 'serial')
   );
+}
+
+/** True if they agree in a vetoing identifier. */
+export const shareIdentifier = (model: Model, a: Described, b: Described): boolean =>
+  compareMarks(model, a, b).some(({ differ }) => !differ);
+
+/** The weaker test for a record that was another thing under an earlier mapping: true unless it now looks like an update. */
+export const isStillAnotherThing = (model: Model, previous: Described, next: Described): boolean =>
+  isOtherFamily(model, previous.class, next.class) ||
+  (vetoingMarks(model, next).length > 0 && !shareIdentifier(model, previous, next));
+
+/** True if two mappings may have read them from one row: they have an identifying value in common, under whatever name. */
+export function mayBeOneRow(model: Model, a: Described, b: Described): boolean {
+  const valuesOf = (record: Described) => {
+    const { marks, name } = profileFrom(model, record);
+    return [...marks.flatMap(({ values }) => values), ...(name ? [name.full ?? name.short] : [])];
+  };
+  const values = new Set(valuesOf(a));
+  return valuesOf(b).some((value) => values.has(value));
 }

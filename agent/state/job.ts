@@ -112,9 +112,16 @@ export interface Draft {
   hasBegun?: boolean;
   /** True once a record has come that was rejected in its run. */
   hasNewRow?: boolean;
-  /** Where the key returned from its expiry or, with `isNewThing`, passed to another thing, if only this replay shows that. */
+  /** The parts that a deletion has ended, until a record follows it. */
+  deleted?: Part[];
+  /** Takes the place of the stored claim's first row. */
   start?: Pick<Claim, 'firstChunk' | 'firstRow'>;
+  /** True while the draft is of what the key stood for before the stored claim. */
+  isFormerThing?: boolean;
+  /** True if the key has passed to another thing, and only this replay shows that. */
   isNewThing?: boolean;
+  /** Set if the stored claim was the thing before: each of its parts, as it was until then. */
+  former?: Part[];
   /** One of its rows met an error, so the claim must stay as it is. */
   hasFailed?: boolean;
 }
@@ -178,7 +185,7 @@ export interface Intake {
   end?: Timestamp;
   replay?: {
     /** The earliest run that is replayed. */
-    first: { id: Timestamp; end: Timestamp };
+    first: { end: Timestamp };
     /** True if no other mapping has read a run of the source since its last replay. Absent if that is not known. */
     isSameMapping?: boolean;
     /** How many it has read. */

@@ -30,7 +30,8 @@ export function buildCi({ state, job, model }: Step, standingOf: StandingLookup,
   const live = claims.filter(({ gone }) => !gone);
   // A CI that goes missing keeps its last values. One that is left with gone members by a split gets theirs.
   const isAsItWas = before?.status === 'missing' || before?.members.length === claims.length;
-  const lastValues = live.length === 0 && isAsItWas ? before : undefined;
+  const isCorrected = () => claims.some(({ gone }) => gone?.corrected === job.revision);
+  const lastValues = live.length === 0 && isAsItWas && !isCorrected() ? before : undefined;
   const speakers = live.length > 0 ? live : claims;
   const ciClass = mergeClass(model, speakers, standingOf);
   return {

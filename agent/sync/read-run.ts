@@ -102,9 +102,9 @@ class Pass {
   async #prepare({ feed, origin, chunk, rows: readings, doubt }: ReadingBatch): Promise<Prepared> {
     const { state, job, model } = this.#step;
     const { intake, run, counts } = this.#options;
-    if (doubt && run.snapshot && counts?.(feed) !== false) intake.doubt = doubt;
     const { source } = intake;
     const isSuperseded = counts?.(feed) === false;
+    if (doubt && run.snapshot && !isSuperseded) intake.doubt = doubt;
     const circumstances = { model, version: intake.version, chunk };
     const candidates: Row[] = [];
     for (const { position, reading } of readings) {

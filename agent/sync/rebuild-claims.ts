@@ -3,9 +3,9 @@ import { isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
 import type { Draft, DraftFeed, Replaying, Work } from '../state/job.js';
 import type { FeedDigest } from '../state/records.js';
 import { ClaimBatch } from './claim-batch.js';
+import { isRemapped, lastPartsOf } from './draft.js';
 import { hasFailed } from './failed-work.js';
 import { forgive, keepRejection, reject, rejectionId } from './rejections.js';
-import { isRemapped } from './replay-rows.js';
 import { turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 import { departure } from './write-claim.js';
@@ -55,25 +55,29 @@ function updateRejection(step: Step, { source, replay }: Replaying, key: string,
 function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string, draft: Draft): void {
   const { counts } = step.job;
   const stored = claims.find(key);
-  const isReplaced = stored && isAnotherThingNow(step, intake, stored, draft);
-  const parts = partsOf(step, intake, isReplaced ? undefined : stored, draft);
-  const deletion = latestDeletion(step, stored, draft);
+  const ended = stored && endOf(step, stored, draft);
+  const parts = partsOf(step, intake, ended ? undefined : stored, draft);
+  const deletion = latestDeletion(step, ended ? undefined : stored, draft);
+  const { firstChunk, firstRow } = draft.start ?? stored ?? {};
+  const history = { deletion, firstChunk, firstRow };
 
   if (parts.length === 0) {
     const wasLive = stored !== undefined && !stored.gone;
-    if (!wasLive && sameValue(deletion, stored?.deletion)) return;
-    const claim = stored ?? claims.create(key);
-    claims.put({ ...claim, deletion, gone: claim.gone ?? departure(step, 'deleted') });
+    const isKnown = stored ? sameValue({ ...stored, ...history }, stored) : !deletion;
+    if (!wasLive && !ended && isKnown) return;
+    const claim = ended
+      ? { ...claims.replace(ended), parts: inFeedOrder(lastPartsOf(draft), intake.feeds) }
+      : (stored ?? claims.create(key));
+    claims.put({ ...claim, ...history, gone: claim.gone ?? departure(step, 'deleted') });
     counts.unchanged -= Number(wasLive);
     counts.updated += Number(wasLive);
     return;
   }
 
-  const { firstChunk, firstRow } = draft.start ?? stored ?? {};
-  const claim = !stored ? claims.create(key) : isReplaced ? claims.replace(stored) : claims.revive(stored);
-  const after = { ...claim, parts, deletion, firstChunk, firstRow };
+  const claim = !stored ? claims.create(key) : ended ? claims.replace(ended) : claims.revive(stored);
+  const after = { ...claim, ...history, parts };
   const feedsOf = (of: Claim) => of.parts.map(({ feed }) => feed);
-  const isSame = stored && sameContent(stored, after) && sameValue(feedsOf(stored), feedsOf(after));
+  const isSame = stored && !ended && sameContent(stored, after) && sameValue(feedsOf(stored), feedsOf(after));
   if (!isSame || !intake.replay.isSameMapping || hasFailed(step, after.id)) {
     const digests = draft.feeds.flatMap(({ feed, part, digest }): FeedDigest[] =>
       part && digest ? [[feed, digest]] : [],
@@ -84,13 +88,19 @@ function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string,
   claims.count(after);
 }
 
-/** True if the stored claim is of another thing than the draft, which then needs a claim and a CI of its own. */
-function isAnotherThingNow({ model }: Step, intake: Replaying, stored: Claim, draft: Draft): boolean {
-  if (draft.class && isOtherFamily(model, classNameOf(stored), draft.class)) return true;
-  if (!draft.isNewThing || stored.parts.length === 0) return false;
+/** If the draft is of another thing than the stored claim, and so needs a claim and a CI of its own: what the old one keeps. */
+function endOf(step: Step, stored: Claim, draft: Draft): Claim | undefined {
+  const { model, job } = step;
+  if (draft.isFormerThing || (draft.class && isOtherFamily(model, classNameOf(stored), draft.class))) return stored;
+  if (!draft.isNewThing) return undefined;
+  const { former } = draft;
+  const isApart = (old: Part) => lastPartsOf(draft).some((part) => isAnotherThing(model, old, part));
   // The old mapping may have missed the change of hands, and yet have ended with the new thing's values.
-  const differs = (old: Part) => draft.feeds.some(({ part }) => part && isAnotherThing(model, old, part));
-  return !isRemapped(intake, stored) || stored.parts.some(differs);
+  if (!former) return stored.parts.some(isApart) ? stored : undefined;
+  // Or it has mixed the two, and the new thing would take the CI over by what it gave.
+  const corrected = { ...stored, parts: stored.parts.map((old, at) => (isApart(old) ? old : (former[at] ?? old))) };
+  if (sameContent(stored, corrected)) return stored;
+  return { ...corrected, gone: { ...(stored.gone ?? departure(step, 'replaced')), corrected: job.revision } };
 }
 
 /** The rebuilt parts, and those that no replayed row has touched or deleted. */

@@ -1,6 +1,7 @@
 import { refText } from '../identity/types.js';
 import type { RejectedRow, RowBatch } from '../state/job.js';
 import type { Rejection } from '../state/records.js';
+import { briefly } from '../support/errors.js';
 import { close, itemId, raise } from './review-items.js';
 import type { Step } from './step.js';
 
@@ -9,6 +10,9 @@ const MOST_WARNINGS = 10;
 type Place = Pick<RowBatch, 'feed' | 'origin' | 'chunk'>;
 
 export const rejectionId = (source: string, feed: string, key: string): string => itemId('rejected', source, feed, key);
+
+/** The cause to give for a row on which the agent's own code has thrown. */
+export const causeOfThrow = (error: unknown): string => `it could not be applied: ${briefly(error)}`;
 
 /** Counts a bad row and lists it for review. The row itself stays in staging. */
 export function reject(

@@ -1,28 +1,15 @@
 import { dateOf } from '../../staging/types.js';
-import {
-  type Claim,
-  classNameOf,
-  type Departure,
-  keepValues,
-  type Part,
-  type Report,
-  updatePart,
-} from '../identity/claim.js';
-import { describeConflict, isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
+import { type Claim, classNameOf, keepValues, type Part, type Report, updatePart } from '../identity/claim.js';
+import { describeConflict, isOtherFamily } from '../identity/key-reuse.js';
 import { cappedAtStaging, isBefore } from '../identity/observation.js';
 import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, Row, RowBatch } from '../state/job.js';
+import { ChangesOfHands } from './changes-of-hands.js';
 import { ClaimBatch } from './claim-batch.js';
+import { isRemapped, lastPartsOf, restart } from './draft.js';
 import { LateRows } from './late-rows.js';
 import { reject, rejectionId } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
-
-/** True if another mapping may have had a hand in the claim. Where that is not known of its source, its values tell. */
-export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { parts }: Claim): boolean {
-  if (isSameMapping !== undefined) return !isSameMapping;
-  const origins = parts.flatMap(({ origin, carried = {} }) => [origin, ...Object.values(carried)]);
-  return origins.some(([, readBy]) => readBy !== version);
-}
 
 /**
  * The first half of a replay. It applies rows to a draft of each key, and changes no claim. `rebuildClaims` then stores
@@ -37,6 +24,7 @@ class Drafting {
   readonly #intake: Replaying;
   readonly #batch: RowBatch;
   readonly #claims: ClaimBatch;
+  readonly #hands: ChangesOfHands;
   readonly #late: LateRows;
   readonly #rejected: ReadonlySet<string>;
   readonly #turn: number;
@@ -46,6 +34,7 @@ class Drafting {
     this.#intake = intake;
     this.#batch = batch;
     this.#claims = new ClaimBatch(step, intake.source);
+    this.#hands = new ChangesOfHands(step, intake, batch);
     this.#late = new LateRows(step, batch.chunk, intake.version);
     this.#rejected = new Set(step.state.rejectedRows.get(batch.chunk));
     this.#turn = turnOf(step, batch.chunk);
@@ -68,32 +57,32 @@ class Drafting {
       step.job.counts.unchanged += 1;
       const draft = drafts.get(row.key) ?? { feeds: [] };
       drafts.put(row.key, draft);
-      const stored = this.#claims.find(row.key);
-      if (stored && this.#passesOver(stored, draft, row.position)) this.#passOver(draft, row);
-      else if (row.kind === 'rejected') {
-        // This mapping has read it before, so it may only have run out of time.
-        draft.hasFailed ||= this.#intake.replay.isSameMapping && stored !== undefined && !this.#wasRejected(row);
-        this.#reject(draft, row);
-      } else if (this.#late.has(row)) this.#tooLate(draft, row);
-      else if (row.kind === 'deletion') this.#deletion(draft, row);
-      else this.#record(stored, draft, row, JSON.parse(row.report));
+      this.#row(this.#claims.find(row.key), draft, row);
     }
     this.#late.save();
   }
 
-  /** True for a row about what the key stood for before: another thing, or a claim that has expired. */
-  #passesOver(stored: Claim, draft: Draft, position: string): boolean {
-    const { gone, firstChunk, firstRow } = stored;
-    const { chunk } = this.#batch;
-    if (gone?.why === 'expired') return !this.#cameAfter(gone);
-    if (firstChunk === undefined || draft.hasBegun) return false;
-    const isFirst = firstRow === undefined ? isRemapped(this.#intake, stored) : position === firstRow;
-    if (chunk === firstChunk && isFirst) draft.hasBegun = true;
-    return !draft.hasBegun && this.#turn <= turnOf(this.#step, firstChunk);
-  }
-
-  #cameAfter({ at }: Departure): boolean {
-    return dateOf(this.#batch.chunk).getTime() > at;
+  #row(claim: Claim | undefined, draft: Draft, row: Row): void {
+    const place = claim ? this.#hands.placeOf(claim, draft, row.position) : 'after';
+    if (place === 'passed over') {
+      this.#passOver(draft, row);
+      return;
+    }
+    const report: Report | undefined = row.kind === 'record' ? JSON.parse(row.report) : undefined;
+    if (place !== 'before') this.#hands.reconsider(draft, place, row.position, report);
+    // The rows of a former thing owe nothing to the stored claim.
+    const stored = place === 'before' || draft.isFormerThing ? undefined : claim;
+    if (row.kind === 'rejected') {
+      // This mapping has read it before, so it may only have run out of time.
+      draft.hasFailed ||= this.#intake.replay.isSameMapping && stored !== undefined && !this.#wasRejected(row);
+      this.#reject(draft, row);
+    } else if (this.#late.has(row)) this.#tooLate(draft, row);
+    else if (row.kind === 'deletion') this.#deletion(draft, row);
+    else if (report) this.#record(stored, draft, row, report);
+    if (place === 'before' && draft.class) {
+      draft.isFormerThing = true;
+      draft.start ??= {};
+    }
   }
 
   #record(stored: Claim | undefined, draft: Draft, row: RecordRow, report: Report): void {
@@ -102,35 +91,36 @@ class Drafting {
     const { feed, chunk } = this.#batch;
     // What this mapping has made of the key stands, for the rows that came while it was so.
     const settled = stored?.parts.length && !isRemapped(this.#intake, stored) ? stored : undefined;
-    const isStanding = settled && !(settled.gone && this.#cameAfter(settled.gone));
+    const isStanding = settled && !(settled.gone && dateOf(chunk).getTime() > settled.gone.at);
     const liveClass = isStanding ? classNameOf(settled) : draft.feeds.find(({ part }) => part)?.part?.class;
     if (isOtherFamily(model, liveClass, report.class)) {
       this.#reject(draft, { ...row, cause: describeConflict(row.key, liveClass, report.class) });
       return;
     }
     const own = this.#feedOf(draft);
-    if (isBefore(report.observedAt, [own.part?.observedAt, draft.deletion?.observedAt, this.#deletedAt(stored)])) {
+    const deletedAt = draft.isNewThing ? undefined : this.#deletedAt(stored);
+    if (isBefore(report.observedAt, [own.part?.observedAt, draft.deletion?.observedAt, deletedAt])) {
       this.#tooLate(draft, row);
       return;
     }
 
     // The draft may lack values that a row was first compared with, so only what is new to this claim is judged anew.
-    const isNewRow = this.#wasRejected(row);
-    draft.hasNewRow ||= isNewRow;
-    let previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
-    const comparable = own.part ? (!settled || draft.hasNewRow) && own.part : isNewRow && previous;
+    const wasRejected = this.#wasRejected(row);
+    draft.hasNewRow ||= wasRejected;
     const isNewThing =
-      isOtherFamily(model, draft.class, report.class) || (comparable && isAnotherThing(model, comparable, report));
-    if (isNewThing || (stored?.gone?.why === 'expired' && !draft.start)) {
-      this.#clear(draft, Number.MAX_SAFE_INTEGER);
-      draft.start = { firstChunk: chunk, firstRow: row.position };
-      draft.isNewThing ||= Boolean(isNewThing);
-      previous = undefined;
+      isOtherFamily(model, draft.class, report.class) ||
+      ((!settled || draft.hasNewRow) && this.#hands.isAnotherThing(stored, draft, report, wasRejected));
+    if (isNewThing) this.#hands.handOver(stored, draft, row.position);
+    else if (stored?.gone?.why === 'expired' && !draft.start) {
+      restart(draft, chunk, row.position);
+      draft.voidBefore = Number.MAX_SAFE_INTEGER;
     }
+    const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
     own.part = updatePart(previous, report, feed, [chunk, version], outputs);
     own.digest = row.digest;
     own.seen = this.#batch.end;
     draft.class = report.class;
+    draft.deleted = undefined;
     this.#accept(draft);
   }
 
@@ -152,17 +142,14 @@ class Drafting {
       this.#tooLate(draft, row);
       return;
     }
+    draft.deleted = lastPartsOf(draft);
+    for (const feed of draft.feeds) feed.part = undefined;
     // The records of a superseded chunk are not replayed, and one of them may have brought the key back.
-    this.#clear(draft, isSuperseded ? this.#turn : this.#turn + 1);
+    draft.voidBefore = Math.max(draft.voidBefore ?? 0, isSuperseded ? this.#turn : this.#turn + 1);
     if (observedAt !== undefined && observedAt > (draft.deletion?.observedAt ?? -Infinity)) {
       draft.deletion = { observedAt, chunk };
     }
     this.#accept(draft);
-  }
-
-  #clear(draft: Draft, voidBefore: number): void {
-    for (const feed of draft.feeds) feed.part = undefined;
-    draft.voidBefore = Math.max(draft.voidBefore ?? 0, voidBefore);
   }
 
   /** What the feed has said in chunks that are not replayed, as far as that still counts. */

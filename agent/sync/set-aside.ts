@@ -5,7 +5,7 @@ import { briefly } from '../support/errors.js';
 import { noteFailure, stepSubject } from './failed-work.js';
 import { holdBack } from './held-retirement.js';
 import { takeToReindex, unindex } from './reindex-claims.js';
-import { reject } from './rejections.js';
+import { causeOfThrow, reject } from './rejections.js';
 import { setHeld } from './settle.js';
 import type { Step } from './step.js';
 import { nextTask } from './tasks.js';
@@ -35,7 +35,7 @@ export function setAside(step: Step, error: unknown): void {
   } else if (task === 'rows' && intake) {
     const batch = step.take(task);
     for (const { position, key } of batch.rows) {
-      reject(step, intake.source, batch, { position, key, cause: `it could not be applied: ${why}` });
+      reject(step, intake.source, batch, { position, key, cause: causeOfThrow(error) });
       if (key === undefined) continue;
       if (intake.replay) failDraft(step, key);
       const claim = state.claimIdOf({ source: intake.source, key });
@@ -47,7 +47,7 @@ export function setAside(step: Step, error: unknown): void {
         const claim = state.claimIdOf({ source: intake.source, key });
         if (claim !== undefined) step.add('seen', { feed, end, claims: [claim] });
         const place = { feed, origin: job.cause, chunk: part?.origin[0] ?? end };
-        reject(step, intake.source, place, { position: `key "${key}"`, key, cause: `it could not be applied: ${why}` });
+        reject(step, intake.source, place, { position: `key "${key}"`, key, cause: causeOfThrow(error) });
         job.counts.unchanged = Math.max(0, job.counts.unchanged - 1);
       }
     }

@@ -40,12 +40,11 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
   const progress = { ...known, removedAt: known.removedAt ?? (await lastRemoval(step.state, source)) };
   // A deletion ends a key in all feeds, so it counts even if its own feed has had a snapshot since.
   const { sinceFirst: runs, starts, feeds } = await replayWindow(staging, reader, source, progress);
-  const first = runs[0] ?? { id: Number.MAX_SAFE_INTEGER, end: Number.MAX_SAFE_INTEGER };
   const intake: Intake = {
     ...intakeOf(source, reader),
     complete: [...starts.keys()],
     replay: {
-      first: { id: first.id, end: first.end },
+      first: { end: runs[0]?.end ?? Number.MAX_SAFE_INTEGER },
       isSameMapping: progress.version === undefined ? undefined : progress.version === reader.version,
     },
   };

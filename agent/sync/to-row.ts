@@ -8,7 +8,7 @@ import type { Reading, SourceRecord } from '../sources/reading.js';
 import type { Row } from '../state/job.js';
 import type { FeedDigest, KeyEntry } from '../state/records.js';
 import { digest } from '../support/digest.js';
-import { briefly } from '../support/errors.js';
+import { causeOfThrow } from './rejections.js';
 
 const LONGEST_KEY = 4096;
 
@@ -59,7 +59,7 @@ export function toRow(
     const capped = { ...given, observedAt: cappedAtStaging(given.observedAt, chunk) };
     return { ...row, digest: CAPPED + row.digest, report: JSON.stringify(capped) };
   } catch (error) {
-    return { kind: 'rejected', position, key, cause: `it could not be applied: ${briefly(error)}` };
+    return { kind: 'rejected', position, key, cause: causeOfThrow(error) };
   }
 }
 

@@ -39,8 +39,9 @@ export function inFeedOrder(parts, { feeds }) {
 /** Every row of a run in order, with its feed and its place. */
 export function readingsOf(run, reader) {
   const readings = run.chunks.flatMap(({ file, chunk, rows }) =>
-    rows.map((row, line) => {
+    rows.flatMap((row, line) => {
       const reading = reader.read(row);
+      if (reading.kind === 'skipped') return [];
       const stagedAt = Math.floor(chunk / 1000);
       const isFuture = reading.observedAt > stagedAt + FIVE_MINUTES;
       const content = JSON.stringify([reader.version, reading]);

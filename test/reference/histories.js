@@ -66,7 +66,7 @@ const software = fc.record({
 
 function rowOf(device, { dated, programs }) {
   const extras = fc.record({ os: oneIn(2, 'Debian', 'RHEL', null), owner: oneIn(4, 'ann', 'bob', null) });
-  const host = fc.record({ host: oneIn(6, ...HOSTS, null) });
+  const host = fc.record({ host: oneIn(6, ...HOSTS, null), memory: oneIn(10, 'plenty') });
   const row = weighted(
     [24, fc.tuple(device, extras, host).map((parts) => Object.assign({}, ...parts))],
     [programs, software],
@@ -95,7 +95,7 @@ function stepsOf(row, sources, decisions, snapshots = 1) {
   const number = fc.nat(23);
   const step = (name, fields) => fc.record({ do: fc.constant(name), ...fields });
   const edited = pick(...sources.filter((name) => MAPPED.includes(name)));
-  const mapping = pick(...Object.keys(MAPPINGS));
+  const mapping = weighted([4, pick(...Object.keys(MAPPINGS))], [1, pick('first', 'lenient')]);
   return weighted(
     [44, fc.tuple(source, run).map(([name, given]) => ({ do: 'push', source: name, ...given }))],
     [4, step('pushAgain', { number })],

@@ -120,7 +120,8 @@ function regroupFamily(world, family, needsProof) {
       return { claim, source, key, since, formerly: known.formerly, gone: Boolean(gone) };
     });
     const pins = decisions.filter(({ claim }) => claims.some((one) => one.id === claim));
-    const keepsValues = !claims.some(isLive) && (old.status === 'missing' || old.members.length === claims.length);
+    const speaks = (claim) => isLive(claim) || claim.gone.corrected === world.revision;
+    const keepsValues = !claims.some(speaks) && (old.status === 'missing' || old.members.length === claims.length);
     world.cis[id - 1] = {
       ...(keepsValues ? old : merged(world, claims, pins)),
       id,

@@ -27,7 +27,20 @@ const SOFTWARE_COLUMNS = { DisplayLabel: 'label', InstanceName: 'instance', Owne
 const { OsName: _, Owner: ___, ...withoutOs } = COLUMNS;
 const { SerialNumber: __, ...withoutSerial } = COLUMNS;
 
-const FIRST = { feeds: ['one*', 'two*'], columns: COLUMNS, prefix: '', deletes: true, dates: true, relates: true };
+const { BiosUuid: ____, ...withoutUuid } = COLUMNS;
+
+/** `badMemory` is what becomes of a row whose memory is no number. */
+const FIRST = {
+  feeds: ['one*', 'two*'],
+  columns: COLUMNS,
+  key: 'id',
+  prefix: '',
+  badMemory: 'rejected',
+  deletes: true,
+  dates: true,
+  relates: true,
+};
+const LENIENT = { ...FIRST, badMemory: 'taken' };
 
 /** What an administrator might make of a mapping. */
 export const MAPPINGS = {
@@ -42,16 +55,22 @@ export const MAPPINGS = {
   withoutRelations: { ...FIRST, relates: false },
   reordered: { ...FIRST, feeds: ['two*', 'one*'] },
   oneFeed: { ...FIRST, feeds: ['*'] },
+  lenient: LENIENT,
+  filtering: { ...FIRST, badMemory: 'skipped' },
+  allSwapped: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'tag', AssetTag: 'serial' } },
+  wrongColumns: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'os', AssetTag: 'owner' } },
+  wrongKey: { ...LENIENT, key: 'host', relates: false },
 };
 
-export function xmlOf({ feeds, columns, prefix, deletes, dates, relates }) {
+export function xmlOf({ feeds, columns, key, prefix, badMemory, deletes, dates, relates }) {
+  const filter = badMemory === 'skipped' ? " &amp;&amp; Root['memory'] == null" : '';
   const entity = (name, condition, fields) => `
-    <target_entity name="${name}" is-valid="${condition}" key="${prefix ? `'${prefix}' + ` : ''}Root['id']"
+    <target_entity name="${name}" is-valid="${condition}${filter}" key="${prefix ? `'${prefix}' + ` : ''}Root['${key}']"
       ${deletes ? `deleted="Root['gone']"` : ''} ${dates ? `observed-at="Root['at']"` : ''}>
       ${Object.entries(fields)
         .map(([attribute, column]) => `<target_mapping name="${attribute}" value="Root['${column}']"/>`)
         .join('')}
-      <target_mapping name="MemorySize" datatype="INTEGER" value="Root['memory']"/>
+      ${badMemory === 'taken' ? '' : `<target_mapping name="MemorySize" datatype="INTEGER" value="Root['memory']"/>`}
       ${relates ? `<target_relation type="RunsOn" key="Root['host']"/>` : ''}
     </target_entity>`;
   const feed = (name) => `<source_instance query-name="${name}">
@@ -79,7 +98,8 @@ export function nativeOf(row) {
 
 /** How the reference reads a source's rows. `name` is that of a mapping, or absent for native records. */
 export function readerOf(name) {
-  const { feeds, columns, prefix, deletes, dates, relates } = MAPPINGS[name] ?? { ...FIRST, feeds: ['native'] };
+  const mapping = MAPPINGS[name] ?? { ...FIRST, feeds: ['native'] };
+  const { feeds, columns, prefix, badMemory, deletes, dates, relates } = mapping;
   return {
     version: name ?? 'native',
     feeds,
@@ -87,11 +107,12 @@ export function readerOf(name) {
     writes: (ciClass, field) =>
       !name || field in (ciClass === 'Device' ? columns : SOFTWARE_COLUMNS) || (field === 'RunsOn' && relates),
     read(row) {
-      if (row.id === undefined) return { kind: 'rejected' };
-      const key = prefix + row.id;
+      if ('memory' in row && badMemory === 'skipped') return { kind: 'skipped' };
+      if (!row[mapping.key]) return { kind: 'rejected' };
+      const key = prefix + row[mapping.key];
       const observedAt = dates && row.at ? Date.parse(row.at) : undefined;
       if (row.gone && deletes) return { kind: 'deletion', key, observedAt };
-      if ('memory' in row) return { kind: 'rejected', key };
+      if ('memory' in row && badMemory === 'rejected') return { kind: 'rejected', key };
       const isSoftware = 'label' in row;
       const fields = attributesOf(row, isSoftware ? SOFTWARE_COLUMNS : columns);
       if (relates && 'host' in row) fields.RunsOn = row.host;

@@ -1,5 +1,11 @@
 // A replay after an edit of the mapping, key by key. One with no edit does nothing at all, so it is not here.
-import { isAnotherThing } from '../../dist/agent/identity/key-reuse.js';
+import { sameContent } from '../../dist/agent/identity/claim.js';
+import {
+  isAnotherThing,
+  isStillAnotherThing,
+  mayBeOneRow,
+  shareIdentifier,
+} from '../../dist/agent/identity/key-reuse.js';
 import {
   claimOf,
   end,
@@ -28,11 +34,14 @@ export function replay(world, source, reader) {
   const read = window.flatMap((run) =>
     readingsOf(run, reader).map((row) => ({ ...row, counts: counts(run, row.feed) })),
   );
+  const chunks = new Map(
+    window.flatMap((run) => run.chunks.map(({ file, chunk }) => [chunk, counts(run, reader.feedOf(file))])),
+  );
   const scope = {
     first,
     complete: reader.feeds.filter(lastSnapshot),
-    wasRead: (chunk) => read.some((row) => row.chunk === chunk),
-    wasReplayed: (chunk) => read.some((row) => row.chunk === chunk && row.counts),
+    wasRead: (chunk) => chunks.has(chunk),
+    wasReplayed: (chunk) => chunks.get(chunk) ?? false,
     rejections: new Map(rejections),
   };
   const isComplete = (feed) =>
@@ -61,16 +70,29 @@ export function replay(world, source, reader) {
   return { ...scope, seen, isDoubtful, feeds: window.flatMap(feedsOf) };
 }
 
+const keeping = (part, test) => ({
+  ...part,
+  observedAt: undefined,
+  fields: Object.fromEntries(Object.entries(part.fields).filter(([, field]) => test(field))),
+});
+const described = (row) => ({ class: row.class, attributes: row.fields });
+
 /** Gives the rows that list the key. */
 function rebuild(world, source, rows, reader, scope) {
+  const { model } = world;
   const { rejections, late, rejected } = world.sources[source];
   const stored = claimOf(world, source, rows[0].key);
+  const firstRow = stored?.start;
   const oldDeletion = stored?.deletion && !scope.wasRead(stored.deletion.chunk) ? stored.deletion : undefined;
   const listing = [];
   const rejectedIn = {};
-  let [parts, voidBefore] = [[], 0];
-  let [deletion, start, ciClass, isApplied, isNewThing] = [];
-  const isAfterItsEnd = ({ chunk }) => Math.floor(chunk / 1000) > stored.gone?.at;
+  /** The thing that the rows so far are about. */
+  let thing = { parts: [], start: firstRow };
+  let voidBefore = 0;
+  let [isApplied, isNewThing, former] = [];
+  const begin = ({ chunk, line }, more) => {
+    thing = { parts: [], start: { chunk, line }, ...more };
+  };
   const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
   const earlierValues = ({ feed, class: given, key }) => {
@@ -78,82 +100,126 @@ function rebuild(world, source, rows, reader, scope) {
     if (part?.class !== given) return undefined;
     const wasSentAgain =
       isLive(stored) && stored.lastSeen >= scope.first.end && !scope.rejections.has(rejectionName({ feed, key }));
-    const lasts = ([, { chunk, version, isCarried }]) =>
-      chunk >= voidBefore &&
-      !scope.wasReplayed(chunk) &&
-      (version === reader.version || (!scope.complete.includes(feed) && (isCarried || !wasSentAgain)));
-    return { ...part, observedAt: undefined, fields: Object.fromEntries(Object.entries(part.fields).filter(lasts)) };
+    return keeping(
+      part,
+      ({ chunk, version, isCarried }) =>
+        chunk >= voidBefore &&
+        !scope.wasReplayed(chunk) &&
+        (version === reader.version || (!scope.complete.includes(feed) && (isCarried || !wasSentAgain))),
+    );
   };
 
-  const firstRow = stored?.start;
-  const hasFirstRow = rows.some(({ chunk, line }) => chunk === firstRow?.chunk && line === firstRow.line);
-  const isFormer = ({ chunk, line }) =>
-    stored?.gone?.why === 'expired'
-      ? !isAfterItsEnd({ chunk })
-      : chunk < firstRow?.chunk || (chunk === firstRow?.chunk && (!hasFirstRow || line < firstRow.line));
+  const changesHands = (row, claim) => {
+    const [known, old] = [partOf(thing, row.feed), isNewThing ? undefined : partOf(claim, row.feed)];
+    if (thing.class && thing.class !== row.class) return true;
+    if (old?.class !== row.class) return known && isAnother(world, known, row);
+    const differs = (part) => isAnother(world, { ...part, fields: { ...part.fields, ...known?.fields } }, row);
+    const wasTaken = !rejected.has(`${row.chunk} ${row.line}`) && claim.lastSeen >= row.run.end;
+    const mayBeRepeat = old.chunk > row.chunk && scope.complete.includes(row.feed);
+    const isOfEarlierRow = ({ chunk, isCarried }) => chunk < row.chunk && (!wasTaken || (isCarried && !mayBeRepeat));
+    return (
+      differs(keeping(old, isOfEarlierRow)) || (differs(old) && !mayBeOneRow(model, plainPart(old), described(row)))
+    );
+  };
+
+  const handOver = (row) => {
+    const earlier = stored.parts.map((old) => keeping(old, ({ chunk }) => chunk < row.chunk));
+    const wasStored = (part) => stored.parts.some((old) => shareIdentifier(model, plainPart(old), plainPart(part)));
+    if ([...thing.parts, ...earlier].some(wasStored)) former ??= earlier.map((old) => partOf(thing, old.feed) ?? old);
+    [isNewThing, voidBefore] = [true, Infinity];
+  };
+
+  const isFirst = ({ chunk, line }) => chunk === firstRow?.chunk && line === firstRow.line;
+  const isBeforeFirst = ({ chunk, line }) =>
+    chunk < firstRow?.chunk || (chunk === firstRow?.chunk && (!rows.some(isFirst) || line < firstRow.line));
+  const hasExpired = stored?.gone?.why === 'expired';
+  const isPassedOver = (row) =>
+    hasExpired
+      ? Math.floor(row.chunk / 1000) <= stored.gone.at
+      : isBeforeFirst(row) && !scope.wasReplayed(firstRow.chunk);
+
+  const reconsider = (row) => {
+    const known = partOf(thing, row.feed) ?? thing.parts[0];
+    const isComparable = row.kind === 'record' && known;
+    if (isComparable ? isStillAnotherThing(model, plainPart(known), described(row)) : isFirst(row)) {
+      begin(row);
+      [isApplied, voidBefore] = [false, 0];
+    } else if (isFirst(row)) thing.isFormer = false;
+  };
 
   for (const row of rows) {
     const name = rejectionName(row);
-    const own = parts.find(({ feed }) => feed === row.feed);
-    const liveClass = parts[0]?.class;
-    const isLate =
-      row.kind === 'record'
-        ? isOlder(row, own?.observedAt, deletion?.observedAt, oldDeletion?.observedAt)
-        : isOlder(row, ...parts.map((part) => part.observedAt));
-    const isConflict = row.kind === 'record' && liveClass && liveClass !== row.class && !wasLate(row);
-    if (isFormer(row)) {
+    if (isPassedOver(row)) {
       if (!row.counts) continue;
       if (scope.rejections.has(name)) rejections.set(name, scope.rejections.get(name));
       rejectedIn[row.feed] = row.run;
       if (row.kind !== 'deletion') listing.push(row);
-    } else if (row.kind === 'rejected' || isConflict) {
+      continue;
+    }
+    const isBefore = !hasExpired && isBeforeFirst(row);
+    if (!hasExpired && !isBefore && (isFirst(row) || thing.isFormer)) reconsider(row);
+    const claim = isBefore || thing.isFormer ? undefined : stored;
+    const live = thing.isDeleted ? [] : thing.parts;
+    const own = partOf({ parts: live }, row.feed);
+    const isLate =
+      row.kind === 'record'
+        ? isOlder(row, own?.observedAt, thing.deletion?.observedAt, claim && !isNewThing ? oldDeletion?.observedAt : 0)
+        : isOlder(row, ...live.map((part) => part.observedAt));
+    const isConflict = row.kind === 'record' && live.length > 0 && thing.class !== row.class && !wasLate(row);
+    if (row.kind === 'rejected' || isConflict) {
       rejections.set(name, row);
       rejectedIn[row.feed] = row.run;
       listing.push(row);
-    } else if (isLate || wasLate(row)) {
+      continue;
+    }
+    if (isLate || wasLate(row)) {
       late.add(rowName(row) + reader.version);
       if (row.counts) listing.push(row);
-    } else {
-      isApplied = true;
-      if (row.counts && rejectedIn[row.feed] !== row.run) rejections.delete(name);
-      if (row.kind === 'deletion') {
-        [parts, voidBefore] = [[], Math.max(voidBefore, row.chunk + Number(row.counts))];
-        if (row.observedAt > (deletion?.observedAt ?? 0)) deletion = row;
-        continue;
-      }
-      const isNewRow = rejected.has(`${row.chunk} ${row.line}`);
-      const comparable = own ?? (isNewRow && earlierValues(row));
-      const changesHands = (ciClass && ciClass !== row.class) || (comparable && isAnother(world, comparable, row));
-      const begins = changesHands || (stored?.gone?.why === 'expired' && !start);
-      isNewThing ||= changesHands;
-      if (begins) [parts, voidBefore, start] = [[], Infinity, { chunk: row.chunk, line: row.line }];
-      const part = partAfter((!begins && own) || earlierValues(row), row, reader);
-      parts = [...parts.filter((other) => other !== own), part];
-      ciClass = row.class;
-      listing.push(row);
+      continue;
     }
+    isApplied = true;
+    if (row.counts && rejectedIn[row.feed] !== row.run) rejections.delete(name);
+    if (row.kind === 'deletion') {
+      [thing.isDeleted, voidBefore] = [true, Math.max(voidBefore, row.chunk + Number(row.counts))];
+      if (row.observedAt > (thing.deletion?.observedAt ?? 0)) thing.deletion = row;
+      continue;
+    }
+    if (changesHands(row, claim)) {
+      if (claim) handOver(row);
+      begin(row, { isFormer: thing.isFormer });
+    } else if (hasExpired && thing.start === firstRow) {
+      begin(row, { deletion: thing.deletion });
+      voidBefore = Infinity;
+    } else if (isBefore && !thing.class) thing.start = undefined;
+    const others = thing.isDeleted ? [] : thing.parts;
+    const part = partAfter(partOf({ parts: others }, row.feed) ?? (claim && earlierValues(row)), row, reader);
+    thing.parts = [...others.filter(({ feed }) => feed !== row.feed), part];
+    Object.assign(thing, { class: row.class, isDeleted: false, isFormer: thing.isFormer || isBefore });
+    listing.push(row);
   }
   if (!isApplied) return listing;
 
-  const differs = (old) => parts.some((part) => isAnotherThing(world.model, plainPart(old), plainPart(part)));
-  const isReplaced =
-    ciClass &&
-    stored?.parts.length > 0 &&
-    (stored.parts[0].class !== ciClass || (isNewThing && stored.parts.some(differs)));
+  const isApart = (old) => thing.parts.some((part) => isAnotherThing(model, plainPart(old), plainPart(part)));
+  const isUnrelated = thing.isFormer || (thing.class && stored?.parts.some((part) => part.class !== thing.class));
+  const isReplaced = isUnrelated || (isNewThing && (former || stored.parts.some(isApart)));
+  const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
+  const deletion = !isReplaced && kept?.observedAt >= (thing.deletion?.observedAt ?? 0) ? kept : thing.deletion;
+  const live = thing.isDeleted ? [] : thing.parts;
   const earlier =
     stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
-  parts.push(...earlier.filter(({ feed }) => !partOf({ parts }, feed)));
-  const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
-  if (kept?.observedAt >= (deletion?.observedAt ?? 0)) deletion = kept;
+  const parts = [...live, ...earlier.filter(({ feed }) => !partOf({ parts: live }, feed))];
 
   if (parts.length === 0 && !stored && !deletion) return listing;
-  if (parts.length > 0 && isReplaced) end(world, stored, 'replaced');
-  const claim = stored && !(parts.length > 0 && isReplaced) ? stored : newClaim(world, source, rows[0].key);
-  claim.deletion = deletion;
-  if (parts.length === 0) end(world, claim, 'deleted');
-  else {
-    revive(world, claim);
-    Object.assign(claim, { parts: inFeedOrder(parts, reader), start: start ?? firstRow });
+  if (isReplaced) end(world, stored, 'replaced');
+  if (former && !isUnrelated) {
+    const before = { parts: stored.parts.map(plainPart) };
+    stored.parts = stored.parts.map((old, at) => (isApart(old) ? old : former[at]));
+    if (!sameContent(before, { parts: stored.parts.map(plainPart) })) stored.gone.corrected = world.revision;
   }
+  const claim = stored && !isReplaced ? stored : newClaim(world, source, rows[0].key);
+  Object.assign(claim, { deletion, start: thing.start });
+  if (parts.length > 0 || isReplaced) claim.parts = inFeedOrder(parts.length > 0 ? parts : thing.parts, reader);
+  if (parts.length > 0) revive(world, claim);
+  else end(world, claim, 'deleted');
   return listing;
 }

@@ -1,14 +1,19 @@
-// node test/reference/search.js FIRST-SEED COUNT [whole]
+// node test/reference/search.js FIRST-SEED COUNT [whole|machines]
 // Holds the engine, or the whole agent, to the reference, and shrinks each history that fails.
+// With `machines`, it holds the engine's replays to histories of known machines.
 
 import { EngineInMemory } from './engine-in-memory.js';
 import { historyOf, smallerThan } from './histories.js';
+import { machineHistoryOf, tryMachineHistory } from './known-machines.js';
 import { tryHistory } from './trial.js';
 import { WholeAgent } from './whole-agent.js';
 
 const Agent = process.argv[4] === 'whole' ? WholeAgent : EngineInMemory;
 
-const failureOf = (steps, seed) => tryHistory(new Agent({ throws: seed % 4 }), steps).catch((error) => error);
+const [generate, attempt] =
+  process.argv[4] === 'machines' ? [machineHistoryOf, tryMachineHistory] : [historyOf, tryHistory];
+
+const failureOf = (steps, seed) => attempt(new Agent({ throws: seed % 4 }), steps).catch((error) => error);
 
 async function shrink(steps, seed, error) {
   for (let isSmaller = true; isSmaller; ) {
@@ -30,7 +35,7 @@ async function shrink(steps, seed, error) {
 const [first = 1, count = 1000] = process.argv.slice(2).map(Number);
 let failed = 0;
 for (let seed = first; seed < first + count; seed++) {
-  const history = historyOf(seed);
+  const history = generate(seed);
   const failure = await failureOf(history, seed);
   if (!failure) continue;
   failed += 1;

@@ -1,0 +1,19 @@
+import type { Timestamp } from '../../staging/types.js';
+import type { Claim, Part } from '../identity/claim.js';
+import type { Draft, Replaying } from '../state/job.js';
+
+/** True if another mapping may have had a hand in the claim. Where that is not known of its source, its values tell. */
+export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { parts }: Claim): boolean {
+  if (isSameMapping !== undefined) return !isSameMapping;
+  const origins = parts.flatMap(({ origin, carried = {} }) => [origin, ...Object.values(carried)]);
+  return origins.some(([, readBy]) => readBy !== version);
+}
+
+/** What the feeds say of the draft's thing, or said last before it was deleted. */
+export const lastPartsOf = ({ feeds, deleted }: Draft): Part[] => deleted ?? feeds.flatMap(({ part }) => part ?? []);
+
+/** Makes this row the first that has a say in the draft. */
+export function restart(draft: Draft, firstChunk: Timestamp, firstRow: string): void {
+  for (const feed of draft.feeds) feed.part = undefined;
+  Object.assign(draft, { class: undefined, deleted: undefined, start: { firstChunk, firstRow } });
+}
