@@ -86,7 +86,11 @@ t.test("a model's ignore list", async (t) => {
   t.strictSame([FINE, ODD].map(ignoring(String.raw`(\w+\.?)+`)), [true, false]);
   const withBackreference = ignoring(String.raw`(b)(\w+\.?)+\1`);
   t.equal(withBackreference(`${FINE}b`), true);
-  t.throws(() => withBackreference(ODD), { code: 'SLOW_PATTERN', message: /^model\.xml:\d+: the pattern/ });
+  t.throws(() => withBackreference(ODD), {
+    code: 'SLOW_PATTERN',
+    message:
+      /^SerialNumber "ber_.*\(old\)" cannot be checked against the ignore list "no-value" \(line \d+ of model\.xml\): the pattern/,
+  });
   const ofStock = model.classes.get('Device').attributes.get('SerialNumber');
   t.strictSame([ofStock('x-'.repeat(20_000)), ofStock(`${'x-'.repeat(20_000)}y`)], [true, false]);
 });

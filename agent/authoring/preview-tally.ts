@@ -1,7 +1,8 @@
 import { classNamed, type Model } from '../identity/model.js';
 import { profileOf } from '../identity/profile.js';
 import type { Attributes } from '../identity/types.js';
-import type { ReadingBatch, SourceRecord } from '../sources/reading.js';
+import type { Reading, ReadingBatch } from '../sources/reading.js';
+import { attempt } from '../support/attempt.js';
 import { checkedReading } from '../sync/to-row.js';
 import { isAlert } from '../tickets/alert.js';
 import { type Outcome, outcomeOf } from './outcome.js';
@@ -41,9 +42,7 @@ export class PreviewTally {
   add({ origin, rows: readings }: ReadingBatch): void {
     const { counts, rows } = this.preview;
     for (const { position, reading: given, input } of readings) {
-      const reading = checkedReading(given, this.#model);
-      const isOfCi = reading.kind === 'record' && !isAlert(reading.record);
-      const identifiers = isOfCi ? this.#identifiersOf(reading.record) : undefined;
+      const { reading, identifiers } = this.#identified(checkedReading(given, this.#model));
       counts[COUNTED_AS[reading.kind]] += 1;
       if (identifiers?.length === 0) counts.unidentifiable += 1;
       const hasProblem = reading.kind === 'rejected' || identifiers?.length === 0;
@@ -52,8 +51,14 @@ export class PreviewTally {
     }
   }
 
-  #identifiersOf(record: SourceRecord): string[] {
-    const { marks, name } = profileOf(classNamed(this.#model, record.class), record.attributes);
-    return [...marks, ...(name ? [name] : [])].map(({ identifier }) => identifier.attribute);
+  /** A run would reject a record on which the model's rules fail. */
+  #identified(reading: Reading): { reading: Reading; identifiers?: string[] } {
+    if (reading.kind !== 'record' || isAlert(reading.record)) return { reading };
+    const { class: className, key, attributes } = reading.record;
+    const ciClass = classNamed(this.#model, className);
+    const { value: profile, failure } = attempt(() => profileOf(ciClass, attributes));
+    if (failure !== undefined) return { reading: { kind: 'rejected', key, cause: failure } };
+    const { marks, name } = profile;
+    return { reading, identifiers: [...marks, ...(name ? [name] : [])].map(({ identifier }) => identifier.attribute) };
   }
 }

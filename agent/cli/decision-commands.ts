@@ -26,12 +26,12 @@ function signature(command: Command): { by: string; why?: string } {
 }
 
 function showDecided(command: Command, result: ResultOf<'split'>): Promise<void> {
-  const { id, summary, withdrawn } = result.decision;
-  return showReport(
-    command,
-    result,
-    [`${id}${withdrawn ? ' withdrawn' : ''}: ${summary}`, describeEffects(result)].filter(Boolean).join('; '),
-  );
+  const { decision, retry } = result;
+  const { id, summary, withdrawn } = decision;
+  const headline = [`${id}${withdrawn ? ' withdrawn' : ''}: ${summary}`, describeEffects(result)];
+  if (retry?.failure) process.exitCode = 1;
+  if (retry) headline.push(retry.failure ? `it failed again: ${retry.failure}` : 'it worked, and the item is closed');
+  return showReport(command, result, headline.filter(Boolean).join('; '));
 }
 
 function describeItems(items: ShownItem[]): string[] {
@@ -83,7 +83,9 @@ export function addDecisionCommands(program: Command): void {
       ]);
     });
   signed(review.command('approve <id>'))
-    .description('let the retirement happen, join the suspected duplicates, or release the held record as a CI')
+    .description(
+      'let the retirement happen, join the duplicates, release the held record as a CI, or try failed work again',
+    )
     .action(async (id: string, _, command: Command) =>
       showDecided(command, await ask(command, 'review-approve', { id, ...signature(command) })),
     );

@@ -52,6 +52,16 @@ function describeAttribute({ name, value, pin, from, losers }: Attribute): strin
   ];
 }
 
+function describeItem({ id, kind, reason, approval, dismissed }: Explanation['review'][number]): string[] {
+  const heading = `${id}  ${kind}${dismissed ? ', dismissed' : ''}`;
+  if (kind !== 'failed') return [heading];
+  return [
+    `${heading}: ${reason}`,
+    ...(approval ? [`  To try again: cmdb-bridge review approve ${id}`] : []),
+    ...(dismissed ? [] : [`  To leave it as it is: cmdb-bridge review dismiss ${id}`]),
+  ];
+}
+
 export function describeExplanation(explanation: Explanation): string[] {
   const { ci, held, members, created, history } = explanation;
   const heading = ci
@@ -61,6 +71,7 @@ export function describeExplanation(explanation: Explanation): string[] {
       : `${members[0]?.ref} is gone, and belongs to no CI.`;
   return [
     heading,
+    ...explanation.gaps,
     ...section('Members', members.flatMap(describeMember)),
     ...section('Attributes', explanation.attributes.flatMap(describeAttribute)),
     ...section('Relations', [
@@ -72,10 +83,7 @@ export function describeExplanation(explanation: Explanation): string[] {
       explanation.turnedDown.map(({ ref, ci: other, why }) => `${ref}${other ? ` (${other})` : ''}: ${why}`),
     ),
     ...section('Decisions', explanation.decisions.map(describeDecision)),
-    ...section(
-      'Review items',
-      explanation.review.map(({ id, kind }) => `${id}  ${kind}`),
-    ),
+    ...section('Review items', explanation.review.flatMap(describeItem)),
     ...section(
       'Not delivered',
       explanation.setAside.map(({ target, kind, reason }) => `${target}, ${kind}: ${reason}`),

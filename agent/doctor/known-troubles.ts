@@ -61,7 +61,7 @@ export async function storedTroubles(store: Reader, config: Config): Promise<Kno
     const forbidsProbe = type === 'file' && code.endsWith('_HANGS');
     return { place, message: failsCheck ? message : `Its last attempt failed: ${message}`, failsCheck, forbidsProbe };
   });
-  const message = await workSetAside(state);
+  const message = (await workSetAside(state))?.description;
   return message ? [...troubles, { place: `tasks.${SET_ASIDE}`, message, failsCheck: true }] : troubles;
 }
 

@@ -23,9 +23,11 @@ const ONE_CHARACTER_REPEATED = String.raw`\W*(\w)(\W*\1)+\W*`;
 /** A pattern can overflow the stack on millions of characters, and values of any length come from targets and pins too. */
 const MAX_MATCHED = 100_000;
 
+const MAX_QUOTED = 60;
+
 interface IgnoreList {
   values: string[];
-  patterns: Pattern[];
+  patterns: { pattern: Pattern; place: string }[];
 }
 
 /** Throws `InvalidFiles` with every problem of the document. */
@@ -57,21 +59,28 @@ function byName(
 }
 
 function readIgnoreList(element: XmlElement, checker: XmlChecker): IgnoreList {
-  const patterns = childrenNamed(element, 'pattern').flatMap((pattern) => {
+  const patterns = childrenNamed(element, 'pattern').flatMap((child) => {
+    const { text, line } = child;
     try {
-      if (pattern.text === ONE_CHARACTER_REPEATED) return nativePattern(pattern.text, 'i');
-      const place = `${checker.file}:${pattern.line}`;
-      return boundedPattern(
-        pattern.text,
-        'i',
-        (cause) => new BridgeError(`${place}: ${cause}`, { code: 'SLOW_PATTERN' }),
-      );
+      const pattern =
+        text === ONE_CHARACTER_REPEATED
+          ? nativePattern(text, 'i')
+          : boundedPattern(text, 'i', (cause) => new Error(cause));
+      return { pattern, place: `the ignore list "${element.attributes.name}" (line ${line} of ${checker.file})` };
     } catch (error) {
-      checker.report(pattern, messageOf(error));
+      checker.report(child, messageOf(error));
       return [];
     }
   });
   return { values: childrenNamed(element, 'value').map(({ text }) => lettersAndDigits(normaliseText(text))), patterns };
+}
+
+function slowPattern(attribute: string, value: string, place: string, cause: unknown): BridgeError {
+  const quoted = JSON.stringify(value.length > MAX_QUOTED ? `${value.slice(0, MAX_QUOTED)}…` : value);
+  // The remedy is no hint, since a review item keeps only the message.
+  const remedy = 'Simplify it, then run "model apply".';
+  const message = `${attribute} ${quoted} cannot be checked against ${place}: ${messageOf(cause)} ${remedy}`;
+  return new BridgeError(message, { code: 'SLOW_PATTERN', cause });
 }
 
 class ClassReader {
@@ -109,7 +118,7 @@ class ClassReader {
 
     const attributes = new Map(parent?.attributes);
     for (const [attribute, child] of byName(element, 'attribute', this.#checker, { optional: ['ignore'] })) {
-      attributes.set(attribute, child.attributes.ignore ? this.#ignores(child, 'ignore') : () => false);
+      attributes.set(attribute, child.attributes.ignore ? this.#ignores(child, 'ignore', attribute) : () => false);
     }
     for (const { attribute, ignores, qualifier } of own) {
       attributes.set(attribute, ignores);
@@ -165,8 +174,10 @@ class ClassReader {
       rank: Number(rank),
       vetoes: this.#checker.choice(element, 'difference', ['ignored', 'vetoes']) === 'vetoes',
       unlessNamesDiffer: this.#checker.choice(element, 'unless-names-differ', ['false', 'true']) === 'true',
-      ignores: this.#ignores(element, 'ignore'),
-      qualifier: qualifier ? { attribute: qualifier, ignores: this.#ignores(element, 'qualifier-ignore') } : undefined,
+      ignores: this.#ignores(element, 'ignore', attribute),
+      qualifier: qualifier
+        ? { attribute: qualifier, ignores: this.#ignores(element, 'qualifier-ignore', qualifier) }
+        : undefined,
     };
     if (qualifier && !isName(identifier)) {
       this.#checker.report(element, 'only an identifier of type hostname or label takes a qualifier.');
@@ -185,8 +196,8 @@ class ClassReader {
     return [{ source, attribute, priority: Number(priority) }];
   }
 
-  #ignores(element: XmlElement, attribute: string): Ignores {
-    const lists = (element.attributes[attribute]?.match(/[^\s,]+/g) ?? []).flatMap((name) => {
+  #ignores(element: XmlElement, setting: string, attribute: string): Ignores {
+    const lists = (element.attributes[setting]?.match(/[^\s,]+/g) ?? []).flatMap((name) => {
       const list = this.#ignoreLists.get(name);
       if (list) return list;
       this.#checker.report(
@@ -198,7 +209,13 @@ class ClassReader {
     const values = new Set(['', ...lists.flatMap((list) => list.values)]);
     const patterns = lists.flatMap((list) => list.patterns);
     return (value) => {
-      for (const pattern of patterns) if (pattern.matchesWhole(value.slice(0, MAX_MATCHED))) return true;
+      for (const { pattern, place } of patterns) {
+        try {
+          if (pattern.matchesWhole(value.slice(0, MAX_MATCHED))) return true;
+        } catch (cause) {
+          throw slowPattern(attribute, value, place, cause);
+        }
+      }
       return values.has(lettersAndDigits(value));
     };
   }

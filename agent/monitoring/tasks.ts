@@ -27,27 +27,30 @@ export const monitored = (agent: Agent, name: keyof typeof TASKS, task: () => Pr
 
 export const SET_ASIDE = 'set-aside';
 
-/** In words, the first work that has thrown and that nobody has dismissed. */
-export async function workSetAside(state: State): Promise<string | undefined> {
+/** The subject of a `task-failing` cause. */
+export type TaskName = keyof typeof TASKS | typeof SET_ASIDE;
+
+/** The first work that has thrown and that nobody has dismissed. */
+export async function workSetAside(state: State): Promise<{ item: string; description: string } | undefined> {
   for await (const [id] of state.failedWork.entries()) {
     const item = state.dismissals.get(id) === undefined ? state.review.get(id) : undefined;
-    if (item) return `${item.reason}\nSee "review list --kind failed".`;
+    if (item) return { item: id, description: `${item.reason}\nSee "review list --kind failed".` };
   }
   return undefined;
 }
 
 export async function taskCauses(agent: Agent): Promise<Cause[]> {
-  const description = await workSetAside(new State(agent.store));
+  const work = await workSetAside(new State(agent.store));
   const name = 'Work has failed and been set aside';
   const setAside: Cause = {
     kind: 'task-failing',
     subject: SET_ASIDE,
     name,
-    description,
+    ...work,
     severity: 'Major',
     isLasting: true,
   };
-  return [...failingTasks(agent), ...(description ? [setAside] : [])];
+  return [...failingTasks(agent), ...(work ? [setAside] : [])];
 }
 
 function failingTasks(agent: Agent): Cause[] {

@@ -21,6 +21,8 @@ export interface Trouble {
   /** The source, target or background task. */
   subject?: string;
   message: string;
+  /** The review item in which it is settled. */
+  item?: string;
 }
 
 const isTrouble = (kind: string): kind is Trouble['kind'] => TROUBLE_KINDS.some((known) => known === kind);
@@ -33,10 +35,12 @@ export async function findTroubles(agent: Agent): Promise<Trouble[]> {
     ...[...agent.targets.keys()].map((target) => targetCauses(agent, state, target)),
     taskCauses(agent),
   ]);
-  const found = causes.flat().flatMap(({ kind, subject, name, description = '', mutedBy }): Trouble[] => {
+  const found = causes.flat().flatMap(({ kind, subject, name, description = '', mutedBy, item }): Trouble[] => {
     // Silence that has a known reason is not a second trouble, whereas a backlog tells how bad the first has become.
     const isMuted = mutedBy === 'pause' || (mutedBy && kind === 'source-silent');
-    return isTrouble(kind) && !isMuted ? [{ kind, subject, message: `${name}. ${description}`.trim() }] : [];
+    return isTrouble(kind) && !isMuted
+      ? [{ kind, subject, message: `${name}. ${description}`.trim(), ...(item && { item }) }]
+      : [];
   });
   const { shortage } = agent.room;
   return [...(shortage ? [{ kind: 'disk-short', message: shortage } as const] : []), ...found];

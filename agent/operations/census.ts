@@ -4,6 +4,7 @@ import { classNamed, type Model } from '../identity/model.js';
 import { isIdentifiable, profileOf } from '../identity/profile.js';
 import type { ReadingBatch, SourceRecord } from '../sources/reading.js';
 import type { Store } from '../state/store.js';
+import { attempt } from '../support/attempt.js';
 import { checkedReading, toReport } from '../sync/to-row.js';
 import { isAlert } from '../tickets/alert.js';
 
@@ -35,6 +36,7 @@ export class Census {
   readonly #store: Store;
   readonly #rows = { rejected: 0, skipped: 0 };
   readonly #classes = new Map<string, ClassCensus>();
+  #firstFailure?: string;
 
   constructor(model: Model, scratch: Store) {
     this.#model = model;
@@ -70,12 +72,19 @@ export class Census {
     const classes = [...this.#classes.values()].sort((a, b) => b.records - a.records);
     for (const { records, identifiers } of classes)
       for (const identifier of identifiers) identifier.fillRate = identifier.usable / records;
-    return { classes, ...this.#rows };
+    return { classes, ...this.#rows, warnings: this.#firstFailure ? [this.#firstFailure] : [] };
   }
 
   /** Returns the record's usable values, each as JSON of its class, attribute, value and host. */
   #count(record: SourceRecord): string[] {
     const ciClass = classNamed(this.#model, record.class);
+    const { attributes, relations } = toReport(record);
+    const { value: profile, failure } = attempt(() => profileOf(ciClass, attributes));
+    if (!profile) {
+      this.#rows.rejected += 1;
+      this.#firstFailure ??= `the first record that cannot be identified, and so counts as rejected, is "${record.key}": ${failure}`;
+      return [];
+    }
     const census = this.#classes.get(record.class) ?? {
       class: record.class,
       records: 0,
@@ -90,8 +99,6 @@ export class Census {
       })),
     };
     this.#classes.set(record.class, census);
-    const { attributes, relations } = toReport(record);
-    const profile = profileOf(ciClass, attributes);
     census.records += 1;
     if (!isIdentifiable(profile)) census.unidentifiable += 1;
     return census.identifiers.flatMap((counts) => {

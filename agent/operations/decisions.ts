@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Agent } from '../daemon/agent.js';
 import { type Decision, decisionIdText, isFinal, type Signature } from '../identity/decision.js';
 import type { Job } from '../state/job.js';
-import type { State } from '../state/state.js';
+import { State } from '../state/state.js';
 import { UsageError } from '../support/errors.js';
 import type { SyncContext } from '../sync/context.js';
 import { type Decided, decide, withdraw } from '../sync/decide.js';
@@ -34,9 +34,26 @@ export const shownDecision = (decision: Decision) => ({
 
 export type ShownDecision = ReturnType<typeof shownDecision>;
 
-async function carryOut(agent: Agent, work: (context: SyncContext) => Promise<Decided>) {
-  const { decision, job } = await agent.change(work);
-  return { decision: shownDecision(decision), ...reportOf([job], await deliverAll(agent)) };
+/** What became of another try at failed work. */
+export interface Retry {
+  item: string;
+  /** Absent if it has worked. */
+  failure?: string;
+}
+
+type Deciding = (context: SyncContext) => Promise<Decided>;
+
+const outcomeOf = (agent: Agent, work: Deciding) =>
+  agent.change(async (context) => {
+    const { decision, job } = await work(context);
+    const retryOf = (item: string): Retry => ({ item, failure: new State(context.store).review.get(item)?.reason });
+    const retry = decision.kind === 'retry' ? retryOf(decision.item) : undefined;
+    return { decision: shownDecision(decision), job, retry };
+  });
+
+async function carryOut(agent: Agent, work: Deciding) {
+  const { job, ...outcome } = await outcomeOf(agent, work);
+  return { ...outcome, ...reportOf([job], await deliverAll(agent)) };
 }
 
 const make = (agent: Agent, { by, why }: Signer, propose: (state: State) => Proposal) =>
@@ -75,21 +92,23 @@ export const reviewDecide = operation(
     const propose = verdict === 'approve' ? proposeApproval : proposeDismissal;
     const decisions: ShownDecision[] = [];
     const refused: { id: string; why: string }[] = [];
+    const retries: Retry[] = [];
     const jobs: Job[] = [];
     for (const [done, id] of ids.entries()) {
       call.progress({ stage: 'deciding', done, total: ids.length });
       try {
-        const { decision, job } = await agent.change((context) =>
+        const { decision, job, retry } = await outcomeOf(agent, (context) =>
           decide(context, (state) => propose(state, id), { by, why }),
         );
-        decisions.push(shownDecision(decision));
+        decisions.push(decision);
+        if (retry) retries.push(retry);
         jobs.push(job);
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
         refused.push({ id, why: error.message });
       }
     }
-    return { decisions, refused, ...reportOf(jobs, await deliverAll(agent)) };
+    return { decisions, refused, retries, ...reportOf(jobs, await deliverAll(agent)) };
   },
 );
 

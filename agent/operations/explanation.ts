@@ -16,23 +16,26 @@ import { classNamed } from '../identity/model.js';
 import { type Link, type Node, tokensOfLink } from '../identity/neighbourhood.js';
 import { isJunk } from '../identity/normalise.js';
 import { holdsShared } from '../identity/pairs.js';
-import { describeTokens, spellingOf, tokensOf } from '../identity/profile.js';
+import { describeTokens, profileOf, spellingOf, tokensOf } from '../identity/profile.js';
 import { type Grouping, regroup } from '../identity/regroup.js';
 import { ciIdText, refText } from '../identity/types.js';
+import { withoutIgnoreLists } from '../identity/without-ignore-lists.js';
 import { unpackLinks } from '../state/packed-links.js';
 import type { StoredCi } from '../state/records.js';
 import { publicCi, type State } from '../state/state.js';
 import { UsageError } from '../support/errors.js';
 import { appliedModel } from '../sync/applied-model.js';
+import { failedItemOf } from '../sync/failed-work.js';
 import type { Found } from '../sync/find-ref.js';
 import { describeHold } from '../sync/findings.js';
-import { Footprints, footprintOf } from '../sync/index-keys.js';
+import { Footprints } from '../sync/index-keys.js';
 import { loadNeighbourhood } from '../sync/load-neighbourhood.js';
 import { standingLookup } from '../sync/standings.js';
 import { fieldsOf, labelOf } from './ci-diff.js';
 import { shownDecision } from './decisions.js';
+import { Gaps } from './gaps.js';
 import { isoTime } from './operation.js';
-import { shownItem } from './review.js';
+import { itemToSettle } from './review.js';
 
 export type Explanation = ReturnType<typeof explanationOf>;
 
@@ -44,42 +47,38 @@ export function explanationOf(agent: Agent, state: State, { ci, claim }: Found) 
     const message = 'This id was given out after the backup that was restored, and nothing else is known of it.';
     throw new UsageError(message, { code: 'NOT_FOUND' });
   }
-  const sources = { state, footprints: new Footprints(appliedModel(state)) };
-  const neighbourhood = loadNeighbourhood(sources, start);
-  const grouping = regroup(neighbourhood, {
-    revision: state.totals.revision + 1,
-    at: agent.now(),
-    needsProof: () => false,
-  });
-  const hold = grouping.held.find(({ node }) => node.id === start.id);
+  const gaps = new Gaps();
+  const matching = gaps.attempt('which identifiers count and which candidates were turned down', () =>
+    matchingOf(agent, state, start, claims),
+  );
   const placements = claims.map(({ id }) => state.placements.get(id));
   const decisions = [...new Set(placements.flatMap((placement) => placement?.decisions ?? []))].map((id) =>
     state.decisions.require(id),
   );
-  const items = [...new Set(placements.flatMap((placement) => placement?.items ?? []))].flatMap(
-    (id) => state.review.get(id) ?? [],
-  );
+  const itemIds = [
+    ...claims.map(({ id }) => failedItemOf(id)),
+    ...placements.flatMap((placement) => placement?.items ?? []),
+  ];
+  const items = [...new Set(itemIds)].flatMap((id) => state.review.get(id) ?? []);
+  const attributes = describeAttributes(agent, state, ci, claims, latestPins(decisions), gaps);
   return {
     label: labelOf(ci?.attributes ?? attributesOf(start), refText(start)),
     ci: ci && exportedCi(publicCi(ci)),
-    held: hold && describeHold(sources, hold, start),
+    held: matching?.held ?? (state.held.has(start.id) ? `${refText(start)} has no CI yet.` : undefined),
+    gaps: gaps.sentences,
     members: claims.map((member) => ({
       ...describeMember(state, member, unpackLinks(ci?.links)),
-      unusable: unusableValues(
-        state,
-        member,
-        neighbourhood.nodes.find(({ id }) => id === member.id),
-      ),
+      unusable: matching?.unusable.get(member) ?? [],
     })),
-    attributes: describeAttributes(agent, state, ci, claims, latestPins(decisions)),
+    attributes,
     waitingRelations: claims
       .filter(({ gone }) => !gone)
       .flatMap((member) => relationsOf(member).map(([type, key]) => ({ type, far: { source: member.source, key } })))
       .filter(({ far }) => state.ciIdOf(far) === undefined)
       .map(({ type, far }) => ({ type, to: refText(far) })),
-    turnedDown: turnedDown(grouping, claims, state),
+    turnedDown: matching?.turnedDown ?? [],
     decisions: decisions.map(shownDecision),
-    review: items.map(shownItem),
+    review: items.map((item) => itemToSettle(state, item)),
     setAside: [...agent.targets.keys()].flatMap((target) => {
       const entry = ci && state.postponed(target).get(ci.id);
       return entry ? { target, kind: entry.kind, reason: entry.reason } : [];
@@ -93,7 +92,28 @@ export function explanationOf(agent: Agent, state: State, { ci, claim }: Found) 
   };
 }
 
+/** Identifies the records anew, and stores nothing. */
+function matchingOf(agent: Agent, state: State, start: Claim, claims: readonly Claim[]) {
+  const sources = { state, footprints: new Footprints(appliedModel(state)) };
+  const neighbourhood = loadNeighbourhood(sources, start);
+  const grouping = regroup(neighbourhood, {
+    revision: state.totals.revision + 1,
+    at: agent.now(),
+    needsProof: () => false,
+  });
+  const hold = grouping.held.find(({ node }) => node.id === start.id);
+  const nodeOf = (claim: Claim) => neighbourhood.nodes.find(({ id }) => id === claim.id);
+  return {
+    held: hold && describeHold(sources, hold, start),
+    unusable: new Map(claims.map((claim) => [claim, unusableValues(state, claim, nodeOf(claim))])),
+    turnedDown: turnedDown(grouping, claims, state),
+  };
+}
+
 function describeMember(state: State, claim: Claim, links: readonly Link[]) {
+  const ciClass = appliedModel(state).classes.get(classNameOf(claim) ?? '');
+  // Only for the spelling of values that have matched.
+  const profile = ciClass && profileOf(withoutIgnoreLists(ciClass), attributesOf(claim));
   const lastSeen = state.lastSeen(claim.id);
   return {
     ref: refText(claim),
@@ -106,7 +126,7 @@ function describeMember(state: State, claim: Claim, links: readonly Link[]) {
       .filter((link) => link.claims.includes(claim.id))
       .map((link) => ({
         with: refText(state.claims.require(link.claims[link.claims[0] === claim.id ? 1 : 0])),
-        by: describeTokens(footprintOf(appliedModel(state), claim)?.profile, tokensOfLink(link)),
+        by: describeTokens(profile, tokensOfLink(link)),
         rank: link.rank,
         takeover: link.takeover ?? false,
         at: isoTime(link.at),
@@ -140,6 +160,7 @@ function describeAttributes(
   ci: StoredCi | undefined,
   claims: readonly Claim[],
   pins: ReturnType<typeof latestPins>,
+  gaps: Gaps,
 ) {
   const live = claims.filter(({ gone }) => !gone);
   const speakers = live.length > 0 ? live : claims;
@@ -160,19 +181,24 @@ function describeAttributes(
       };
     };
     const pin = pins.get(name);
-    const offers = offersFor(ciClass, name, speakers, standingOf);
-    // A missing CI keeps the values that it had last, whichever source would win among the gone.
+    const ranked = gaps.attempt(`whether ${name} is junk`, () => offersFor(ciClass, name, speakers, standingOf));
+    const offers = ranked ?? offersFor(withoutIgnoreLists(ciClass), name, speakers, standingOf);
+    // A CI keeps the values that it had last while it is missing, or while they cannot be ranked.
+    const isKept = ci !== undefined && (live.length === 0 || !ranked);
     const shown = ci && ownValue(ci.attributes, name);
     const winner = pin
       ? undefined
-      : live.length > 0 || !ci
-        ? offers[0]
-        : offers.find(({ value }) => JSON.stringify(value) === JSON.stringify(shown));
-    const why = (offer: Offer) =>
-      pin ? 'pinned' : winner && live.length > 0 ? whyItLost(offer, winner) : 'gone earlier';
+      : isKept
+        ? offers.find(({ value }) => JSON.stringify(value) === JSON.stringify(shown))
+        : offers[0];
+    const why = (offer: Offer) => {
+      if (pin) return 'pinned';
+      if (!ranked) return 'it could not be ranked';
+      return winner && live.length > 0 ? whyItLost(offer, winner) : 'gone earlier';
+    };
     return {
       name,
-      value: pin ? pin.value : (winner?.value ?? null),
+      value: pin ? pin.value : (winner?.value ?? (ranked ? null : (shown ?? null))),
       pin: pin && decisionIdText(pin.id),
       from: winner && describe(winner),
       losers: offers.filter((offer) => offer !== winner).map((offer) => ({ ...describe(offer), why: why(offer) })),

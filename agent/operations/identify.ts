@@ -7,7 +7,8 @@ import { regroup } from '../identity/regroup.js';
 import { type Attributes, type CiId, ciIdText, parseCiId } from '../identity/types.js';
 import type { StoredCi } from '../state/records.js';
 import { State } from '../state/state.js';
-import { UsageError } from '../support/errors.js';
+import { attempt } from '../support/attempt.js';
+import { BridgeError, UsageError } from '../support/errors.js';
 import { didYouMean } from '../support/suggest.js';
 import { appliedModel } from '../sync/applied-model.js';
 import { survivorOf } from '../sync/find-ref.js';
@@ -44,7 +45,12 @@ export const identify = operation(z.array(entity).max(MOST_ENTITIES), (agent, en
       if (overlong) throw new UsageError(`Entity ${position + 1}: ${overlong}.`, { code: 'TOO_LONG' });
       // Each entity gets a transaction of its own that is never committed.
       const state = new State(view);
-      const { matches, attributes, hold } = matchEntity(state, model, given);
+      const { value: match, failure } = attempt(() => matchEntity(state, model, given));
+      if (!match)
+        throw new BridgeError(`Entity ${position + 1} could not be identified: ${failure}`, {
+          code: 'CANNOT_IDENTIFY',
+        });
+      const { matches, attributes, hold } = match;
       const [only] = matches;
       if (hold === 'ambiguous' || matches.length > 1) {
         result.ambiguousEntities.push({

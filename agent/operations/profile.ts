@@ -23,7 +23,7 @@ export const profile = operation(
     const onNotice = (notice: PushNotice) => warnings.push(...notice.warnings);
     if (call.files.length === 0) {
       const { runs } = await replayWindow(agent.staging, reader, source, { cursor: Number.MAX_SAFE_INTEGER });
-      if (runs.length > 0) return { ...(await survey(agent, reader, agent.staging, runs)), warnings };
+      if (runs.length > 0) return survey(agent, reader, agent.staging, runs);
     }
     return withScratchStaging(agent, async (staging) => {
       const runs: CompleteRun[] = [];
@@ -40,7 +40,8 @@ export const profile = operation(
         });
         return slot.turns.take(() => slot.source.push({ files: call.files, dryRun: true, onNotice }, host));
       });
-      return { ...(await survey(agent, reader, staging, runs)), warnings };
+      const census = await survey(agent, reader, staging, runs);
+      return { ...census, warnings: [...warnings, ...census.warnings] };
     });
   },
 );

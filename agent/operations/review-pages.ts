@@ -6,32 +6,20 @@ import { profileOf, tokensOf, tokenText } from '../identity/profile.js';
 import { type Attributes, type ClaimId, ciIdText, refText } from '../identity/types.js';
 import { REVIEW_KINDS, type ReviewItem } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { UsageError } from '../support/errors.js';
 import { appliedModel } from '../sync/applied-model.js';
 import { findRef } from '../sync/find-ref.js';
 import { claimsIn, heldBack } from '../sync/held-retirement.js';
-import { proposeApproval, requireItem } from '../sync/rulings.js';
+import { requireItem } from '../sync/rulings.js';
 import { labelOf } from './ci-diff.js';
 import { shownDecision } from './decisions.js';
+import { Gaps } from './gaps.js';
 import { operation } from './operation.js';
 import { countingDown, numberCursor, pageFrom, sliceOf, textCursor } from './paging.js';
-import { shownItem } from './review.js';
-
-/** What approving would decide, if the item holds anything back. */
-function approvalOf(state: State, id: string): string | undefined {
-  try {
-    return proposeApproval(state, id).summary;
-  } catch (error) {
-    if (error instanceof UsageError) return undefined;
-    throw error;
-  }
-}
+import { itemToSettle } from './review.js';
 
 const itemRow = (state: State, item: ReviewItem) => ({
-  ...shownItem(item),
+  ...itemToSettle(state, item),
   records: item.records.slice(0, 2),
-  approval: approvalOf(state, item.id),
-  dismissed: state.dismissals.get(item.id) !== undefined,
 });
 
 /** Held retirements come first, as they are the most pressing and the fewest. */
@@ -98,13 +86,17 @@ export const reviewRecords = operation(z.strictObject({ id: z.string(), cursor: 
     const page = sliceOf<string | ClaimId>(held ?? item.records, input.cursor);
     const rows = page.rows.map((which) => recordOf(state, which));
     const ciClass = appliedModel(state).classes.get(rows[0]?.class ?? '');
+    const gaps = new Gaps();
+    const matching =
+      ciClass && rows.length > 1 && gaps.attempt('which identifiers are alike', () => commonIdentifiers(ciClass, rows));
     return {
       item: itemRow(state, item),
       rows,
       next: page.next,
       total: held?.size ?? item.records.length,
       identifiers: ciClass?.identifiers.map(({ attribute }) => attribute) ?? [],
-      matching: ciClass ? commonIdentifiers(ciClass, rows) : [],
+      matching: matching || [],
+      gaps: gaps.sentences,
     };
   }),
 );

@@ -3,14 +3,32 @@ import { refText } from '../identity/types.js';
 import { REVIEW_KINDS, type ReviewItem } from '../state/records.js';
 import type { State } from '../state/state.js';
 import { inBatches } from '../support/batches.js';
+import { UsageError } from '../support/errors.js';
 import { claimsIn, heldBack } from '../sync/held-retirement.js';
-import { requireItem } from '../sync/rulings.js';
+import { proposeApproval, requireItem } from '../sync/rulings.js';
 import { BATCH_SIZE } from '../sync/step.js';
 import { type Call, isoTime, operation } from './operation.js';
 
 export const shownItem = ({ openedAt, ...item }: ReviewItem) => ({ ...item, openedAt: isoTime(openedAt) });
 
 export type ShownItem = ReturnType<typeof shownItem>;
+
+/** What approving would decide, if the item holds anything back. */
+function approvalOf(state: State, id: string): string | undefined {
+  try {
+    return proposeApproval(state, id).summary;
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
+/** With what a person can still do about it. */
+export const itemToSettle = (state: State, item: ReviewItem) => ({
+  ...shownItem(item),
+  approval: approvalOf(state, item.id),
+  dismissed: state.dismissals.get(item.id) !== undefined,
+});
 
 /** The items whose cause still holds: those that wait for a person, or those that one has dismissed. */
 export async function* reviewItems(state: State, { dismissed = false } = {}): AsyncGenerator<ReviewItem[]> {

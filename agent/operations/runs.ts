@@ -66,7 +66,8 @@ export const runShow = operation(z.strictObject({ id, cursor: numberCursor }), (
     const run = runWithEffect(agent, state, requireRun(agent, id));
     const headers = [];
     for await (const header of agent.staging.headers(id)) headers.push(header);
-    return { run, firstRejections: state.effects.get(id)?.rejections ?? [], ...sliceOf(headers, cursor) };
+    const { rejections = [], firstFuture } = state.effects.get(id) ?? {};
+    return { run, firstRejections: rejections, firstFuture, ...sliceOf(headers, cursor) };
   }),
 );
 

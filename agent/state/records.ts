@@ -147,6 +147,8 @@ export interface RunEffect {
   counts: Counts;
   /** The first few, in words. */
   rejections: string[];
+  /** Where the first record that is dated in the future is. */
+  firstFuture?: string;
 }
 
 /** The standing of the sources under which the CIs were merged, in the order of the configuration. */

@@ -5,7 +5,7 @@ import type { State } from '../state/state.js';
 let latest: Model | undefined;
 
 export function modelOf(document: string): Model {
-  if (latest?.document !== document) latest = parseModel(document, 'the applied model');
+  if (latest?.document !== document) latest = parseModel(document, 'the model in force');
   return latest;
 }
 

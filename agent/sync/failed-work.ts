@@ -10,6 +10,8 @@ export const stepSubject = (task: string, source = ''): Subject => ({ step: `${t
 
 const idOf = (subject: Subject): string => itemId('failed', ...Object.entries(subject).flat());
 
+export const failedItemOf = (claim: ClaimId): string => idOf({ claim });
+
 /** What is left to do for a subject whose work has thrown. Costs nothing while no work has. */
 const leftFor = ({ state, totals }: Pick<Step, 'state' | 'totals'>, subject: Subject): FailedWork | undefined =>
   totals.failed ? state.failedWork.get(idOf(subject)) : undefined;

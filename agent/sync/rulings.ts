@@ -98,7 +98,11 @@ export function proposeApproval(state: State, id: string): Proposal {
   if (kind === 'suspected-duplicate' && target === undefined) return proposeJoin(state, first, second);
   const left = kind === 'failed' ? state.failedWork.get(id) : undefined;
   if (left?.claim !== undefined || left?.value !== undefined) {
-    return { kind: 'retry', item: id, summary: `try item ${id} again ${first}`.trim() };
+    return {
+      kind: 'retry',
+      item: id,
+      summary: `try ${left.claim === undefined ? 'a shared value' : first} again (item ${id})`,
+    };
   }
   if (kind === 'ambiguous' || kind === 'unidentifiable') {
     return { kind: 'release', claim: anchorOf(requireRef(state, first), first), summary: `release ${first} as a CI` };

@@ -58,8 +58,8 @@ async function complete(step: Step): Promise<Job> {
     state.sources.put(intake.source, { ...state.source(intake.source), cursor: intake.end, lastRun });
   }
   if (intake?.run !== undefined) {
-    const { revision, at, counts, rejections } = job;
-    state.effects.put(intake.run, { revision, at, endedAt: context.now(), counts, rejections });
+    const { revision, at, counts, rejections, firstFuture } = job;
+    state.effects.put(intake.run, { revision, at, endedAt: context.now(), counts, rejections, firstFuture });
   }
   await step.finish();
   return job;

@@ -1,10 +1,12 @@
 import type { Timestamp } from '../../staging/types.js';
-import type { Model } from '../identity/model.js';
+import type { CiClass, Model } from '../identity/model.js';
 import { cappedAtStaging } from '../identity/observation.js';
 import { profileOf } from '../identity/profile.js';
 import type { Attributes } from '../identity/types.js';
+import { withoutIgnoreLists } from '../identity/without-ignore-lists.js';
 import type { Reader } from '../state/store.js';
 import type { TrackedAlert } from '../state/ticket-state.js';
+import { attempt } from '../support/attempt.js';
 import { digest } from '../support/digest.js';
 import { type Alert, hostClassesOf } from './alert.js';
 import { type Desk, newsIn, recurrenceOf } from './desk.js';
@@ -81,7 +83,9 @@ export class AlertClerk {
   #withHost(content: TicketContent, host: Attributes): TicketContent {
     const { store, model } = this.#around;
     const classes = hostClassesOf(model);
-    const name = classes.map((hostClass) => profileOf(hostClass, host).name).find(Boolean);
+    const nameBy = (among: CiClass[]) => among.map((hostClass) => profileOf(hostClass, host).name).find(Boolean);
+    const checked = attempt(() => nameBy(classes));
+    const name = checked.failure === undefined ? checked.value : nameBy(classes.map(withoutIgnoreLists));
     const shown = name?.full ?? name?.short ?? Object.values(host).flat()[0];
     if (shown === undefined) return content;
     const named = reportedHost(cut(typeof shown === 'string' ? shown : JSON.stringify(shown), LONGEST_LABEL));

@@ -21,6 +21,8 @@ export interface Cause {
   /** A person has paused its source or target, or another cause explains it. It gets no ticket, but one that it has stays. */
   mutedBy?: 'pause' | 'other-cause';
   run?: Timestamp;
+  /** The review item in which it is settled. */
+  item?: string;
 }
 
 /** Also the `externalId` of its tickets. */

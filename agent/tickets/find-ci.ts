@@ -5,14 +5,24 @@ import { matchEntity } from '../operations/identify.js';
 import type { StoredCi } from '../state/records.js';
 import { State } from '../state/state.js';
 import type { Reader } from '../state/store.js';
+import { attempt } from '../support/attempt.js';
 import { findRef } from '../sync/find-ref.js';
 
 const MOST_CANDIDATES = 10;
 
-export type Finding = { kind: 'found'; ci: StoredCi } | { kind: 'ambiguous'; candidates: CiId[] } | { kind: 'unknown' };
+export type Finding =
+  | { kind: 'found'; ci: StoredCi }
+  | { kind: 'ambiguous'; candidates: CiId[] }
+  | { kind: 'unknown' }
+  | { kind: 'failed'; why: string };
 
 /** The CI that a new record with these attributes would join. If descriptions lead to different CIs, none is chosen. */
 export function findByAttributes(view: Reader, model: Model, descriptions: [CiClass, Attributes][]): Finding {
+  const { value, failure } = attempt(() => identify(view, model, descriptions));
+  return failure === undefined ? value : { kind: 'failed', why: failure };
+}
+
+function identify(view: Reader, model: Model, descriptions: [CiClass, Attributes][]): Finding {
   const [matched, candidates] = [new Set<CiId>(), new Set<CiId>()];
   for (const [{ name }, properties] of descriptions) {
     const { matches, hold } = matchEntity(new State(view), model, { entity_type: name, properties });

@@ -35,11 +35,11 @@ const entityOf = (ci: StoredCi, role: string): RelatedEntity => ({
 export function linksOf(view: Reader, model: Model, findings: [name: string, Finding][]): Links {
   const cis = new Map(findings.flatMap(([, each]) => (each.kind === 'found' ? [[each.ci.id, each.ci] as const] : [])));
   const { services, isComplete } = dependentServices(new State(view), model, [...cis.values()]);
-  const remarks = findings.flatMap(([name, finding]) =>
-    finding.kind === 'ambiguous'
-      ? `"${name}" fits several CIs, so none was linked: ${finding.candidates.map(ciIdText).join(', ')}.`
-      : [],
-  );
+  const remarks = findings.flatMap(([name, finding]) => {
+    if (finding.kind === 'failed') return `"${name}" could not be identified, so no CI was linked: ${finding.why}`;
+    if (finding.kind !== 'ambiguous') return [];
+    return `"${name}" fits several CIs, so none was linked: ${finding.candidates.map(ciIdText).join(', ')}.`;
+  });
   if (!isComplete) remarks.push('Too much depends on this to follow it all. Only the nearest services are linked.');
   return {
     entities: [
@@ -61,7 +61,8 @@ export function linksOfEntities(view: Reader, entities: readonly RelatedEntity[]
     ];
     const byId = find(entity.id);
     // An id may be that of another system, which we do not know.
-    return byId[1].kind === 'unknown' && entity.name ? find(entity.name) : byId;
+    const byName = ['unknown', 'failed'].includes(byId[1].kind) && entity.name ? find(entity.name) : undefined;
+    return byName && byName[1].kind !== 'unknown' ? byName : byId;
   });
   return linksOf(view, model, findings);
 }

@@ -22,7 +22,7 @@ export const counts = z.object(Object.fromEntries(Object.keys(noCounts()).map((n
 });
 
 const troubles = z
-  .array(z.object({ kind: z.enum(TROUBLE_KINDS), subject: text.optional(), message: text }))
+  .array(z.object({ kind: z.enum(TROUBLE_KINDS), subject: text.optional(), message: text, item: text.optional() }))
   .meta({ id: 'Troubles' });
 
 export const readiness = z.object({ ready: z.boolean(), troubles }).meta({ id: 'Readiness' });

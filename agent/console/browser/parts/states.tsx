@@ -4,10 +4,17 @@ import type { Query } from '../lib/query.js';
 import { Icon } from './icon.js';
 import type { Tone } from './text.js';
 
-export const Notice = ({ tone, children }: { tone: Tone; children: ComponentChildren }) => (
+interface NoticeProps {
+  tone: Tone;
+  aside?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export const Notice = ({ tone, aside, children }: NoticeProps) => (
   <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : undefined}>
     <Icon name={tone === 'good' ? 'check' : tone === 'bad' || tone === 'warn' ? 'alert' : 'info'} />
     <div>{children}</div>
+    {aside}
   </div>
 );
 

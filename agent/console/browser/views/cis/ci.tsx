@@ -1,7 +1,9 @@
 import type { Explanation } from '../../../../operations/explanation.js';
-import { useQuery } from '../../lib/query.js';
+import { call } from '../../lib/api.js';
+import { useLoad } from '../../lib/query.js';
 import { href, oneOf, useRoute } from '../../lib/route.js';
-import { clockTime, titled } from '../../lib/words.js';
+import { useStatus } from '../../lib/status.js';
+import { clockTime, legible, titled } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
 import { DECISION_COLUMNS } from '../../parts/decision-dialog.js';
 import { FieldChanges } from '../../parts/diff.js';
@@ -9,6 +11,7 @@ import { Card, Tabs, View } from '../../parts/layout.js';
 import { Empty, Loaded, Notice } from '../../parts/states.js';
 import { Table } from '../../parts/table.js';
 import { Badge, Time } from '../../parts/text.js';
+import { ItemActions } from '../review/settle.js';
 import { Attributes } from './attributes.js';
 import { askToJoin, askToSplitAll } from './decide.js';
 import { Members } from './members.js';
@@ -45,13 +48,22 @@ function Cause({ cause }: { cause: string }) {
 
 function Details({ reference, thing }: { reference: string; thing: Explanation }) {
   const tab = oneOf(TABS, useRoute().query.tab) ?? 'values';
-  const { ci, held, review, setAside, history, waitingRelations } = thing;
+  const { ci, held, review, gaps, setAside, history, waitingRelations } = thing;
   return (
     <>
       {held && review.length === 0 && <Notice tone="warn">{held}</Notice>}
-      {review.map(({ id, kind, reason }) => (
-        <Notice key={id} tone="warn">
-          <a href={href(['review'], { item: id })}>{titled(kind)}</a>: {reason}
+      {review.map((item) => (
+        <Notice
+          key={item.id}
+          tone={item.kind === 'failed' ? 'bad' : 'warn'}
+          aside={item.kind === 'failed' && <ItemActions item={item} />}
+        >
+          <a href={href(['review'], { item: item.id })}>{titled(item.kind)}</a>: {legible(item.reason)}
+        </Notice>
+      ))}
+      {gaps.map((gap) => (
+        <Notice key={gap} tone="warn">
+          {legible(gap)}
         </Notice>
       ))}
       {setAside.map(({ target, kind, reason }) => (
@@ -83,7 +95,9 @@ function Details({ reference, thing }: { reference: string; thing: Explanation }
 }
 
 export function Ci({ reference }: { reference: string }) {
-  const query = useQuery('explain', { ref: reference });
+  // Loads again when failed work comes or goes. To poll would rerun the rule that fails, which may be a slow one.
+  const key = JSON.stringify([reference, useStatus().data?.review.failed ?? 0]);
+  const query = useLoad(key, (signal) => call('explain', { ref: reference }, { signal }));
   const [thing, another] = query.data?.found ?? [];
   const ci = thing?.ci;
   return (

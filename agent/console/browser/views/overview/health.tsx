@@ -1,3 +1,4 @@
+import type { TaskName } from '../../../../monitoring/tasks.js';
 import { href } from '../../lib/route.js';
 import { isLowerBound, type SourceStatus, type Status } from '../../lib/status.js';
 import { plural } from '../../lib/words.js';
@@ -19,6 +20,36 @@ const troublesOfSource = ({ name, failure, stuck, brokenEdit, stale }: SourceSta
   ['warn', name, stale && 'It is stale, so its values give way to fresher ones.'],
 ];
 
+const TASK_LABELS: Record<TaskName, string> = {
+  sync: 'Staged runs',
+  'store-check': 'Store',
+  'staging-retention': 'Expired runs',
+  'ticket-retention': 'Expired tickets',
+  'event-queue': 'Event queue',
+  'event-retention': 'Expired events',
+  'set-aside': 'Failed work',
+};
+
+type Reported = Status['troubles'][number];
+
+/** The return type makes the compiler ask for a case for each kind. */
+function shownTrouble({ kind, subject = '', message, item }: Reported): Trouble {
+  switch (kind) {
+    case 'disk-short':
+      return ['bad', 'Disk', message];
+    case 'source-failing':
+    case 'source-silent':
+    case 'source-stuck':
+    case 'source-behind':
+      return ['bad', subject, message, href(['runs'], { source: subject })];
+    case 'target-stuck':
+    case 'target-behind':
+      return ['bad', subject, message];
+    case 'task-failing':
+      return ['bad', TASK_LABELS[subject as TaskName], message, item && href(['review'], { kind: 'failed', item })];
+  }
+}
+
 /** These show from the first failure on, while `status` calls a source's trouble one only once it has lasted. */
 const SHOWN_ALREADY = ['source-failing', 'source-stuck', 'target-stuck'];
 
@@ -29,9 +60,7 @@ function troublesOf({ sources, targets, review, events, escalation, warnings, ..
   const { retirement = 0 } = review;
   const { error } = events.queue;
   const troubles: Trouble[] = [
-    ...status.troubles
-      .filter(({ kind }) => !SHOWN_ALREADY.includes(kind))
-      .map(({ subject = 'Disk', message }): Trouble => ['bad', subject, message]),
+    ...status.troubles.filter(({ kind }) => !SHOWN_ALREADY.includes(kind)).map(shownTrouble),
     ...sources.flatMap(troublesOfSource),
     ...targets.flatMap(({ name, failure, refused, ...target }): Trouble[] => [
       ['bad', name, failure?.message],

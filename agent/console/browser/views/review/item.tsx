@@ -9,7 +9,7 @@ import { Empty, Loaded } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Chips, None, RefLink, Shown, Time } from '../../parts/text.js';
 import { askToJoin } from '../cis/decide.js';
-import { askToSettle, KINDS } from './settle.js';
+import { ItemActions } from './settle.js';
 
 type Records = Answer<'review-records'>;
 type Candidate = Records['rows'][number];
@@ -95,8 +95,7 @@ function RecordList({ page, item, total }: { page: Paged<Records> } & Pick<Recor
 }
 
 function Details({ records, page }: { records: Records; page: Paged<Records> }) {
-  const { item, rows, total } = records;
-  const { approve, dismiss } = KINDS[item.kind];
+  const { item, rows, total, gaps } = records;
   const fitsSideBySide =
     item.kind !== 'retirement' && total <= MOST_SIDE_BY_SIDE && rows.every(({ isKnown }) => isKnown);
   return (
@@ -104,22 +103,16 @@ function Details({ records, page }: { records: Records; page: Paged<Records> }) 
       <header>
         <Badge word={item.kind} />
         <span class="mono muted">{item.id}</span>
-        <span class="actions">
-          {item.dismissed ? (
-            <a href={href(['review', 'decisions'])}>Dismissed: see the decisions</a>
-          ) : (
-            <Action onAct={() => askToSettle([item], 'dismiss')}>{dismiss}</Action>
-          )}
-          {item.approval && (
-            <Action look="primary" onAct={() => askToSettle([item], 'approve', total)}>
-              {approve}
-            </Action>
-          )}
-        </span>
+        <ItemActions item={item} records={total} />
       </header>
       <p class="lead">
         {legible(item.reason)} {item.chunk && <a href={href(['runs', 'chunk', item.chunk])}>Open its chunk</a>}
       </p>
+      {gaps.map((gap) => (
+        <p key={gap} class="lead muted">
+          {legible(gap)}
+        </p>
+      ))}
       {rows.some(({ isKnown }) => isKnown) &&
         (fitsSideBySide ? <Comparison {...records} /> : <RecordList page={page} item={item} total={total} />)}
     </>
@@ -127,7 +120,7 @@ function Details({ records, page }: { records: Records; page: Paged<Records> }) 
 }
 
 export function ReviewItem({ id }: { id: string }) {
-  const page = usePage('review-records', { id }, { parameter: 'records' });
+  const page = usePage('review-records', { id }, { parameter: 'records', live: true });
   return (
     <Card>
       <Loaded query={page} missing={<Empty title="This item is closed">It was decided, or its cause has gone.</Empty>}>

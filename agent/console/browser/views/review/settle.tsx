@@ -1,6 +1,8 @@
+import type { Retry } from '../../../../operations/decisions.js';
 import { change } from '../../lib/api.js';
-import { go, here } from '../../lib/route.js';
-import { plural } from '../../lib/words.js';
+import { go, here, href } from '../../lib/route.js';
+import { legible, plural } from '../../lib/words.js';
+import { Action } from '../../parts/controls.js';
 import { askToDecide } from '../../parts/decision-dialog.js';
 import { toast } from '../../parts/toasts.js';
 import type { Item } from './review.js';
@@ -44,6 +46,13 @@ function consequenceOf(items: Item[], verdict: Verdict, records: number) {
   );
 }
 
+function failedAgain(failed: Retry[], decided: number): string {
+  const why = legible(failed[0]?.failure ?? '');
+  return decided === 1
+    ? `It failed again: ${why}`
+    : `${failed.length} of ${decided} items failed again. The first: ${why}`;
+}
+
 export function askToSettle(items: Item[], verdict: Verdict, records = 0): void {
   const [first] = items;
   const verb = verdict === 'approve' ? 'Approve' : 'Dismiss';
@@ -55,11 +64,42 @@ export function askToSettle(items: Item[], verdict: Verdict, records = 0): void 
     danger: verdict === 'approve' && first?.kind === 'retirement',
     body: consequenceOf(items, verdict, records),
     async decide(why) {
-      const { decisions, refused } = await change('review-decide', { ids: items.map(({ id }) => id), verdict, why });
+      const { decisions, refused, retries } = await change('review-decide', {
+        ids: items.map(({ id }) => id),
+        verdict,
+        why,
+      });
       if (refused[0] && decisions.length === 0) throw new Error(refused[0].why);
       if (refused[0]) toast(`${plural(refused.length, 'item was', 'items were')} left: ${refused[0].why}`, 'warn');
+      const failed = retries.filter(({ failure }) => failure !== undefined);
+      if (failed.length === decisions.length) throw new Error(failedAgain(failed, decisions.length));
       go(here({ item: undefined, records: undefined }), { replace: true });
-      return decisions.length === 1 ? `Decided: ${decisions[0]?.summary}` : `${decisions.length} items are decided.`;
+      if (failed.length > 0) toast(failedAgain(failed, decisions.length), 'bad');
+      if (retries.length === decisions.length) {
+        return `It worked, and ${plural(retries.length - failed.length, 'item is', 'items are')} closed.`;
+      }
+      return decisions.length === 1
+        ? `Decided: ${decisions[0]?.summary}`
+        : `${plural(decisions.length - failed.length, 'item is', 'items are')} decided.`;
     },
   });
+}
+
+/** `records` is how many the item has. */
+export function ItemActions({ item, records }: { item: Item; records?: number }) {
+  const { approve, dismiss } = KINDS[item.kind];
+  return (
+    <span class="actions">
+      {item.dismissed ? (
+        <a href={href(['review', 'decisions'])}>Dismissed: see the decisions</a>
+      ) : (
+        <Action onAct={() => askToSettle([item], 'dismiss')}>{dismiss}</Action>
+      )}
+      {item.approval && (
+        <Action look="primary" onAct={() => askToSettle([item], 'approve', records)}>
+          {approve}
+        </Action>
+      )}
+    </span>
+  );
 }

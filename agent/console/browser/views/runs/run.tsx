@@ -103,6 +103,18 @@ function Details({ shown }: { shown: ShownRun }) {
           <a href={href(['review'], { kind: 'retirement' })}>See the held retirements</a>
         </Notice>
       ) : undefined}
+      {shown.firstFuture && (
+        <Notice tone="warn">
+          The first record that is dated in the future is in <Shown value={shown.firstFuture} />. Such a record counts
+          as observed when it was staged. Check the source's clock and time zone.
+        </Notice>
+      )}
+      {counts?.failed ? (
+        <Notice tone="bad">
+          {plural(counts.failed, 'piece of work has', 'pieces of work have')} failed and been set aside.{' '}
+          <a href={href(['review'], { kind: 'failed' })}>See the failed items</a>
+        </Notice>
+      ) : undefined}
       <Tabs
         label="Parts of the run"
         tabs={TABS.map((name) => ({
