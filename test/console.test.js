@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import t from 'tap';
 import { CommandSite, eventually, toJsonLines } from './support/command.js';
-import { launchBrowser, openPage } from './support/console-browser.js';
+import { launchBrowser, openPage, shows } from './support/console-browser.js';
 import { device } from './support/estate.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
@@ -31,16 +31,6 @@ const open = (view) => page.getByRole('navigation', { name: 'Views' }).getByRole
 async function submit(name) {
   await press(name, dialog);
   await dialog.waitFor({ state: 'detached' });
-}
-
-/** Passes once the text is there, and fails with what was there instead. */
-async function shows(t, locator, text) {
-  await locator
-    .filter({ hasText: text })
-    .first()
-    .waitFor()
-    .catch(() => {});
-  t.match((await locator.allTextContents()).join('\n'), text);
 }
 
 async function upload(source, rows, { dryRun = false } = {}) {

@@ -108,6 +108,9 @@ t.test('a new record that cannot be identified is held, and shows everywhere', a
   t.match(report, { created: 4, held: 1, failed: 1 });
   t.match(report.warnings.join(), /set aside/);
   t.match(await estate.review(), [{ kind: 'failed', records: ['a:bad'], reason: /could not be identified.*Poisoned/ }]);
+  t.match((await estate.call('explain', { ref: 'a:bad' })).found, [
+    { held: 'a:bad has no CI yet.', review: [{ kind: 'failed', approval: /try a:bad again/ }] },
+  ]);
   t.match(await estate.push('b', [pc('other')]), { created: 1, failed: 0 }, 'other sources go on');
   t.match((await estate.call('status')).troubles, [
     { kind: 'task-failing', subject: 'set-aside', message: /Poisoned/ },

@@ -78,7 +78,7 @@ function readIgnoreList(element: XmlElement, checker: XmlChecker): IgnoreList {
 function slowPattern(attribute: string, value: string, place: string, cause: unknown): BridgeError {
   const quoted = JSON.stringify(value.length > MAX_QUOTED ? `${value.slice(0, MAX_QUOTED)}…` : value);
   // The remedy is no hint, since a review item keeps only the message.
-  const remedy = 'Simplify it, then run "model apply".';
+  const remedy = 'Simplify the pattern, then run "model apply".';
   const message = `${attribute} ${quoted} cannot be checked against ${place}: ${messageOf(cause)} ${remedy}`;
   return new BridgeError(message, { code: 'SLOW_PATTERN', cause });
 }

@@ -33,3 +33,13 @@ export async function openPage(browser, url, options) {
   });
   return { page, faults };
 }
+
+/** Passes once the text is there, and fails with what was there instead. */
+export async function shows(t, locator, text) {
+  await locator
+    .filter({ hasText: text })
+    .first()
+    .waitFor()
+    .catch(() => {});
+  t.match((await locator.allTextContents()).join('\n'), text);
+}
