@@ -167,7 +167,10 @@ class Drafting {
       state.lastSeen(stored.id) >= replay.first.end &&
       !state.rejections(source).get(rejectionId(source, feed, stored.key));
     return keepValues(part, ([chunk, readBy], isCarried) => {
-      if (turnOf(step, chunk) < voidBefore || (isReplayedWhole(step, chunk) && chunk !== passedOver)) return false;
+      if (turnOf(step, chunk) < voidBefore) return false;
+      // The last replay left it, as when the brake kept its key, and this one must change nothing.
+      if (replay.isSameMapping && readBy !== version) return true;
+      if (isReplayedWhole(step, chunk) && chunk !== passedOver) return false;
       if (replay.isSameMapping || readBy === version) return true;
       return !complete.includes(feed) && (isCarried || !wasSentAgain());
     });
