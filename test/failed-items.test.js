@@ -136,16 +136,13 @@ t.test('the command says that a retry has worked', async (t) => {
   t.match(stdout, `d-1: try a:good again (item ${id}); it worked, and the item is closed\n  journal: 1 created`);
 });
 
-t.test('SMAX refuses such a CI, and gets the others', async (t) => {
+t.test("SMAX waits for the pattern to be mended, or a namesake could take that CI's record", async (t) => {
   const agent = await openAgent(t, { model: withSlowPattern });
-  agent.smax.seed('Device', { HostName: 'good', SerialNumber: longSerial(2) });
-  const cis = ROWS.map(({ attributes }, at) => deviceCi(at + 1, attributes));
-  agent.know(cis);
-  t.match(
-    await agent.plan(),
-    { length: 1, 0: { ci: 2, action: 'create' } },
-    'the unchecked serial number still vetoes',
-  );
-  t.match(agent.warnings, [SLOW_SERIAL]);
-  t.match(await agent.push(cis), { 1: { kind: 'refused', reason: SLOW_SERIAL }, 2: { kind: 'created' } });
+  agent.smax.seed('Device', { HostName: 'web', SerialNumber: longSerial() });
+  const cis = [
+    deviceCi(1, { HostName: 'web.a.test', SerialNumber: longSerial() }),
+    deviceCi(2, { HostName: 'web.b.test' }),
+  ];
+  await t.rejects(agent.push(cis), SLOW_SERIAL);
+  t.same([agent.idOf(1), agent.idOf(2)], [undefined, undefined]);
 });

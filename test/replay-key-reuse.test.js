@@ -1,6 +1,9 @@
 // What a replay does with a key that has passed from one machine to another, or only seemed to.
 import t from 'tap';
+import { mayBeOneRow } from '../dist/agent/identity/key-reuse.js';
+import { parseModel } from '../dist/agent/identity/parse-model.js';
 import { START } from './reference/histories.js';
+import { MODELS } from './reference/inputs.js';
 import { WholeAgent } from './reference/whole-agent.js';
 import { toJsonLines } from './support/command.js';
 import { DAY, uuid } from './support/estate.js';
@@ -19,6 +22,7 @@ const DELETED = { id: 'k', gone: true };
 
 const snapshot = (...rows) => ({ isSnapshot: true, rows });
 const delta = (...rows) => ({ isSnapshot: false, rows });
+const secondFeed = (...rows) => ({ ...delta(...rows), feed: 'two' });
 const edit = (mapping) => ({ mapping });
 const replay = (mapping) => ({ mapping, isReplayed: true });
 const EXPIRY = { days: 40 };
@@ -29,11 +33,11 @@ async function outcomeOf(t, steps) {
   let time = START;
   await agent.open(() => time);
   t.teardown(() => agent.close());
-  for (const { rows, isSnapshot, mapping, isReplayed, days = 0 } of steps) {
+  for (const { rows, isSnapshot, feed = 'one', mapping, isReplayed, days = 0 } of steps) {
     time += 1000 + days * DAY;
     if (days) await agent.expireRuns();
     if (rows) {
-      const chunk = { name: 'one.jsonl', format: 'json-lines', records: rows.length, position: 1 };
+      const chunk = { name: `${feed}.jsonl`, format: 'json-lines', records: rows.length, position: 1 };
       await agent.stage('m', isSnapshot, [{ ...chunk, body: toJsonLines(rows) }]);
       await agent.catchUp();
     }
@@ -87,17 +91,62 @@ t.test('a machine keeps its id when all its identifiers were in the wrong places
   t.same(await outcomeOf(t, steps), [A_IS_LIVE]);
 });
 
-const UPDATES = [delta({ ...A, os: 'Debian', owner: 'bob' }), delta({ id: 'k', os: 'RHEL', owner: 'ann' })];
+t.test('also where only a name and a serial are mapped, and when that is taken back', async (t) => {
+  const rows = [1, 2, 3].map((row) => machine(row, { id: `${row}`, host: `${row + 1}`, name: `web${row}` }));
+  const cis = [1, 2, 3].map((id) => `ci-${id} active SER-X${id}7  nobody`);
+  const steps = [edit('thin'), snapshot(...rows), replay('thinWithWrongKey')];
+  t.same(await outcomeOf(t, steps), cis);
+  t.same(await outcomeOf(t, [...steps, replay('thin')]), cis);
+});
+
+t.test('a rejected row adds its values to the new machine that a later row has brought', async (t) => {
+  for (const start of [[delta(A)], [delta(A), EXPIRY]]) {
+    const steps = [...start, delta({ ...B, owner: 'bob' }), delta(machine(2)), replay('lenient')];
+    t.same(await outcomeOf(t, steps), [A_IS_MISSING, 'ci-2 active SER-X27 T-29 bob']);
+  }
+});
 
 t.test('a replay that wrongly sees a new machine can be taken back', async (t) => {
-  t.same(await outcomeOf(t, [...UPDATES, replay('wrongColumns'), replay('first')]), [A_IS_LIVE]);
+  const updates = [delta({ ...A, os: 'Debian', owner: 'bob' }), delta({ id: 'k', os: 'RHEL', owner: 'ann' })];
+  t.same(await outcomeOf(t, [...updates, replay('wrongColumns'), replay('first')]), [
+    A_IS_LIVE,
+    'ci-2 missing RHEL ann ann',
+  ]);
 });
 
-t.test('so can a push that did', async (t) => {
-  t.same(await outcomeOf(t, [UPDATES[0], edit('wrongColumns'), UPDATES[1], replay('first')]), [A_IS_LIVE]);
+for (const mapping of ['wrongColumns', 'withoutSerial', 'filtering']) {
+  t.test(`a change of machine that a push has seen outlasts the mapping "${mapping}"`, async (t) => {
+    const pushes = [edit('lenient'), delta(A), delta(B), delta({ id: 'k', os: 'RHEL' })];
+    t.equal((await outcomeOf(t, [...pushes, replay(mapping)]))[0], A_IS_MISSING);
+    t.same(await outcomeOf(t, [...pushes, replay(mapping), replay('lenient')]), [A_IS_MISSING, B_IS_LIVE]);
+  });
+}
+
+t.test('a harmless edit gives a new machine nothing that another feed said of the old one', async (t) => {
+  const pushes = [
+    snapshot(machine(1)),
+    secondFeed({ id: 'k', owner: 'ann' }),
+    secondFeed(machine(2)),
+    snapshot(machine(2)),
+  ];
+  t.equal((await outcomeOf(t, [...pushes, replay('harmless')])).at(-1), B_IS_LIVE);
 });
 
-t.test('a mapping that no longer reads the serial does not undo a change of machine', async (t) => {
-  const steps = [delta(A), delta(machine(2)), replay('withoutSerial')];
-  t.same(await outcomeOf(t, steps), [A_IS_MISSING, 'ci-2 active  T-29 nobody']);
+t.test('a harmless edit leaves a machine whole whose identifiers changed one by one', async (t) => {
+  const changes = [
+    { owner: 'ann', tag: A.tag },
+    { name: 'web', serial: A.serial, uuid: A.uuid },
+    { serial: B.serial },
+    { name: 'new', uuid: B.uuid },
+  ];
+  const pushes = changes.map((change) => delta({ id: 'k', ...change }));
+  t.same(await outcomeOf(t, [...pushes, replay('harmless')]), ['ci-1 active SER-X27 T-19 ann']);
+});
+
+t.test('a name that gains a domain may be of the same row, and one in another domain may not', (t) => {
+  const model = parseModel(MODELS.stock, 'stock');
+  const named = (HostName, SerialNumber) => ({ class: 'Device', attributes: { HostName, SerialNumber } });
+  const isOneRow = (a, b) => mayBeOneRow(model, named(a, 'CC-4711'), named(b, 'SER-X17'));
+  t.same([isOneRow('web', 'web.prod'), isOneRow('web.test', 'web.prod'), isOneRow('web', 'db')], [true, false, false]);
+  t.end();
 });

@@ -51,6 +51,8 @@ export interface Claim extends RecordRef {
   firstChunk?: Timestamp;
   /** That row's position. Where it is absent, only the chunk is known. */
   firstRow?: string;
+  /** Set if only an edited mapping's reading of the rows from this chunk on showed that, so that the next edit may undo it. */
+  firstSeenFrom?: Timestamp;
 }
 
 /** One record, ready to be applied. `null` clears an attribute; one that is absent is not reported. */
@@ -112,7 +114,7 @@ export function relationsOf({ parts }: Claim): [type: string, key: string][] {
   return all;
 }
 
-export function originOf({ parts }: Claim, attribute: string): Origin | undefined {
+export function originOf({ parts }: Pick<Claim, 'parts'>, attribute: string): Origin | undefined {
   const part = parts.find(({ attributes }) => Object.hasOwn(attributes, attribute));
   return part && (ownValue(part.carried, attribute) ?? part.origin);
 }

@@ -1,6 +1,6 @@
 import type { Part, Report } from './claim.js';
 import { classNamed, type Model } from './model.js';
-import { profileOf } from './profile.js';
+import { type Profile, profileOf } from './profile.js';
 
 type Described = Pick<Part | Report, 'class' | 'attributes'>;
 
@@ -39,17 +39,12 @@ export function isAnotherThing(model: Model, previous: Described, next: Describe
 export const shareIdentifier = (model: Model, a: Described, b: Described): boolean =>
   compareMarks(model, a, b).some(({ differ }) => !differ);
 
-/** The weaker test for a record that was another thing under an earlier mapping: true unless it now looks like an update. */
-export const isStillAnotherThing = (model: Model, previous: Described, next: Described): boolean =>
-  isOtherFamily(model, previous.class, next.class) ||
-  (vetoingMarks(model, next).length > 0 && !shareIdentifier(model, previous, next));
-
-/** True if two mappings may have read them from one row: they have an identifying value in common, under whatever name. */
+/** True if two mappings may have read them from one row: they agree in the name, or in a value under whatever attribute. */
 export function mayBeOneRow(model: Model, a: Described, b: Described): boolean {
-  const valuesOf = (record: Described) => {
-    const { marks, name } = profileFrom(model, record);
-    return [...marks.flatMap(({ values }) => values), ...(name ? [name.full ?? name.short] : [])];
-  };
-  const values = new Set(valuesOf(a));
-  return valuesOf(b).some((value) => values.has(value));
+  const [first, second] = [profileFrom(model, a), profileFrom(model, b)];
+  const valuesOf = ({ marks }: Profile) => marks.flatMap(({ values }) => values);
+  const spellings = new Set([...valuesOf(first), first.name?.short]);
+  if (valuesOf(second).some((value) => spellings.has(value))) return true;
+  if (!second.name || !spellings.has(second.name.short)) return false;
+  return !first.name?.full || !second.name.full || first.name.full === second.name.full;
 }

@@ -20,7 +20,7 @@ type PackedClaim = [
   key: string,
   born: number,
   parts: PackedPart[],
-  rest?: Pick<Claim, 'gone' | 'deletion' | 'firstChunk' | 'firstRow'>,
+  rest?: Pick<Claim, 'gone' | 'deletion' | 'firstChunk' | 'firstRow' | 'firstSeenFrom'>,
 ];
 
 function packPart(part: Part): PackedPart {
@@ -47,9 +47,10 @@ function unpackPart(packed: PackedPart): Part {
 
 /** Claims are most of the store, and JSON takes longer over a field's name than over its value. */
 export const CLAIM_CODEC: Codec<Claim> = {
-  encode({ id, source, key, born, parts, gone, deletion, firstChunk, firstRow }) {
+  encode({ id, source, key, born, parts, gone, deletion, firstChunk, firstRow, firstSeenFrom }) {
     const packed: PackedClaim = [id, source, key, born, parts.map(packPart)];
-    if (gone || deletion || firstChunk !== undefined) packed.push({ gone, deletion, firstChunk, firstRow });
+    if (gone || deletion || firstChunk !== undefined)
+      packed.push({ gone, deletion, firstChunk, firstRow, firstSeenFrom });
     return JSON.stringify(packed);
   },
   decode(text) {
@@ -65,6 +66,7 @@ export const CLAIM_CODEC: Codec<Claim> = {
       deletion: rest?.deletion,
       firstChunk: rest?.firstChunk,
       firstRow: rest?.firstRow,
+      firstSeenFrom: rest?.firstSeenFrom,
     };
   },
 };

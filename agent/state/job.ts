@@ -114,12 +114,14 @@ export interface Draft {
   hasNewRow?: boolean;
   /** The parts that a deletion has ended, until a record follows it. */
   deleted?: Part[];
-  /** Takes the place of the stored claim's first row. */
-  start?: Pick<Claim, 'firstChunk' | 'firstRow'>;
+  /** Takes the place of the stored claim's first row. Empty if it has none any more. */
+  start?: Pick<Claim, 'firstChunk' | 'firstRow' | 'firstSeenFrom'>;
   /** True while the draft is of what the key stood for before the stored claim. */
   isFormerThing?: boolean;
   /** True if the key has passed to another thing, and only this replay shows that. */
   isNewThing?: boolean;
+  /** True if one of its records seems to have had another key under the old mapping. */
+  hasMoved?: boolean;
   /** Set if the stored claim was the thing before: each of its parts, as it was until then. */
   former?: Part[];
   /** One of its rows met an error, so the claim must stay as it is. */

@@ -267,6 +267,11 @@ export class State {
     return new Table(this.#transaction, `${WORK}${idKey(revision)}/chunk/`, sortable);
   }
 
+  /** For a replay after an edit: the positions of a chunk's rows that the mapping skips. */
+  skippedRows(revision: Revision): Table<Timestamp, string[]> {
+    return new Table(this.#transaction, `${WORK}${idKey(revision)}/skipped/`, sortable);
+  }
+
   /** The claims that this job has joined to a CI before their run was fully indexed. */
   joinedEarly(revision: Revision): StoredIdSet {
     return new StoredIdSet(this.#numbered<Page>(`${WORK}${idKey(revision)}/early/`));

@@ -75,7 +75,7 @@ class Application {
     }
     forgive(this.#step, source, feed, row.key);
 
-    const start = { firstChunk: chunk, firstRow: row.position };
+    const start = { firstChunk: chunk, firstRow: row.position, firstSeenFrom: undefined };
     let claim: Claim;
     if (!known) claim = this.#claims.create(row.key);
     else if (hasOtherFamily || (previous && isAnotherThing(model, previous, report))) {

@@ -1,24 +1,17 @@
-import { dateOf } from '../../staging/types.js';
-import { type Claim, keepValues, type Part, type Report } from '../identity/claim.js';
-import {
-  isAnotherThing,
-  isOtherFamily,
-  isStillAnotherThing,
-  mayBeOneRow,
-  shareIdentifier,
-} from '../identity/key-reuse.js';
-import type { Draft, Replaying, RowBatch } from '../state/job.js';
-import { isRemapped, lastPartsOf, restart } from './draft.js';
-import { isReplayedWhole, turnOf } from './replayed-chunks.js';
+import { dateOf, type Timestamp } from '../../staging/types.js';
+import { type Claim, keepValues, originOf, type Part, type Report, updatePart } from '../identity/claim.js';
+import { isAnotherThing, mayBeOneRow, shareIdentifier } from '../identity/key-reuse.js';
+import { classNamed } from '../identity/model.js';
+import type { Draft, Replaying, Row, RowBatch } from '../state/job.js';
+import { clear, isRemapped, lastPartsOf } from './draft.js';
+import { footprintOf } from './index-keys.js';
+import { isReplayedWhole, isSkipped, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 
-/** Where a replayed row lies against the first row of the key's stored claim. */
-type Place = 'passed over' | 'before' | 'first' | 'after';
+/** A row is the stored claim's `own`, or comes `before` that claim's first row and may yet turn out to count. */
+export type Place = 'passed over' | 'before' | 'own';
 
-/**
- * Finds where, in one batch of a replay, a key passes from one thing to another. The old mapping may have missed that, as
- * when it rejected the new thing's row, and it may have seen it where there is none, as when it read the wrong columns.
- */
+/** Finds where, in one batch of a replay, a key passes from one thing to another. */
 export class ChangesOfHands {
   readonly #step: Step;
   readonly #intake: Replaying;
@@ -32,71 +25,88 @@ export class ChangesOfHands {
     this.#turn = turnOf(step, batch.chunk);
   }
 
-  /** Rows about what the key stood for before are passed over, unless another mapping can judge the claim's first row anew. */
-  placeOf(stored: Claim, draft: Draft, position: string): Place {
-    const { gone, firstChunk, firstRow } = stored;
+  /**
+   * A change of hands that is known stands, and what came before it has no say. After an edit the earlier rows are drafted
+   * all the same, until the first row comes: it may belong to another key now, or a wrong mapping may have misread it.
+   */
+  enter(stored: Claim, draft: Draft, row: Row): Place {
+    const step = this.#step;
+    const { gone, firstChunk, firstRow, firstSeenFrom } = stored;
     const { chunk } = this.#batch;
-    if (gone?.why === 'expired') return dateOf(chunk).getTime() > gone.at ? 'after' : 'passed over';
-    if (firstChunk === undefined || draft.hasBegun) return 'after';
-    const isNewMapping = isRemapped(this.#intake, stored);
-    if (chunk === firstChunk && (firstRow === undefined ? isNewMapping : position === firstRow)) {
-      draft.hasBegun = true;
-      return 'first';
+    if (gone?.why === 'expired') return dateOf(chunk).getTime() > gone.at ? 'own' : 'passed over';
+    if (firstChunk === undefined || draft.hasBegun || this.#turn > turnOf(step, firstChunk)) return 'own';
+    const isEdited = isRemapped(this.#intake, stored);
+    if (chunk !== firstChunk || (firstRow === undefined ? !isEdited : row.position !== firstRow)) {
+      const isReadAnew = isEdited && isReplayedWhole(step, firstChunk) && !isSkipped(step, firstChunk, firstRow);
+      return isReadAnew ? 'before' : 'passed over';
     }
-    if (this.#turn > turnOf(this.#step, firstChunk)) return 'after';
-    return isNewMapping && isReplayedWhole(this.#step, firstChunk) ? 'before' : 'passed over';
+    draft.hasBegun = true;
+    if (isEdited && row.kind === 'record') {
+      if (firstSeenFrom && isReplayedWhole(step, firstSeenFrom)) return 'before';
+      // The thing came earlier than was known, in a row that the old mapping did not take.
+      const known = draft.start?.firstChunk && this.#ownOf(lastPartsOf(draft));
+      if (known && shareIdentifier(step.model, known, JSON.parse(row.report))) return 'before';
+    }
+    clear(draft);
+    Object.assign(draft, { isApplied: false, start: undefined, voidBefore: 0 });
+    return 'own';
   }
 
-  /** Ends what came before the stored claim, unless this row, as it is read now, goes on with that. */
-  reconsider(draft: Draft, place: 'first' | 'after', position: string, report: Report | undefined): void {
-    const isFirst = place === 'first';
-    if (!isFirst && !draft.isFormerThing) return;
-    const former = this.#ownOf(lastPartsOf(draft)) ?? lastPartsOf(draft)[0];
-    if (report && former ? isStillAnotherThing(this.#step.model, former, report) : isFirst) {
-      if (draft.isFormerThing) restart(draft, this.#batch.chunk, position);
-      Object.assign(draft, { isFormerThing: false, isApplied: false, deletion: undefined, voidBefore: 0 });
-    } else if (isFirst) draft.isFormerThing = false;
-  }
-
-  /** True if the record is of another thing than the draft so far, or than the stored claim where the draft lacks values. */
-  isAnotherThing(stored: Claim | undefined, draft: Draft, report: Report, wasRejected: boolean): boolean {
-    const { model, state } = this.#step;
+  /** True if the record is of another thing than the draft so far, with the stored values that the draft may lack. */
+  changesHands(stored: Claim | undefined, draft: Draft, report: Report, wasRejected: boolean): boolean {
     const known = this.#ownOf(lastPartsOf(draft));
-    const differsFrom = (part: Part) =>
-      isAnotherThing(model, { ...part, attributes: { ...part.attributes, ...known?.attributes } }, report);
-    const old = stored && !draft.isNewThing ? this.#ownOf(stored.parts) : undefined;
-    if (!stored || !old || isOtherFamily(model, old.class, report.class)) return known ? differsFrom(known) : false;
-    const wasTaken = !wasRejected && state.lastSeen(stored.id) >= this.#batch.end;
-    if (differsFrom(this.#ofEarlierRows(old, wasTaken))) return true;
-    // The other values may be this very row's, read another way.
-    return isRemapped(this.#intake, stored) && differsFrom(old) && !mayBeOneRow(model, old, report);
+    const old = stored && !draft.isNewThing ? this.#ofEarlierRows(stored, wasRejected) : undefined;
+    const thing = known ?? old;
+    const attributes = { ...old?.attributes, ...known?.attributes };
+    return thing !== undefined && isAnotherThing(this.#step.model, { class: thing.class, attributes }, report);
   }
 
-  /** Ends the draft's thing. If the stored claim was that thing, it must end too, whatever later rows have made of it. */
-  handOver(stored: Claim | undefined, draft: Draft, position: string): void {
-    if (stored) {
-      const { model } = this.#step;
-      const last = lastPartsOf(draft);
-      const earlier = stored.parts.map((old) => keepValues(old, ([from]) => this.#isEarlier(from)));
-      const wasStored = (part: Part) => stored.parts.some((old) => shareIdentifier(model, old, part));
-      if ([...last, ...earlier].some(wasStored)) {
-        draft.former ??= earlier.map((old) => last.find(({ feed }) => feed === old.feed) ?? old);
-      }
-      draft.isNewThing = true;
-      draft.voidBefore = Number.MAX_SAFE_INTEGER;
+  /** True if the record has nothing in common with its key's claim, while another key alone has held one of its values. */
+  isOfAnotherKey(stored: Claim, report: Report): boolean {
+    const { model, state } = this.#step;
+    if (stored.parts.length === 0 || stored.parts.some((old) => mayBeOneRow(model, old, report))) return false;
+    const part = updatePart(undefined, report, this.#batch.feed, [this.#batch.chunk, this.#intake.version]);
+    const keys = footprintOf(model, { ...stored, parts: [part] })?.keys ?? [];
+    const holders = keys.map((key) => state.holders.inSlot(key, stored.source, 2));
+    return holders.some((ids) => ids.length === 1 && ids[0] !== stored.id);
+  }
+
+  /** Begins another thing with this row. If the stored claim was the last one, it must end, whatever it has become since. */
+  handOver(stored: Claim | undefined, draft: Draft, firstRow: string): void {
+    const { model } = this.#step;
+    const last = lastPartsOf(draft);
+    const parts = stored?.parts ?? [];
+    const earlier = parts.map((old) => keepValues(old, ([from]) => this.#isEarlier(from)));
+    const isStored = (part: Part) => parts.some((old) => shareIdentifier(model, old, part));
+    if ([...last, ...earlier].some(isStored)) {
+      draft.former ??= earlier.map((old) => last.find(({ feed }) => feed === old.feed) ?? old);
     }
-    restart(draft, this.#batch.chunk, position);
-    draft.deletion = undefined;
+    if (stored) Object.assign(draft, { isNewThing: true, voidBefore: Number.MAX_SAFE_INTEGER });
+    // If both mappings make the same of the last thing, the edit has not made up the change.
+    const firstSeenFrom = !stored || last.some(isStored) ? undefined : this.#firstIdentifiedIn([last, earlier]);
+    clear(draft);
+    draft.start = { firstChunk: this.#batch.chunk, firstRow, firstSeenFrom };
   }
 
-  /** The values that cannot be this row's. A record that is sent again unchanged keeps the origin of its first copy. */
-  #ofEarlierRows(part: Part, wasTaken: boolean): Part {
-    const { feed } = this.#batch;
+  /** The stored values that cannot be this row's. A record that is sent again unchanged keeps the origin of its first copy. */
+  #ofEarlierRows(stored: Claim, wasRejected: boolean): Part | undefined {
+    const part = this.#ownOf(stored.parts);
+    if (!part) return undefined;
+    const { feed, end } = this.#batch;
+    const wasTaken = !wasRejected && this.#step.state.lastSeen(stored.id) >= end;
     const mayBeRepeat = turnOf(this.#step, part.origin[0]) > this.#turn && this.#intake.complete.includes(feed);
     return keepValues(part, ([from], isCarried) => this.#isEarlier(from) && (!wasTaken || (isCarried && !mayBeRepeat)));
   }
 
-  #isEarlier(chunk: number): boolean {
+  /** The earliest chunk from which this feed has a vetoing identifier. */
+  #firstIdentifiedIn(readings: Part[][]): Timestamp {
+    const parts = readings.flatMap((reading) => this.#ownOf(reading) ?? []);
+    const identifiers = parts[0] ? classNamed(this.#step.model, parts[0].class).identifiers : [];
+    const origins = identifiers.filter(({ vetoes }) => vetoes).map(({ attribute }) => originOf({ parts }, attribute));
+    return Math.min(this.#batch.chunk, ...origins.flatMap((origin) => origin?.[0] ?? []));
+  }
+
+  #isEarlier(chunk: Timestamp): boolean {
     return turnOf(this.#step, chunk) < this.#turn;
   }
 

@@ -1,4 +1,3 @@
-import type { Timestamp } from '../../staging/types.js';
 import type { Claim, Part } from '../identity/claim.js';
 import type { Draft, Replaying } from '../state/job.js';
 
@@ -12,8 +11,8 @@ export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { 
 /** What the feeds say of the draft's thing, or said last before it was deleted. */
 export const lastPartsOf = ({ feeds, deleted }: Draft): Part[] => deleted ?? feeds.flatMap(({ part }) => part ?? []);
 
-/** Makes this row the first that has a say in the draft. */
-export function restart(draft: Draft, firstChunk: Timestamp, firstRow: string): void {
+/** Forgets the draft's thing. */
+export function clear(draft: Draft): void {
   for (const feed of draft.feeds) feed.part = undefined;
-  Object.assign(draft, { class: undefined, deleted: undefined, start: { firstChunk, firstRow } });
+  Object.assign(draft, { class: undefined, deleted: undefined, deletion: undefined, isFormerThing: false });
 }

@@ -40,7 +40,7 @@ export function holdBack({ state, job }: Step, source: string, sets: FeedSets, n
   const claims = claimsIn(sets);
   const [first = []] = inBatches(claims, MOST_LISTED);
   const records = first.map((id) => refText(state.claims.require(id))).sort();
-  const reason = `The snapshot of ${source} lacks ${plural(claims.size, 'record')}. None was dropped, because ${objection.why}.`;
+  const reason = `The ${job.intake?.replay ? 'replay' : 'snapshot'} of ${source} lacks ${plural(claims.size, 'record')}. None was dropped, because ${objection.why}.`;
   raise(state, { id: item, kind: 'retirement', records, reason, source }, job.at);
 }
 

@@ -37,6 +37,7 @@ export async function addNewRecords(step: Step, intake: Intake, batch: RowBatch,
         deletion: undefined,
         firstChunk: undefined,
         firstRow: undefined,
+        firstSeenFrom: undefined,
       };
       state.keys.putAway(claim, [id, [feed, digest]]);
       state.claims.putAway(id, claim);

@@ -9,7 +9,7 @@ import type { KeyEntry } from '../state/records.js';
 import { readingAhead } from '../support/batches.js';
 import { hasFailed } from './failed-work.js';
 import { rejectionId } from './rejections.js';
-import { noteReplayed } from './replayed-chunks.js';
+import { noteReplayed, noteSkipped } from './replayed-chunks.js';
 import { RunKeys } from './run-keys.js';
 import type { Step } from './step.js';
 import { isLatest, toRow } from './to-row.js';
@@ -59,6 +59,8 @@ interface Prepared extends Omit<ReadingBatch, 'rows'> {
   read: number;
   isSuperseded: boolean;
   candidates: Row[];
+  /** Positions, where a replay may need them. */
+  skipped: string[];
   /** What the store has under each candidate's key. */
   entries: (KeyEntry | undefined)[];
 }
@@ -107,8 +109,10 @@ class Pass {
     if (doubt && run.snapshot && !isSuperseded) intake.doubt = doubt;
     const circumstances = { model, version: intake.version, chunk };
     const candidates: Row[] = [];
+    const skipped: string[] = [];
     for (const { position, reading } of readings) {
       if (reading.kind !== 'skipped') candidates.push(toRow(reading, position, circumstances));
+      else if (intake.replay && !intake.replay.isSameMapping && !isSuperseded) skipped.push(position);
       if (isSuperseded) continue;
       job.counts.received += 1;
       if (reading.kind === 'skipped') job.counts.skipped += 1;
@@ -120,15 +124,16 @@ class Pass {
     // Reading writes no key, so the store is up to date.
     const refs = () => candidates.map(({ key = '' }) => ({ source, key }));
     const entries = state.sources.get(source) && !intake.replay ? await state.keys.peekMany(refs()) : [];
-    return { feed, origin, chunk, isSuperseded, read: readings.length, candidates, entries };
+    return { feed, origin, chunk, isSuperseded, read: readings.length, candidates, skipped, entries };
   }
 
-  async #sortOut({ feed, origin, chunk, isSuperseded, candidates, entries }: Prepared): Promise<void> {
+  async #sortOut({ feed, origin, chunk, isSuperseded, candidates, skipped, entries }: Prepared): Promise<void> {
     const step = this.#step;
     const { state, job } = step;
     const { intake, run } = this.#options;
     this.#feeds.add(feed);
     if (isReplay(intake)) noteReplayed(step, intake, chunk, !isSuperseded);
+    noteSkipped(step, chunk, skipped);
     // Repeats are noticed within a run, and in a snapshot within a feed.
     const noticesRepeats = !intake.replay && (!run.snapshot || this.#feeds.size === 1);
     const rows: Row[] = [];

@@ -1,12 +1,20 @@
-import { type Claim, classNameOf, inFeedOrder, type Part, sameContent, sameValue } from '../identity/claim.js';
-import { isAnotherThing, isOtherFamily } from '../identity/key-reuse.js';
+import {
+  type Claim,
+  classNameOf,
+  inFeedOrder,
+  keepValues,
+  type Part,
+  sameContent,
+  sameValue,
+} from '../identity/claim.js';
+import { isAnotherThing, isOtherFamily, mayBeOneRow, shareIdentifier } from '../identity/key-reuse.js';
 import type { Draft, DraftFeed, Replaying, Work } from '../state/job.js';
 import type { FeedDigest } from '../state/records.js';
 import { ClaimBatch } from './claim-batch.js';
 import { isRemapped, lastPartsOf } from './draft.js';
 import { hasFailed } from './failed-work.js';
 import { forgive, keepRejection, reject, rejectionId } from './rejections.js';
-import { turnOf } from './replayed-chunks.js';
+import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 import { departure } from './write-claim.js';
 
@@ -55,19 +63,22 @@ function updateRejection(step: Step, { source, replay }: Replaying, key: string,
 function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string, draft: Draft): void {
   const { counts } = step.job;
   const stored = claims.find(key);
-  const ended = stored && endOf(step, stored, draft);
-  const parts = partsOf(step, intake, ended ? undefined : stored, draft);
+  const ended = stored && endOf(step, intake, stored, draft);
+  const ofNewThing = () =>
+    inFeedOrder(
+      lastPartsOf(draft).map((part) => replayedOnly(step, part)),
+      intake.feeds,
+    );
+  const parts = !ended ? partsOf(step, intake, stored, draft) : draft.deleted ? [] : ofNewThing();
   const deletion = latestDeletion(step, ended ? undefined : stored, draft);
-  const { firstChunk, firstRow } = draft.start ?? stored ?? {};
-  const history = { deletion, firstChunk, firstRow };
+  const { firstChunk, firstRow, firstSeenFrom } = draft.start ?? stored ?? {};
+  const history = { deletion, firstChunk, firstRow, firstSeenFrom };
 
   if (parts.length === 0) {
     const wasLive = stored !== undefined && !stored.gone;
     const isKnown = stored ? sameValue({ ...stored, ...history }, stored) : !deletion;
     if (!wasLive && !ended && isKnown) return;
-    const claim = ended
-      ? { ...claims.replace(ended), parts: inFeedOrder(lastPartsOf(draft), intake.feeds) }
-      : (stored ?? claims.create(key));
+    const claim = ended ? { ...claims.replace(ended), parts: ofNewThing() } : (stored ?? claims.create(key));
     claims.put({ ...claim, ...history, gone: claim.gone ?? departure(step, 'deleted') });
     counts.unchanged -= Number(wasLive);
     counts.updated += Number(wasLive);
@@ -89,19 +100,32 @@ function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string,
 }
 
 /** If the draft is of another thing than the stored claim, and so needs a claim and a CI of its own: what the old one keeps. */
-function endOf(step: Step, stored: Claim, draft: Draft): Claim | undefined {
+function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Claim | undefined {
   const { model, job } = step;
-  if (draft.isFormerThing || (draft.class && isOtherFamily(model, classNameOf(stored), draft.class))) return stored;
-  if (!draft.isNewThing) return undefined;
-  const { former } = draft;
-  const isApart = (old: Part) => lastPartsOf(draft).some((part) => isAnotherThing(model, old, part));
-  // The old mapping may have missed the change of hands, and yet have ended with the new thing's values.
-  if (!former) return stored.parts.some(isApart) ? stored : undefined;
-  // Or it has mixed the two, and the new thing would take the CI over by what it gave.
+  const { former, isNewThing, isFormerThing } = draft;
+  if (isFormerThing || (draft.class && isOtherFamily(model, classNameOf(stored), draft.class))) return stored;
+  if (!isNewThing && !isRemapped(intake, stored)) return undefined;
+  const parts = lastPartsOf(draft).map((part) => replayedOnly(step, part));
+  const isApart = (old: Part) => parts.some((part) => isAnotherThing(model, old, part));
+  const hasReturned = former?.some((old) => parts.some((part) => shareIdentifier(model, old, part)));
+  if (!former || hasReturned) {
+    // The old mapping may have missed a change of hands, and yet have ended with the new thing's values.
+    if (isNewThing && stored.parts.some(isApart)) return stored;
+    // An edit of the key gives it to another row. One of the identifiers leaves something in common.
+    const isSameRow = stored.parts.some((old) => parts.some((part) => mayBeOneRow(model, old, part)));
+    return !isSameRow && (draft.hasMoved || stored.parts.some(isApart)) ? stored : undefined;
+  }
+  // If the old mapping has mixed the two, the new thing would take the CI over by what it gave.
   const corrected = { ...stored, parts: stored.parts.map((old, at) => (isApart(old) ? old : (former[at] ?? old))) };
   if (sameContent(stored, corrected)) return stored;
   return { ...corrected, gone: { ...(stored.gone ?? departure(step, 'replaced')), corrected: job.revision } };
 }
+
+/** Without the values that the draft has taken over from the stored claim. */
+const replayedOnly = (step: Step, part: Part): Part => ({
+  ...keepValues(part, ([chunk]) => isReplayedWhole(step, chunk)),
+  observedAt: part.observedAt,
+});
 
 /** The rebuilt parts, and those that no replayed row has touched or deleted. */
 function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, { feeds, voidBefore = 0 }: Draft): Part[] {

@@ -12,7 +12,8 @@ type Place = Pick<RowBatch, 'feed' | 'origin' | 'chunk'>;
 export const rejectionId = (source: string, feed: string, key: string): string => itemId('rejected', source, feed, key);
 
 /** The cause to give for a row on which the agent's own code has thrown. */
-export const causeOfThrow = (error: unknown): string => `it could not be applied: ${briefly(error)}`;
+export const causeOfThrow = (error: unknown): string =>
+  `it could not be applied, and waits for a replay of its source: ${briefly(error)}`;
 
 /** Counts a bad row and lists it for review. The row itself stays in staging. */
 export function reject(

@@ -3,9 +3,9 @@ import { type Claim, classNameOf, keepValues, type Part, type Report, updatePart
 import { describeConflict, isOtherFamily } from '../identity/key-reuse.js';
 import { cappedAtStaging, isBefore } from '../identity/observation.js';
 import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, Row, RowBatch } from '../state/job.js';
-import { ChangesOfHands } from './changes-of-hands.js';
+import { ChangesOfHands, type Place } from './changes-of-hands.js';
 import { ClaimBatch } from './claim-batch.js';
-import { isRemapped, lastPartsOf, restart } from './draft.js';
+import { isRemapped, lastPartsOf } from './draft.js';
 import { LateRows } from './late-rows.js';
 import { reject, rejectionId } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
@@ -45,7 +45,7 @@ class Drafting {
     const { rows } = this.#batch;
     const drafts = step.state.drafts(step.job.revision);
     const keys = [...new Set(rows.flatMap(({ key }) => key ?? []))];
-    await Promise.all([this.#claims.prefetch(keys), drafts.prefetch(keys)]);
+    await Promise.all([step.state.loadIndex(), this.#claims.prefetch(keys), drafts.prefetch(keys)]);
     const newKeys = keys.filter((key) => !drafts.get(key));
     if (newKeys.length > 0) step.add('drafted', newKeys);
     for (const row of rows) {
@@ -62,31 +62,25 @@ class Drafting {
     this.#late.save();
   }
 
-  #row(claim: Claim | undefined, draft: Draft, row: Row): void {
-    const place = claim ? this.#hands.placeOf(claim, draft, row.position) : 'after';
-    if (place === 'passed over') {
-      this.#passOver(draft, row);
-      return;
-    }
-    const report: Report | undefined = row.kind === 'record' ? JSON.parse(row.report) : undefined;
-    if (place !== 'before') this.#hands.reconsider(draft, place, row.position, report);
-    // The rows of a former thing owe nothing to the stored claim.
-    const stored = place === 'before' || draft.isFormerThing ? undefined : claim;
-    if (row.kind === 'rejected') {
+  #row(stored: Claim | undefined, draft: Draft, row: Row): void {
+    const place = stored ? this.#hands.enter(stored, draft, row) : 'own';
+    if (place === 'passed over') this.#passOver(draft, row);
+    else if (row.kind === 'rejected') {
       // This mapping has read it before, so it may only have run out of time.
       draft.hasFailed ||= this.#intake.replay.isSameMapping && stored !== undefined && !this.#wasRejected(row);
       this.#reject(draft, row);
     } else if (this.#late.has(row)) this.#tooLate(draft, row);
     else if (row.kind === 'deletion') this.#deletion(draft, row);
-    else if (report) this.#record(stored, draft, row, report);
+    else this.#record(stored, draft, row, place);
     if (place === 'before' && draft.class) {
-      draft.isFormerThing = true;
+      draft.isFormerThing = !draft.hasBegun;
       draft.start ??= {};
     }
   }
 
-  #record(stored: Claim | undefined, draft: Draft, row: RecordRow, report: Report): void {
+  #record(stored: Claim | undefined, draft: Draft, row: RecordRow, place: Place): void {
     const { model } = this.#step;
+    const report: Report = JSON.parse(row.report);
     const { version, outputs } = this.#intake;
     const { feed, chunk } = this.#batch;
     // What this mapping has made of the key stands, for the rows that came while it was so.
@@ -107,14 +101,17 @@ class Drafting {
     // The draft may lack values that a row was first compared with, so only what is new to this claim is judged anew.
     const wasRejected = this.#wasRejected(row);
     draft.hasNewRow ||= wasRejected;
+    const holder = place === 'own' ? stored : undefined;
     const isNewThing =
       isOtherFamily(model, draft.class, report.class) ||
-      ((!settled || draft.hasNewRow) && this.#hands.isAnotherThing(stored, draft, report, wasRejected));
-    if (isNewThing) this.#hands.handOver(stored, draft, row.position);
+      ((!settled || draft.hasNewRow) && this.#hands.changesHands(holder, draft, report, wasRejected));
+    const start = { firstChunk: chunk, firstRow: row.position };
+    if (isNewThing) this.#hands.handOver(holder, draft, row.position);
+    else if (place === 'before' && wasRejected && !draft.class) draft.start = start;
     else if (stored?.gone?.why === 'expired' && !draft.start) {
-      restart(draft, chunk, row.position);
-      draft.voidBefore = Number.MAX_SAFE_INTEGER;
+      Object.assign(draft, { start, voidBefore: Number.MAX_SAFE_INTEGER });
     }
+    if (holder && !settled) draft.hasMoved ||= this.#hands.isOfAnotherKey(holder, report);
     const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
     own.part = updatePart(previous, report, feed, [chunk, version], outputs);
     own.digest = row.digest;
@@ -143,7 +140,7 @@ class Drafting {
       return;
     }
     draft.deleted = lastPartsOf(draft);
-    for (const feed of draft.feeds) feed.part = undefined;
+    for (const feed of draft.feeds) Object.assign(feed, { part: undefined, seen: undefined });
     // The records of a superseded chunk are not replayed, and one of them may have brought the key back.
     draft.voidBefore = Math.max(draft.voidBefore ?? 0, isSuperseded ? this.#turn : this.#turn + 1);
     if (observedAt !== undefined && observedAt > (draft.deletion?.observedAt ?? -Infinity)) {

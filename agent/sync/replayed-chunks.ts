@@ -9,6 +9,14 @@ export function noteReplayed({ state, job }: Step, { replay }: Replaying, chunk:
   chunks.put(chunk, [replay.chunks, isWhole]);
 }
 
+export function noteSkipped({ state, job }: Step, chunk: Timestamp, positions: readonly string[]): void {
+  const skipped = state.skippedRows(job.revision);
+  if (positions.length > 0) skipped.put(chunk, [...(skipped.get(chunk) ?? []), ...positions]);
+}
+
+export const isSkipped = ({ state, job }: Step, chunk: Timestamp, position = ''): boolean =>
+  state.skippedRows(job.revision).get(chunk)?.includes(position) ?? false;
+
 /**
  * Where a chunk comes in the replay, from 1; 0 if it is not read, and so lies before all that are. Timestamps would not
  * tell, since runs that are sent in parts can overlap, and their parts come in any order.

@@ -107,9 +107,10 @@ export function proposeApproval(state: State, id: string): Proposal {
   if (kind === 'ambiguous' || kind === 'unidentifiable') {
     return { kind: 'release', claim: anchorOf(requireRef(state, first), first), summary: `release ${first} as a CI` };
   }
+  const remedy = kind === 'rejected' ? 'Mend its cause and run "replay" for its source' : 'Mend its cause';
   throw refusal(
     `Item ${id} holds nothing back, so there is nothing to approve.`,
-    `Mend its cause, or use "review dismiss ${id}".`,
+    `${remedy}, or use "review dismiss ${id}".`,
   );
 }
 

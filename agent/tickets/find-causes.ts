@@ -71,7 +71,8 @@ async function heldRetirements(state: State): Promise<Cause[]> {
 async function review(state: State): Promise<Cause[]> {
   const waiting: string[] = [];
   for await (const items of reviewItems(state)) {
-    for (const { id, kind, reason } of items) if (kind !== 'retirement') waiting.push(`${id} ${kind}: ${reason}`);
+    for (const { id, kind, reason } of items)
+      if (kind !== 'retirement' && kind !== 'failed') waiting.push(`${id} ${kind}: ${reason}`);
     if (waiting.length >= MOST_COUNTED) break;
   }
   if (waiting.length === 0) return [];

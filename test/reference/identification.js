@@ -40,6 +40,9 @@ export function groupBy(items, keysOf) {
 export const scopesOf = ({ claim, hostKeys }, token) =>
   token.kind === 'value' || hostKeys.length === 0 ? [''] : hostKeys.map((key) => `${claim.source}:${key}`);
 
+export const indexEntriesOf = (one) =>
+  [...one.tokens].flatMap(([text, token]) => scopesOf(one, token).map((scope) => text + scope));
+
 function nodesOf(world, family) {
   const all = describeAll(world).filter(({ profile }) => profile.family === family);
   const hostOf = (source, key) => ciOf(world, claimOf(world, source, key))?.id;

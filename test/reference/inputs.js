@@ -28,6 +28,7 @@ const { OsName: _, Owner: ___, ...withoutOs } = COLUMNS;
 const { SerialNumber: __, ...withoutSerial } = COLUMNS;
 
 const { BiosUuid: ____, ...withoutUuid } = COLUMNS;
+const THIN = { HostName: 'name', SerialNumber: 'serial' };
 
 /** `badMemory` is what becomes of a row whose memory is no number. */
 const FIRST = {
@@ -56,6 +57,9 @@ export const MAPPINGS = {
   reordered: { ...FIRST, feeds: ['two*', 'one*'] },
   oneFeed: { ...FIRST, feeds: ['*'] },
   lenient: LENIENT,
+  lenientToo: { ...LENIENT, columns: { ...COLUMNS, Location: 'absent' } },
+  thin: { ...LENIENT, columns: THIN },
+  thinWithWrongKey: { ...LENIENT, columns: THIN, key: 'host', relates: false },
   filtering: { ...FIRST, badMemory: 'skipped' },
   allSwapped: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'tag', AssetTag: 'serial' } },
   wrongColumns: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'os', AssetTag: 'owner' } },

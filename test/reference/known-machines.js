@@ -29,6 +29,7 @@ const history = fc.array(
   fc.oneof(
     step(8, 'delta', { events }),
     step(3, 'snapshot', { events }),
+    step(2, 'secondFeed', { key: pick(...KEYS) }),
     step(3, 'edit', { mapping: pick(...SEEING, 'wrongColumns', 'withoutSerial'), thenReplay: fc.boolean() }),
     step(1, 'wait', {}),
   ),
@@ -68,7 +69,7 @@ class Truth {
     const before = this.live.get(key);
     const known = this.#follow({ key, what, machine });
     if (!known) return this.#row(key, { gone: true }, isFlawed);
-    const notes = { os: `OS-${++this.#notes}`, owner: `Owner-${this.#notes}` };
+    const notes = { os: `OS-${++this.#notes} of ${known.machine}`, owner: `Owner-${this.#notes} of ${known.machine}` };
     const partial = { notes, serial: { serial: identifiersOf(known.machine).serial } };
     const values = (known === before && partial[what]) || { ...this.#whole(key), ...(what === 'replaced' && notes) };
     Object.assign(known.said, values);
@@ -76,11 +77,19 @@ class Truth {
   }
 
   snapshotRows(changes) {
-    for (const change of changes) this.#follow(change);
+    // The second feed would keep a dropped key alive, and then not even a first load sees the next machine.
+    const isPossible = ({ key, what }) => what !== 'deleted' || !this.live.get(key)?.isInSecondFeed;
+    for (const change of changes) if (isPossible(change)) this.#follow(change);
     return [...this.live].map(([key, known]) => {
       known.said = this.#whole(key);
       return this.#row(key, known.said, changes.findLast((change) => change.key === key)?.isFlawed);
     });
+  }
+
+  secondFeedRows(key) {
+    const known = this.live.get(key);
+    if (known) known.isInSecondFeed = true;
+    return known ? [this.#row(key, { owner: `Keeper of ${known.machine}` })] : [];
   }
 
   #follow({ key, what, machine }) {
@@ -102,14 +111,21 @@ class Truth {
   }
 }
 
-/** Takes an agent through a history, mends its mapping, and throws if a replay has fused two machines or lost a value. */
+/**
+ * Takes an agent through a history, mends its mapping, and throws if a replay has fused two machines or lost a value.
+ * Then it makes some edits and takes each back, which must leave the active CIs as they were.
+ */
 export async function tryMachineHistory(agent, steps) {
   const truth = new Truth();
-  let [time, hasLostRuns] = [START, false];
+  let [time, inForce, hasLostRuns, hasMisread] = [START, 'first', false, false];
   const machinesByCi = () => new Map(agent.journal().map(({ id, attributes }) => [id, machinesIn(attributes)]));
+  const activeCis = () =>
+    [...new Map(agent.journal().map((line) => [line.id, line])).values()]
+      .filter(({ status }) => status === 'active')
+      .map(({ id, attributes }) => ({ id, ...attributes }));
 
-  const push = async (snapshot, rows) => {
-    const chunk = { name: 'one.jsonl', format: 'json-lines', records: rows.length, position: 1 };
+  const push = async (snapshot, rows, name = 'one.jsonl') => {
+    const chunk = { name, format: 'json-lines', records: rows.length, position: 1 };
     await agent.stage('m', snapshot, [{ ...chunk, body: toJsonLines(rows) }]);
     await agent.catchUp();
   };
@@ -117,7 +133,7 @@ export async function tryMachineHistory(agent, steps) {
     const before = machinesByCi();
     for (const id of await agent.read(vaguelyKnownCis)) before.delete(id);
     await agent.replay('m');
-    for (const [id, machines] of SEEING.includes(mapping) ? machinesByCi() : []) {
+    for (const [id, machines] of [...SEEING, 'lenientToo'].includes(mapping) ? machinesByCi() : []) {
       const known = before.get(id) ?? [];
       // A CI that pushes have turned into another machine may become its first one again.
       if (known.length > 0) known.push(...machinesIn(agent.journal().find((line) => line.id === id).attributes));
@@ -135,23 +151,40 @@ export async function tryMachineHistory(agent, steps) {
 
   await agent.open(() => time);
   try {
-    for (const step of [...steps, { do: 'edit', mapping: 'lenient', thenReplay: true }]) {
+    for (const step of [...steps, { do: 'edit', mapping: 'lenientToo', thenReplay: true }]) {
       time += step.do === 'wait' ? 20 * DAY : 1000;
       if (step.do === 'wait') hasLostRuns = (await agent.expireRuns()).length > 0 || hasLostRuns;
       if (step.do === 'nameByKey') truth.namesFollowKeys = true;
       if (step.do === 'snapshot') await push(true, truth.snapshotRows(step.events));
       if (step.do === 'delta') await push(false, step.events.map(truth.deltaRow, truth));
+      if (step.do === 'secondFeed') await push(false, truth.secondFeedRows(step.key), 'two.jsonl');
       if (step.do === 'edit') await agent.edit('m', step.mapping);
+      inForce = step.mapping ?? inForce;
+      // A change of machine that a push has seen stands, even if it saw it in the wrong columns.
+      hasMisread ||= inForce === 'wrongColumns' && step.do === 'delta';
       if (step.thenReplay) await replay(step.mapping);
     }
-    for (const [key, { machine, said }] of hasLostRuns ? [] : truth.live) {
+    for (const [key, { machine, said }] of hasLostRuns || hasMisread ? [] : truth.live) {
       const claim = await agent.read((state) => state.claims.require(state.claimIdOf({ source: 'm', key })));
       const { fields } = readerOf('lenient').read({ id: key, ...said });
       const held = attributesOf(claim);
       assert.deepEqual({ key, gone: claim.gone, ...held, ...fields }, { key, gone: undefined, ...held });
-      assert.deepEqual(new Set(machinesIn(held)), new Set([machine]));
+      // The second feed's word on a machine outlives a change that only a superseded snapshot could show.
+      const note = steps.some((step) => step.do === 'snapshot') ? /-\d+ of (\d)$/ : / of (\d)$/;
+      const notes = Object.values(held).flatMap((value) => note.exec(value)?.[1] ?? []);
+      assert.deepEqual(new Set([...machinesIn(held), ...notes.map(Number)]), new Set([machine]));
     }
     assert.deepEqual(await agent.read(findInconsistencies), []);
+    // Those two can leave a machine with two CIs, which any later replay may join.
+    if (steps.some(({ mapping }) => mapping === 'wrongColumns' || mapping === 'wrongKey')) return;
+    const mended = activeCis();
+    for (const mapping of hasLostRuns ? ['lenient'] : ['lenient', 'withoutSerial', 'filtering']) {
+      for (const name of [mapping, 'lenientToo']) {
+        await agent.edit('m', name);
+        await replay(name);
+      }
+      assert.deepEqual({ [mapping]: activeCis() }, { [mapping]: mended });
+    }
   } finally {
     await agent.close();
   }

@@ -1,11 +1,6 @@
 // A replay after an edit of the mapping, key by key. One with no edit does nothing at all, so it is not here.
 import { sameContent } from '../../dist/agent/identity/claim.js';
-import {
-  isAnotherThing,
-  isStillAnotherThing,
-  mayBeOneRow,
-  shareIdentifier,
-} from '../../dist/agent/identity/key-reuse.js';
+import { isAnotherThing, mayBeOneRow, shareIdentifier } from '../../dist/agent/identity/key-reuse.js';
 import {
   claimOf,
   end,
@@ -22,6 +17,7 @@ import {
   revive,
   rowName,
 } from './claims.js';
+import { describe, describeAll, indexEntriesOf } from './identification.js';
 
 /** Rebuilds the claims, and tells what a snapshot would: which feeds are complete, and which claims each has listed. */
 export function replay(world, source, reader) {
@@ -42,7 +38,10 @@ export function replay(world, source, reader) {
     complete: reader.feeds.filter(lastSnapshot),
     wasRead: (chunk) => chunks.has(chunk),
     wasReplayed: (chunk) => chunks.get(chunk) ?? false,
+    wasSkipped: ({ chunk, line }) => !read.some((row) => row.chunk === chunk && row.line === line),
     rejections: new Map(rejections),
+    /** Of the source's live claims before the replay. */
+    holders: describeAll(world).filter(({ claim }) => claim.source === source && isLive(claim)),
   };
   const isComplete = (feed) =>
     scope.complete.includes(feed) || (scope.complete.length > 0 && !reader.feeds.includes(feed));
@@ -89,10 +88,7 @@ function rebuild(world, source, rows, reader, scope) {
   /** The thing that the rows so far are about. */
   let thing = { parts: [], start: firstRow };
   let voidBefore = 0;
-  let [isApplied, isNewThing, former] = [];
-  const begin = ({ chunk, line }, more) => {
-    thing = { parts: [], start: { chunk, line }, ...more };
-  };
+  let [isApplied, isNewThing, former, hasMoved] = [];
   const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
   const earlierValues = ({ feed, class: given, key }) => {
@@ -109,24 +105,38 @@ function rebuild(world, source, rows, reader, scope) {
     );
   };
 
+  const wasRejected = ({ chunk, line }) => rejected.has(`${chunk} ${line}`);
+
   const changesHands = (row, claim) => {
-    const [known, old] = [partOf(thing, row.feed), isNewThing ? undefined : partOf(claim, row.feed)];
     if (thing.class && thing.class !== row.class) return true;
-    if (old?.class !== row.class) return known && isAnother(world, known, row);
-    const differs = (part) => isAnother(world, { ...part, fields: { ...part.fields, ...known?.fields } }, row);
-    const wasTaken = !rejected.has(`${row.chunk} ${row.line}`) && claim.lastSeen >= row.run.end;
-    const mayBeRepeat = old.chunk > row.chunk && scope.complete.includes(row.feed);
+    const [known, old] = [partOf(thing, row.feed), isNewThing ? undefined : partOf(claim, row.feed)];
+    const wasTaken = !wasRejected(row) && claim?.lastSeen >= row.run.end;
+    const mayBeRepeat = old?.chunk > row.chunk && scope.complete.includes(row.feed);
     const isOfEarlierRow = ({ chunk, isCarried }) => chunk < row.chunk && (!wasTaken || (isCarried && !mayBeRepeat));
-    return (
-      differs(keeping(old, isOfEarlierRow)) || (differs(old) && !mayBeOneRow(model, plainPart(old), described(row)))
-    );
+    const fields = { ...(old && keeping(old, isOfEarlierRow).fields), ...known?.fields };
+    return (known ?? old) && isAnother(world, { ...(known ?? old), fields }, row);
   };
 
-  const handOver = (row) => {
-    const earlier = stored.parts.map((old) => keeping(old, ({ chunk }) => chunk < row.chunk));
-    const wasStored = (part) => stored.parts.some((old) => shareIdentifier(model, plainPart(old), plainPart(part)));
-    if ([...thing.parts, ...earlier].some(wasStored)) former ??= earlier.map((old) => partOf(thing, old.feed) ?? old);
-    [isNewThing, voidBefore] = [true, Infinity];
+  const handOver = (row, claim) => {
+    const parts = claim?.parts ?? [];
+    const earlier = parts.map((old) => keeping(old, ({ chunk }) => chunk < row.chunk));
+    const isStored = (part) => parts.some((old) => shareIdentifier(model, plainPart(old), plainPart(part)));
+    const isSure = !claim || thing.parts.some(isStored);
+    if ([...thing.parts, ...earlier].some(isStored)) former ??= earlier.map((old) => partOf(thing, old.feed) ?? old);
+    if (claim) [isNewThing, voidBefore] = [true, Infinity];
+    const own = [partOf(thing, row.feed), partOf({ parts: earlier }, row.feed)].filter(Boolean);
+    const fields = Object.assign({}, ...own.toReversed().map((part) => part.fields));
+    const vetoing = model.classes.get(own[0]?.class)?.identifiers.filter(({ vetoes }) => vetoes) ?? [];
+    const seenFrom = Math.min(row.chunk, ...vetoing.flatMap(({ attribute }) => fields[attribute]?.chunk ?? []));
+    thing = { parts: [], start: { chunk: row.chunk, line: row.line, seenFrom: isSure ? undefined : seenFrom } };
+  };
+
+  const isOfAnotherKey = (row) => {
+    const isAlike = (old) => mayBeOneRow(model, plainPart(old), described(row));
+    if (stored.parts.length === 0 || stored.parts.some(isAlike)) return false;
+    const entries = indexEntriesOf(describe(world, { ...stored, parts: [partAfter(undefined, row, reader)] }));
+    const holders = entries.map((entry) => scope.holders.filter((one) => indexEntriesOf(one).includes(entry)));
+    return holders.some((all) => all.length === 1 && all[0].claim !== stored);
   };
 
   const isFirst = ({ chunk, line }) => chunk === firstRow?.chunk && line === firstRow.line;
@@ -136,15 +146,14 @@ function rebuild(world, source, rows, reader, scope) {
   const isPassedOver = (row) =>
     hasExpired
       ? Math.floor(row.chunk / 1000) <= stored.gone.at
-      : isBeforeFirst(row) && !scope.wasReplayed(firstRow.chunk);
+      : isBeforeFirst(row) && (!scope.wasReplayed(firstRow.chunk) || scope.wasSkipped(firstRow));
 
-  const reconsider = (row) => {
-    const known = partOf(thing, row.feed) ?? thing.parts[0];
-    const isComparable = row.kind === 'record' && known;
-    if (isComparable ? isStillAnotherThing(model, plainPart(known), described(row)) : isFirst(row)) {
-      begin(row);
-      [isApplied, voidBefore] = [false, 0];
-    } else if (isFirst(row)) thing.isFormer = false;
+  /** False if the claim's first row may be no beginning after all. */
+  const begins = (row) => {
+    if (row.kind !== 'record') return true;
+    if (scope.wasReplayed(firstRow.seenFrom)) return false;
+    const known = thing.start !== firstRow && thing.start && partOf(thing, row.feed);
+    return !known || !shareIdentifier(model, plainPart(known), described(row));
   };
 
   for (const row of rows) {
@@ -156,14 +165,18 @@ function rebuild(world, source, rows, reader, scope) {
       if (row.kind !== 'deletion') listing.push(row);
       continue;
     }
-    const isBefore = !hasExpired && isBeforeFirst(row);
-    if (!hasExpired && !isBefore && (isFirst(row) || thing.isFormer)) reconsider(row);
-    const claim = isBefore || thing.isFormer ? undefined : stored;
+    let isBefore = !hasExpired && isBeforeFirst(row);
+    if (!hasExpired && isFirst(row)) {
+      isBefore = !begins(row);
+      thing.isFormer = false;
+      if (!isBefore) [thing, isApplied, voidBefore] = [{ parts: [], start: firstRow }, false, 0];
+    }
+    const claim = isBefore ? undefined : stored;
     const live = thing.isDeleted ? [] : thing.parts;
     const own = partOf({ parts: live }, row.feed);
     const isLate =
       row.kind === 'record'
-        ? isOlder(row, own?.observedAt, thing.deletion?.observedAt, claim && !isNewThing ? oldDeletion?.observedAt : 0)
+        ? isOlder(row, own?.observedAt, thing.deletion?.observedAt, isNewThing ? 0 : oldDeletion?.observedAt)
         : isOlder(row, ...live.map((part) => part.observedAt));
     const isConflict = row.kind === 'record' && live.length > 0 && thing.class !== row.class && !wasLate(row);
     if (row.kind === 'rejected' || isConflict) {
@@ -180,28 +193,40 @@ function rebuild(world, source, rows, reader, scope) {
     isApplied = true;
     if (row.counts && rejectedIn[row.feed] !== row.run) rejections.delete(name);
     if (row.kind === 'deletion') {
+      listing.length = 0;
       [thing.isDeleted, voidBefore] = [true, Math.max(voidBefore, row.chunk + Number(row.counts))];
       if (row.observedAt > (thing.deletion?.observedAt ?? 0)) thing.deletion = row;
       continue;
     }
-    if (changesHands(row, claim)) {
-      if (claim) handOver(row);
-      begin(row, { isFormer: thing.isFormer });
-    } else if (hasExpired && thing.start === firstRow) {
-      begin(row, { deletion: thing.deletion });
-      voidBefore = Infinity;
-    } else if (isBefore && !thing.class) thing.start = undefined;
+    const start = { chunk: row.chunk, line: row.line };
+    if (changesHands(row, claim)) handOver(row, claim);
+    else if (isBefore && !thing.class) thing.start = wasRejected(row) ? start : undefined;
+    else if (hasExpired && thing.start === firstRow) [thing.start, voidBefore] = [start, Infinity];
+    hasMoved ||= claim && isOfAnotherKey(row);
     const others = thing.isDeleted ? [] : thing.parts;
-    const part = partAfter(partOf({ parts: others }, row.feed) ?? (claim && earlierValues(row)), row, reader);
+    const part = partAfter(partOf({ parts: others }, row.feed) ?? earlierValues(row), row, reader);
     thing.parts = [...others.filter(({ feed }) => feed !== row.feed), part];
-    Object.assign(thing, { class: row.class, isDeleted: false, isFormer: thing.isFormer || isBefore });
+    Object.assign(thing, {
+      class: row.class,
+      isDeleted: false,
+      isFormer: thing.isFormer || (isBefore && !isFirst(row)),
+    });
     listing.push(row);
   }
   if (!isApplied) return listing;
 
-  const isApart = (old) => thing.parts.some((part) => isAnotherThing(model, plainPart(old), plainPart(part)));
-  const isUnrelated = thing.isFormer || (thing.class && stored?.parts.some((part) => part.class !== thing.class));
-  const isReplaced = isUnrelated || (isNewThing && (former || stored.parts.some(isApart)));
+  const replayed = thing.parts.map((part) => ({
+    ...keeping(part, ({ chunk }) => scope.wasReplayed(chunk)),
+    observedAt: part.observedAt,
+  }));
+  const holdsFor = (test) => (old) => replayed.some((part) => test(model, plainPart(old), plainPart(part)));
+  const isApart = holdsFor(isAnotherThing);
+  if (former?.some(holdsFor(shareIdentifier))) former = undefined;
+  const olds = stored?.parts ?? [];
+  const isUnrelated = thing.isFormer || (thing.class && olds.some((part) => part.class !== thing.class));
+  const isOtherRow = !olds.some(holdsFor(mayBeOneRow)) && (hasMoved || olds.some(isApart));
+  const isReplaced = isUnrelated || former || (isNewThing && olds.some(isApart)) || isOtherRow;
+  if (isReplaced) thing.parts = replayed;
   const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
   const deletion = !isReplaced && kept?.observedAt >= (thing.deletion?.observedAt ?? 0) ? kept : thing.deletion;
   const live = thing.isDeleted ? [] : thing.parts;

@@ -1,6 +1,5 @@
 import { classNamed } from '../../identity/model.js';
 import { type Profile, profileOf, type Token, tokensOf } from '../../identity/profile.js';
-import { attempt } from '../../support/attempt.js';
 import type { Link } from './bindings.js';
 import type { Shape } from './catalogue.js';
 import type { Context } from './context.js';
@@ -38,17 +37,13 @@ export interface Findings {
 
 /**
  * Gathers, fresh from SMAX, the records that each CI could be. The index must be up to date.
- * A job is refused if SMAX will not say what runs where, or if the model's rules fail on its CI.
+ * A job is refused if SMAX will not say what runs where.
  */
 export async function findCandidates(context: Context, shape: Shape, jobs: readonly Job[]): Promise<Findings> {
   const { ems, bindings } = context;
   const { type, ciClass, fields } = shape;
   const index = new RecordIndex(context, shape);
-  const leads = jobs.flatMap((job) => {
-    const { value: lead, failure } = attempt(() => leadFor(context, index, job));
-    job.refused ??= failure;
-    return lead ?? [];
-  });
+  const leads = jobs.map((job) => leadFor(context, index, job));
 
   const collections = new Set(
     leads.flatMap((lead) => [...lead.hostLists, ...lead.hostChecks].map((list) => list.collection)),

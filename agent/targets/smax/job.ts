@@ -2,7 +2,6 @@ import { classNamed } from '../../identity/model.js';
 import { isJunk } from '../../identity/normalise.js';
 import type { Ci } from '../../identity/types.js';
 import { DataError } from '../../mapping/expression/datum.js';
-import { attempt } from '../../support/attempt.js';
 import type { Shape } from './catalogue.js';
 import type { Context } from './context.js';
 import { groupBy } from './lists.js';
@@ -94,10 +93,7 @@ function computeValues({ model, catalogue }: Context, job: Job): void {
       const value = valueFor(field, attributes);
       if (value === undefined) continue;
       // "To be filled by O.E.M." must not replace a serial number that somebody typed in.
-      const { value: givesWay, failure } = attempt(
-        () => field.kind === 'plain' && field.write === 'always' && isJunk(ciClass, field.from, value),
-      );
-      job.refused ??= failure;
+      const givesWay = field.kind === 'plain' && field.write === 'always' && isJunk(ciClass, field.from, value);
       job.wanted.set(field.name, { field, value, write: givesWay ? 'if-empty' : field.write });
     } catch (error) {
       if (error instanceof KeyTooLong) job.refused = error.message;

@@ -2,9 +2,7 @@ import type { CiClass } from '../../identity/model.js';
 import { normaliseText } from '../../identity/normalise.js';
 import { type Profile, profileOf } from '../../identity/profile.js';
 import type { Attributes, Value } from '../../identity/types.js';
-import { withoutIgnoreLists } from '../../identity/without-ignore-lists.js';
 import { DataError, flatten, isFields } from '../../mapping/expression/datum.js';
-import { attempt } from '../../support/attempt.js';
 import { digest } from '../../support/digest.js';
 import type { Column, Field, Member, Scalar, SubRecords } from './mapping.js';
 
@@ -119,6 +117,5 @@ export function profileOfRecord(ciClass: CiClass, fields: readonly Field[], prop
     if (field.kind === 'plain') attributes[field.from] ??= value;
     else attributes[field.key.fromList ?? ''] = itemsIn(field, value).map((item) => item[field.key.name] ?? null);
   }
-  // One record must not stop the whole target. Its junk can then speak against a match, but not for one: no CI offers junk.
-  return attempt(() => profileOf(ciClass, attributes)).value ?? profileOf(withoutIgnoreLists(ciClass), attributes);
+  return profileOf(ciClass, attributes);
 }
