@@ -114,3 +114,11 @@ t.test('a slot that passed while the machine slept is made up once', async (t) =
   await runOnSchedule(job, settings, AbortSignal.any([stop.signal, AbortSignal.timeout(60_000)]));
   t.same(runs, ['2027-03-29T00:30:00.000Z']);
 });
+
+t.test('a wrong schedule is told what is wrong with it', async (t) => {
+  const complaint = (schedule) => scheduleFields.schedule.safeParse(schedule).error.issues[0].message;
+  t.match(complaint('0 25 * * *'), /such as "0 6,18 \* \* \*": invalid value for hour: 25$/);
+  t.match(complaint('0 6 * *'), /: it has 4 fields, not five or six$/);
+  t.match(complaint('0 6 * * mondays'), /: the weekday contains illegal characters$/);
+  t.match(complaint('0 0 31 2 *'), /: that day never comes$/);
+});

@@ -2,8 +2,10 @@ import { Cron } from 'croner';
 import { IANAZone } from 'luxon';
 import { z } from 'zod';
 import { duration } from '../config/fields.js';
+import { messageOf } from '../support/errors.js';
+import { plural } from '../support/plural.js';
 import { pause } from '../support/repeat.js';
-import { normalizeCron } from './cron-expression.js';
+import { normalizeCron, readableReason } from './cron-expression.js';
 
 const LONGEST_RETRY_DELAY = 3_600_000;
 const LOOK_EVERY = 1000;
@@ -28,13 +30,17 @@ export function nextSlot({ schedule, timeZone }: Pick<Schedule, 'schedule' | 'ti
   return Number(cron.nextRun(new Date(now)));
 }
 
-function recurs(schedule: string): boolean {
+/** Why it is no cron expression that recurs, if it is none. */
+function flawOf(schedule: string): string | undefined {
+  const { length } = schedule.match(/\S+/g) ?? [];
   // The library also takes one date, or a seventh field with years. Either would run out.
-  if (schedule.includes(':') || schedule.trim().split(/\s+/).length > 6) return false;
+  if (schedule.includes(':')) return 'it has a ":"';
+  const isNickname = length === 1 && schedule.includes('@');
+  if (!isNickname && length !== 5 && length !== 6) return `it has ${plural(length, 'field')}, not five or six`;
   try {
-    return nextSlot({ schedule, timeZone: 'UTC' }) > 0;
-  } catch {
-    return false;
+    return nextSlot({ schedule, timeZone: 'UTC' }) > 0 ? undefined : 'that day never comes';
+  } catch (error) {
+    return isNickname ? 'that name is unknown' : readableReason(messageOf(error));
   }
 }
 
@@ -42,7 +48,10 @@ function recurs(schedule: string): boolean {
 export const scheduleFields = {
   schedule: z
     .string()
-    .refine(recurs, 'must be a cron expression that comes to pass, such as "0 6,18 * * *"')
+    .superRefine((schedule, context) => {
+      const flaw = flawOf(schedule);
+      if (flaw) context.addIssue(`must be a cron expression such as "0 6,18 * * *": ${flaw}`);
+    })
     .default('0 6,18 * * *'),
   timeZone: z
     .string()
