@@ -14,7 +14,7 @@ groups:
       - alert: CmdbBridgeDiskShort
         expr: cmdb_bridge_trouble{kind="disk-short"} == 1
         labels: { severity: critical }
-        annotations: { summary: "The agent takes no input, for lack of room." }
+        annotations: { summary: "The agent takes no input, for lack of room or because writes fail." }
       - alert: CmdbBridgeDiskLow
         expr: cmdb_bridge_disk_free_bytes < 0.15 * cmdb_bridge_disk_size_bytes and cmdb_bridge_disk_free_bytes < 10e9
         for: 15m

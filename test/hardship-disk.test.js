@@ -6,6 +6,8 @@ import { enterOwnMounts, mountSmallDisk } from './support/small-disk.js';
 // Before tap is loaded, which would report for this process too.
 const skip = enterOwnMounts() ? false : 'this system lets no user mount a file system';
 const { default: t } = await import('tap');
+const { notesOf } = await import('../dist/agent/daemon/source-host.js');
+const { trackCauses } = await import('../dist/agent/tickets/track-causes.js');
 const { openLevel } = await import('../dist/staging/open-level.js');
 const { WriteGate } = await import('../dist/staging/write-gate.js');
 const { eventually, fromJsonLines, toJsonLines } = await import('./support/command.js');
@@ -108,6 +110,21 @@ for (const stage of ['staging', 'indexing', 'identifying', 'delivering']) {
     t.strictSame([ids.length, new Set(ids).size], [2501, 2501], 'and the target has each CI once');
   });
 }
+
+t.test('a disk that was too full for its ticket gets it afterwards', { skip }, async (t) => {
+  const disk = mountSmallDisk(t);
+  const host = await hostOn(t, disk).serve();
+  const { folder, store } = host.agent;
+  disk.leave(0);
+  // A log's last page may have room for a ticket, but not for this.
+  await t.rejects(notesOf(store, 'a').set('filler', randomBytes(50_000).toString('hex')));
+  t.ok(WriteGate.of(folder.state).failure);
+  await eventually(() => host.hasLogged(/No input is taken/));
+  disk.free();
+  await eventually(() => !host.agent.room.shortage);
+  await trackCauses(host.agent);
+  t.match(await host.ticket('disk-short'), { name: 'The disk is short', status: 'acknowledged' });
+});
 
 t.test('once LevelDB has given up, the daemon ends for a restart, and nothing is lost', { skip }, async (t) => {
   const disk = mountSmallDisk(t);

@@ -320,7 +320,7 @@ t.test('writes that keep failing are told of once, and their end only when it ha
     looks: 0,
     // The first two writes that are tried again fail again.
     get shortage() {
-      return ++this.looks <= 5 && this.looks % 2 === 1 ? 'A write failed.' : undefined;
+      return ++this.looks <= 5 && this.looks % 2 === 1 ? { message: 'A write failed.' } : undefined;
     },
     mend: async () => room.looks <= 5 && room.looks % 2 === 1,
   };

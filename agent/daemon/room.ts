@@ -15,8 +15,21 @@ const GROWTH = 3;
 
 const megabytes = (bytes: number) => `${Math.round(bytes / MEGABYTE)} MB`;
 
+/** Why no input is taken. */
+export interface Shortage {
+  message: string;
+  /** Present if more room would not help. */
+  hint?: string;
+}
+
+const FAILED_WRITE_HINT =
+  "The disk is not full: look for a limit on the size of the agent's files, a read-only mount or a failing disk. " +
+  'Nothing acknowledged is lost.';
+
 /** Whether the disk of `dataDir` can take more. */
 export class Room implements Disk {
+  /** The shortage that a daemon has told of, until it trusts its end. `shortage` comes and goes with each failing write. */
+  toldShortage: Shortage | undefined;
   readonly #dataDir: string;
   readonly #folder: DataFolder;
   #isShort = false;
@@ -26,16 +39,20 @@ export class Room implements Disk {
     this.#folder = folder;
   }
 
-  /** Why no input is taken, as of this moment. */
-  get shortage(): string | undefined {
+  /** As of this moment. */
+  get shortage(): Shortage | undefined {
     const { free, reserve } = this.measure();
     this.#isShort = free < reserve * (this.#isShort ? MARGIN : 1);
     if (this.#isShort) {
       const wanted = megabytes(reserve * MARGIN);
-      return `The disk of ${this.#dataDir} has ${megabytes(free)} free. No input is taken until it has ${wanted}.`;
+      return {
+        message: `The disk of ${this.#dataDir} has ${megabytes(free)} free. No input is taken until it has ${wanted}.`,
+      };
     }
     const failure = this.#shutGates()[0]?.failure;
-    return failure && `No input is taken, since a write to ${this.#dataDir} failed: ${failure.message}.`;
+    if (!failure) return undefined;
+    const message = `No input is taken, since a write to ${this.#dataDir} failed: ${failure.message}.`;
+    return isDiskFull(failure) ? { message } : { message, hint: FAILED_WRITE_HINT };
   }
 
   /** In bytes. */
@@ -49,7 +66,8 @@ export class Room implements Disk {
   /** Throws unless a run of so many bytes could take effect. */
   require(bytes: number): void {
     const { shortage } = this;
-    if (shortage) throw noRoom(shortage);
+    if (shortage?.hint) throw new BridgeError(shortage.message, { code: NO_ROOM, hint: shortage.hint });
+    if (shortage) throw noRoom(shortage.message);
     const { free, reserve } = this.measure();
     if (free >= reserve + GROWTH * bytes) return;
     throw noRoom(

@@ -13,7 +13,6 @@ const SAVE_CLOCK_EVERY = 600_000;
 export async function watchMachine(agent: Agent, looksToTrustWrites = LOOKS_TO_TRUST_WRITES): Promise<void> {
   const { room, clock, log, signal } = agent;
   let wasShort = false;
-  let isTold = false;
   /** Mending a store shows only that it may try again, not that its next write will succeed. */
   let looksSinceMending = Infinity;
   let lastDoubt: string | undefined;
@@ -21,13 +20,13 @@ export async function watchMachine(agent: Agent, looksToTrustWrites = LOOKS_TO_T
   try {
     for (; !signal.aborted; await pause(LOOK_EVERY, signal)) {
       // First, so that a failed write is told of even if it can be mended at once.
-      const { shortage } = room;
+      const { shortage, toldShortage } = room;
       if (Boolean(shortage) !== wasShort) for (const slot of agent.sources.values()) void slot.interrupt();
       wasShort = Boolean(shortage);
-      if (shortage && !isTold) log.error(shortage);
+      if (shortage && !toldShortage) log.error(shortage.message);
       const isOver = !shortage && ++looksSinceMending >= looksToTrustWrites;
-      if (isOver && isTold) log.info('The disk takes writes again, and input is taken.');
-      isTold = Boolean(shortage) || (isTold && !isOver);
+      if (isOver && toldShortage) log.info('The disk takes writes again, and input is taken.');
+      room.toldShortage = isOver ? undefined : (shortage ?? toldShortage);
       if (await room.mend()) {
         looksSinceMending = 0;
         agent.emit('staged');

@@ -45,7 +45,7 @@ export function probeDataDir(dataDir: string, log: Log): string {
   }
   const disk = new Room(nearestExisting(dataDir), folder);
   const { shortage } = disk;
-  if (shortage) throw new HopFailure('disk', shortage);
+  if (shortage) throw new HopFailure('disk', shortage.message, shortage.hint);
   const { free } = disk.measure();
   const room = `${Math.round(free / MEGABYTE).toLocaleString('en-US')} MB free`;
   if (free < LITTLE_ROOM) log.warn('That is little room for a large estate.');

@@ -43,5 +43,5 @@ export async function findTroubles(agent: Agent): Promise<Trouble[]> {
       : [];
   });
   const { shortage } = agent.room;
-  return [...(shortage ? [{ kind: 'disk-short', message: shortage } as const] : []), ...found];
+  return [...(shortage ? [{ kind: 'disk-short', message: shortage.message } as const] : []), ...found];
 }

@@ -28,11 +28,15 @@ export async function findCauses(agent: Agent): Promise<Cause[]> {
   return causes.flat();
 }
 
-function machineCauses({ room: { shortage }, clock: { doubt } }: Agent): Cause[] {
+function machineCauses({ room, clock: { doubt } }: Agent): Cause[] {
   const causes: Cause[] = [];
+  // What was told outlasts a failed write, so a disk that was too full for its ticket gets it afterwards.
+  const shortage = room.shortage ?? room.toldShortage;
   if (shortage) {
-    const description = `${shortage}\nDeliveries go on, and the agent resumes by itself.`;
-    causes.push({ kind: 'disk-short', name: 'The disk is short', description, severity: 'Critical', isLasting: true });
+    const { message, hint } = shortage;
+    const name = hint ? 'Writes to the disk fail' : 'The disk is short';
+    const description = `${message}\n${hint ?? 'Deliveries go on, and the agent resumes by itself.'}`;
+    causes.push({ kind: 'disk-short', name, description, severity: 'Critical', isLasting: true });
   }
   if (doubt) causes.push({ kind: 'clock-jumped', name: 'The clock jumped', description: doubt, severity: 'Major' });
   return causes;
