@@ -2,8 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
+import Broker from 'kafkajs/src/broker/index.js';
 import fetchProtocol from 'kafkajs/src/protocol/requests/fetch/index.js';
 import t from 'tap';
+import { notesOf } from '../dist/agent/daemon/source-host.js';
 import { decodeFetchResponse } from '../dist/agent/kafka/fetch-response.js';
 import { GroupOffsets } from '../dist/agent/kafka/group-offsets.js';
 import { KafkaProducer } from '../dist/agent/kafka/producer.js';
@@ -48,6 +50,20 @@ async function openReader(t, topic, settings) {
     Object.fromEntries((await estate.cis()).flatMap((ci) => ci.members.map(({ key }) => [key, ci.attributes.OsName])));
   return estate;
 }
+
+async function lossTickets(estate) {
+  await trackCauses(estate.agent);
+  return (await ticketsOf(estate)).filter(({ externalId }) => externalId === 'source-lost-data:hosts');
+}
+
+const keyed = (...ids) => ids.map((id) => ({ key: id, value: host(id) }));
+
+/** Until a batch has shrunk to so many records. It sends fillers, since the cleaner leaves the newest segment alone. */
+const compactTo = (topic, count) =>
+  eventually(async () => {
+    await kafka.send(topic, keyed('filler'));
+    return kafka.storedBatches(topic).some(({ records }) => records === count);
+  });
 
 /** Compaction keeps the header of such a producer's last batch, even with no record left in it. */
 async function idempotentProducer(t, options) {
@@ -186,14 +202,102 @@ t.test('a topic that was made anew is read from its beginning, be it shorter or 
   t.match(await estate.drain(), { received: 1, warnings: [/has deleted 2 offsets .* that had not been read/] });
 });
 
+t.test('a topic that was made anew is known by its id where compaction has removed the marked offset', async (t) => {
+  const topic = await kafka.createTopic({ config: COMPACTED });
+  const estate = await openReader(t, topic);
+  await kafka.send(topic, keyed(...numbered(5, (at) => `old${at}`)));
+  await estate.drain();
+  await kafka.deleteTopic(topic);
+  await kafka.createTopic({ topic, config: COMPACTED });
+  const ids = numbered(9, (at) => `new${at}`);
+  await kafka.send(topic, keyed(...ids, 'new4'));
+  await compactTo(topic, 9);
+  t.match(await estate.drain(), { warnings: { length: 1, 0: /was made anew/ } });
+  t.hasOwnProps(await estate.systems(), ids);
+});
+
+t.test('a checkpoint with no topic id is gone on from', async (t) => {
+  const topic = await kafka.createTopic();
+  const estate = await openReader(t, topic);
+  await kafka.publish(topic, [host('a')]);
+  const ids = t.capture(Topic.prototype, 'id', async () => undefined);
+  await estate.drain();
+  ids.restore();
+  await kafka.publish(topic, [host('b')]);
+  t.match(await estate.drain(), { received: 1, warnings: { length: 0 } });
+});
+
+t.test('a daemon warns each time that its topic is made anew', async (t) => {
+  const topic = await kafka.createTopic();
+  const site = new CommandSite(t, { sources: { hosts: sourceOf(topic, { batchEvery: '10ms' }) } });
+  const daemon = await site.start();
+  for (const [at, key] of ['a', 'b', 'c'].entries()) {
+    if (at > 0) await kafka.deleteTopic(topic).then(() => kafka.createTopic({ topic }));
+    await kafka.publish(topic, [device(key, { HostName: key })]);
+    await eventually(() => site.journal().length > at);
+  }
+  await daemon.stop();
+  t.equal(daemon.output().match(/was made anew/g).length, 2);
+});
+
+t.test('a tombstone that compaction may have dropped unread gets one ticket, whose remedy works', async (t) => {
+  const topic = await kafka.createTopic({ config: COMPACTED });
+  const [estate, rereader] = [await openReader(t, topic), await openReader(t, topic)];
+  await kafka.send(topic, keyed('kept', 'deleted'));
+  for (const reader of [estate, rereader]) await reader.drain();
+  await kafka.send(topic, [{ key: 'deleted', value: null }, ...keyed('x', 'y', 'z')]);
+  await compactTo(topic, 3);
+
+  const { id } = await estate.ci('hosts:kept');
+  t.match(await estate.drain(), { retired: 0, warnings: { length: 1, 0: /Deletions may have been missed/ } });
+  const tickets = await lossTickets(estate);
+  t.match(tickets, { length: 1, 0: { description: /"source remove hosts", then "push hosts --full"/ } });
+  await estate.reopen();
+  await estate.drain();
+  t.same(await lossTickets(estate), tickets);
+  t.match(await rereader.drain({ full: true }), { warnings: [/Deletions may/] }, 'reading again does not hide it');
+
+  await estate.call('source-remove', { source: 'hosts' });
+  t.match(await estate.drain({ full: true }), { warnings: { length: 0 } }, 'a first read misses nothing');
+  t.strictSame(Object.keys(await estate.systems()).sort(), ['filler', 'kept', 'x', 'y', 'z']);
+  t.match(await estate.ci('hosts:kept'), { id, status: 'active' });
+  t.match(await lossTickets(estate), [{ status: 'resolved' }]);
+});
+
+t.test('a broker that will not tell how long tombstones stay is taken to keep them for a day', async (t) => {
+  const topic = await kafka.createTopic({ config: COMPACTED });
+  const [brief, long] = [await openReader(t, topic), await openReader(t, topic)];
+  await kafka.send(topic, keyed('a'));
+  for (const estate of [brief, long]) await estate.drain();
+  await kafka.send(topic, keyed('b', 'b', 'c'));
+  await compactTo(topic, 2);
+  const refusal = Object.assign(new Error('Not authorized'), { type: 'TOPIC_AUTHORIZATION_FAILED', retriable: false });
+  t.capture(Broker.prototype, 'describeConfigs', () => Promise.reject(refusal));
+  await notesOf(long.agent.store, 'hosts').set('caught-up-at', Date.now() - 2 * DAY);
+  t.strictSame((await brief.drain()).warnings, []);
+  t.match((await long.drain()).warnings, [/Deletions may have been missed/]);
+});
+
+t.test('markers and aborted messages are no sign of a dropped tombstone', async (t) => {
+  const topic = await kafka.createTopic({ config: { 'cleanup.policy': 'compact', 'delete.retention.ms': 0 } });
+  const estate = await openReader(t, topic);
+  await kafka.send(topic, keyed('a'));
+  await estate.drain();
+  const transaction = await (await idempotentProducer(t, { transactionalId: topic })).transaction();
+  await transaction.send({ topic, messages: [{ key: 'never', value: '{}' }] });
+  await transaction.abort();
+  await kafka.send(topic, keyed('b'));
+  await eventually(async () => (await estate.drain()).created);
+  t.same(await lossTickets(estate), []);
+});
+
 t.test('messages that Kafka deleted unread get a ticket, which only a person ends', async (t) => {
   const topic = await kafka.createTopic();
   const estate = await openReader(t, topic);
   const deleteUpTo = (offset) => kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset }] });
   const ticketsAfterReading = async () => {
     await estate.drain();
-    await trackCauses(estate.agent);
-    return (await ticketsOf(estate)).filter(({ externalId }) => externalId === 'source-lost-data:hosts');
+    return lossTickets(estate);
   };
   await estate.drain();
   await kafka.publish(topic, [host('a'), host('b')]);
@@ -301,7 +405,7 @@ t.test('what compaction leaves of batches and transactions stops no reader, and 
   const [{ high }] = await kafka.admin.fetchTopicOffsets(topic);
   t.equal(await kafka.committed(`${topic}-late`, topic), Number(high));
   t.match((await estate.call('status')).sources, [{ details: { lag: 0 } }]);
-  t.strictSame((await early.drain()).warnings, [], 'a reader goes on from a message that is gone');
+  t.notMatch((await early.drain()).warnings.join(), /made anew/, 'a reader goes on from a message that is gone');
   t.strictSame(await early.systems(), expected);
 });
 

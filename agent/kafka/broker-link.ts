@@ -28,10 +28,10 @@ const logger: Logger = {
 };
 
 class BatchDecodingPool extends ConnectionPool {
-  override send(exchange: Exchange): Promise<unknown> {
+  override send<Answer>(exchange: Exchange<Answer>): Promise<Answer> {
     const { request, response } = exchange;
     if (request.apiName !== 'Fetch') return super.send(exchange);
-    const decode = (payload: Buffer) => decodeFetchResponse(payload, request.apiVersion);
+    const decode = (payload: Buffer) => decodeFetchResponse(payload, request.apiVersion) as Promise<Answer>;
     return super.send({ ...exchange, response: { ...response, decode } });
   }
 }

@@ -44,12 +44,18 @@ export class PartitionReader {
   #lowWater = 0;
   #taken: TopicMessage | undefined;
   readonly #firstMark: Mark | undefined;
+  readonly #unread: number;
 
-  constructor(partition: number, { from, end, mark }: { from: number; end: number; mark?: Mark }) {
+  /** `unread` is the first offset that no earlier reader has passed. */
+  constructor(
+    partition: number,
+    { from, unread = from, end, mark }: { from: number; unread?: number; end: number; mark?: Mark },
+  ) {
     this.partition = partition;
     this.end = end;
     this.#fetchFrom = from;
     this.#firstMark = mark;
+    this.#unread = unread;
   }
 
   get next(): TopicMessage | undefined {
@@ -85,6 +91,15 @@ export class PartitionReader {
 
   take(): void {
     this.#taken = this.#waiting.pop();
+  }
+
+  /** True if the answer to `request` passes an unread offset that holds no record, not even a marker or an aborted one. */
+  findsGapIn({ batches }: FetchedPartition): boolean {
+    const last = batches.at(-1);
+    if (!last) return false;
+    const from = Math.max(this.#fetchFrom, this.#unread);
+    const held = batches.flatMap(({ records }) => records).filter(({ offset }) => Number(offset) >= from);
+    return held.length < lastOffsetOf(last) + 1 - from;
   }
 
   /** Takes in the answer to `request`. `share` is the memory that it should ask for next time. */

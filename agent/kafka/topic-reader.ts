@@ -13,11 +13,22 @@ export type Positions = Record<string, number>;
 
 interface OpenOptions {
   marks: Marks;
+  /** Of the topic in which the marks were made, if that is known. */
+  topicId: string | undefined;
+  /** Reads from the beginning. The marks still tell what has been missed. */
+  full: boolean;
   /** That of the last reader. */
   passed: Positions;
   warn(message: string): void;
   /** Hears, in words, of messages that were deleted before they were read. */
   onLosses(losses: string[]): Promise<void>;
+  /** Hears that compaction has removed records beyond the marks, before the reader passes their offsets. */
+  onGap(topic: Topic): Promise<void>;
+}
+
+interface Opened extends Pick<OpenOptions, 'topicId' | 'onGap'> {
+  partitions: readonly PartitionReader[];
+  isFirstRead: boolean;
 }
 
 const BATCH_MESSAGES = 5000;
@@ -32,6 +43,10 @@ const LOOK_UP_EVERY = 10_000;
  * whoever else joins it, and would wait for a killed member. After any failure, open a new one.
  */
 export class TopicReader {
+  readonly topicId: string | undefined;
+  /** True if nothing of this topic had been read before it was opened. */
+  readonly isFirstRead: boolean;
+  readonly #onGap: OpenOptions['onGap'];
   readonly #client: KafkaClient;
   readonly #topic: Topic;
   readonly #partitions: readonly PartitionReader[];
@@ -39,7 +54,10 @@ export class TopicReader {
   #fetchedAt = performance.now();
   #fetchAhead: Promise<Set<number>> | undefined;
 
-  private constructor(client: KafkaClient, topic: Topic, partitions: readonly PartitionReader[]) {
+  private constructor(client: KafkaClient, topic: Topic, { topicId, partitions, isFirstRead, onGap }: Opened) {
+    this.topicId = topicId;
+    this.isFirstRead = isFirstRead;
+    this.#onGap = onGap;
     this.#client = client;
     this.#topic = topic;
     this.#partitions = partitions;
@@ -48,14 +66,15 @@ export class TopicReader {
   static async open(
     client: KafkaClient,
     name: string,
-    { marks, passed, warn, onLosses }: OpenOptions,
+    { marks, topicId: markedId, full, passed, warn, onLosses, onGap }: OpenOptions,
   ): Promise<TopicReader> {
     const topic = await Topic.lookUp(client, name);
+    const topicId = await topic.id();
     const ranges = await topic.ranges();
     const checks = Object.entries(marks).map(([id, mark]) =>
       stillHolds(topic, Number(id), mark, ranges.get(Number(id))),
     );
-    const isSame = (await Promise.all(checks)).every(Boolean);
+    const isSame = (await Promise.all(checks)).every(Boolean) && !areOthers(markedId, topicId);
     if (!isSame) warn(`Topic "${name}" was made anew or cut back, so it is read again from its beginning.`);
     const losses: string[] = [];
     const partitions = [...ranges].map(([partition, { start, end }]) => {
@@ -67,10 +86,12 @@ export class TopicReader {
         const lost = plural(start - unread, 'offset');
         losses.push(`Kafka has deleted ${lost} of topic "${name}", partition ${partition}, that had not been read.`);
       }
-      return new PartitionReader(partition, { from: Math.max(next, start), end, mark });
+      const beginning = full ? { from: start } : { from: Math.max(next, start), mark };
+      return new PartitionReader(partition, { ...beginning, unread, end });
     });
     if (losses.length > 0) await onLosses(losses);
-    return new TopicReader(client, topic, partitions);
+    const isFirstRead = !isSame || checks.length === 0;
+    return new TopicReader(client, topic, { topicId, partitions, isFirstRead, onGap });
   }
 
   get marks(): Marks {
@@ -96,12 +117,13 @@ export class TopicReader {
     return this.#partitions.reduce((sum, { lag }) => sum + lag, 0);
   }
 
-  /** True if the topic has gained partitions, or was left alone for so long that it might be another by now. */
+  /** True if the topic has gained partitions, is another, or was left alone for so long that it might be another by now. */
   async isOutdated(): Promise<boolean> {
     if (performance.now() - this.#fetchedAt > LOOK_UP_EVERY) return true;
     if (performance.now() - this.#lookedUpAt < LOOK_UP_EVERY) return false;
     this.#lookedUpAt = performance.now();
-    return (await Topic.lookUp(this.#client, this.#topic.name)).partitions.length !== this.#partitions.length;
+    const topic = await Topic.lookUp(this.#client, this.#topic.name);
+    return topic.partitions.length !== this.#partitions.length || areOthers(this.topicId, await topic.id());
   }
 
   /**
@@ -147,6 +169,9 @@ export class TopicReader {
       if (!isOfType(error, 'OFFSET_OUT_OF_RANGE')) throw error;
       throw new KafkaFailure(error.message, { code: error.code, mayPass: true });
     });
+    const hasGap =
+      !this.isFirstRead && answers.some((answer) => this.#partitions[answer.partition]?.findsGapIn(answer));
+    if (hasGap) await this.#onGap(this.#topic);
     const share = Math.max(SMALLEST_SHARE, Math.floor(BATCH_BYTES / this.#partitions.length));
     for (const answer of answers) this.#partitions[answer.partition]?.accept(answer, share);
     this.#fetchedAt = performance.now();
@@ -154,12 +179,14 @@ export class TopicReader {
   }
 }
 
+const areOthers = (id?: string, otherId?: string) => id !== undefined && otherId !== undefined && id !== otherId;
+
 /** False if the marked offset is gone from the partition's end, or holds another message. */
 async function stillHolds(topic: Topic, partition: number, mark: Mark, range?: { start: number; end: number }) {
   if (!range || mark.offset >= range.end) return false;
   if (mark.offset < range.start) return true;
   const [answer] = await topic.fetch([{ partition, fetchOffset: String(mark.offset), maxBytes: 1 }], 0);
   const record = answer?.batches.flatMap(({ records }) => records).find(({ offset }) => Number(offset) === mark.offset);
-  // Compaction may have removed it.
+  // Compaction may have removed it. Then only the topic's id can tell.
   return !record || digestOf(Number(record.timestamp), record) === mark.digest;
 }

@@ -4,6 +4,7 @@ import './codecs.js';
 import { isOfType, KafkaFailure } from './failure.js';
 import type { FetchedPartition } from './fetch-response.js';
 import { type Address, addressText } from './settings.js';
+import { askTopicId } from './topic-id.js';
 
 interface FetchRequest {
   partition: number;
@@ -14,6 +15,8 @@ interface FetchRequest {
 const READ_COMMITTED = 1;
 const [EARLIEST, LATEST] = [-2, -1];
 const LARGEST_ANSWER = 2 ** 26;
+const TOPIC_RESOURCE = 2;
+const DEFAULT_TOMBSTONE_LIFE = 86_400_000;
 
 /** The requests that read a topic, each sent to the leaders that its partitions had when it was looked up. */
 export class Topic {
@@ -39,6 +42,27 @@ export class Topic {
 
   get partitions(): number[] {
     return [...this.#leaders.keys()];
+  }
+
+  /** A topic that is made anew gets another. Brokers before Kafka 2.8 have none. */
+  id(): Promise<string | undefined> {
+    return this.#client.askAny((broker) => askTopicId(broker, this.name));
+  }
+
+  /** For how many milliseconds compaction surely leaves a tombstone. Kafka's default, if the broker will not tell. */
+  async tombstoneLife(): Promise<number> {
+    const configNames = ['cleanup.policy', 'delete.retention.ms'];
+    const request = { resources: [{ type: TOPIC_RESOURCE, name: this.name, configNames }] };
+    const answer = await this.#client
+      .askAny((broker) => broker.describeConfigs(request))
+      .catch((error: KafkaFailure) => {
+        if (error.mayPass) throw error;
+      });
+    const entries = answer?.resources[0]?.configEntries;
+    const [policy, life] = configNames.map(
+      (name) => entries?.find(({ configName }) => configName === name)?.configValue,
+    );
+    return policy?.includes('compact') === false ? Infinity : Number(life ?? DEFAULT_TOMBSTONE_LIFE);
   }
 
   /** Of each partition: its first offset, and the one after its last message that can be read. */

@@ -3,9 +3,9 @@
 declare module 'kafkajs/src/network/connectionPool.js' {
   import type { ISocketFactory, KafkaConfig, Logger } from 'kafkajs';
 
-  export interface Exchange {
-    request: { apiName: string; apiVersion: number };
-    response: { decode(payload: Buffer): Promise<unknown> };
+  export interface Exchange<Answer> {
+    request: { apiKey: number; apiName: string; apiVersion: number; encode(): Promise<unknown> };
+    response: { decode(payload: Buffer): Promise<Answer>; parse(decoded: Answer): Promise<Answer> };
   }
 
   export default class ConnectionPool {
@@ -17,7 +17,7 @@ declare module 'kafkajs/src/network/connectionPool.js' {
         socketFactory: ISocketFactory;
       },
     );
-    send(exchange: Exchange): Promise<unknown>;
+    send<Answer>(exchange: Exchange<Answer>): Promise<Answer>;
   }
 }
 
@@ -29,9 +29,21 @@ declare module 'kafkajs/src/protocol/decoder.js' {
     readInt32(): number;
     readInt64(): { toString(): string };
     readString(): string | null;
-    readBytes(): Buffer | null;
+    readBytes(length?: number): Buffer | null;
+    readUVarInt(): number;
+    readUVarIntString(): string | null;
+    readUVarIntArray<T>(readItem: () => T): T[] | null;
     readArray<T>(readItem: () => T): T[];
     readArrayAsync<T>(readItem: () => Promise<T>): Promise<T[]>;
+  }
+}
+
+declare module 'kafkajs/src/protocol/encoder.js' {
+  export default class Encoder {
+    writeBoolean(value: boolean): this;
+    writeBuffer(bytes: Buffer): this;
+    writeUVarInt(value: number): this;
+    writeUVarIntString(text: string): this;
   }
 }
 
@@ -80,6 +92,9 @@ declare module 'kafkajs/src/broker/index.js' {
   /** Each call is one request, and rejects if any part of the answer is an error. */
   export default class Broker {
     constructor(options: { connectionPool: ConnectionPool; logger: Logger; allowAutoTopicCreation: boolean });
+    readonly connectionPool: ConnectionPool;
+    /** By API key, once it is connected. */
+    readonly versions: Record<number, { minVersion: number; maxVersion: number }>;
     connect(): Promise<void>;
     /** Of every topic, if none is named. */
     metadata(topics: string[]): Promise<{
@@ -115,6 +130,9 @@ declare module 'kafkajs/src/broker/index.js' {
       groupId: string;
       topics: PerTopic<unknown>;
     }): Promise<{ responses: PerTopic<{ offset: string; metadata: string | null }> }>;
+    describeConfigs(request: {
+      resources: { type: number; name: string; configNames: string[] }[];
+    }): Promise<{ resources: { configEntries: { configName: string; configValue: string | null }[] }[] }>;
     createTopics(request: { topics: ITopicConfig[]; timeout: number }): Promise<unknown>;
   }
 }

@@ -3,7 +3,7 @@ import { notesOf } from '../daemon/source-host.js';
 import { isOverdue, oldestWaiting } from '../monitoring/backlogs.js';
 import { failureOfSource } from '../monitoring/source-failures.js';
 import { isoTime } from '../operations/operation.js';
-import { lossesIn } from '../sources/kafka/losses.js';
+import { lossesIn } from '../sources/stream/losses.js';
 import type { State } from '../state/state.js';
 import { describeError } from '../support/errors.js';
 import { nextRun } from '../sync/take-staged.js';
@@ -43,7 +43,8 @@ async function backlog(agent: Agent, state: State, source: string): Promise<Caus
 function lostData({ store }: Agent, source: string): Cause | undefined {
   const losses = lossesIn(notesOf(store, source));
   if (losses.length === 0) return undefined;
-  const remedy = 'These messages are lost, so CIs may be out of date. Have them sent again, then resolve this ticket.';
+  const remedy =
+    'CIs may be out of date. Do as the lines below say, or else have the messages sent again. Then resolve this ticket.';
   const [name, description] = [`Source ${source} has lost messages`, [remedy, ...losses].join('\n')];
   return { kind: 'source-lost-data', name, description, severity: 'Major', isLasting: true, isPast: true };
 }

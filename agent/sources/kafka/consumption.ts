@@ -2,14 +2,17 @@ import { type ClientOptions, KafkaClient } from '../../kafka/client.js';
 import type { TopicMessage } from '../../kafka/partition-reader.js';
 import { type Marks, TopicReader } from '../../kafka/topic-reader.js';
 import type { SourceHost } from '../source.js';
+import { tellLosses } from '../stream/losses.js';
 import { chunksOfMessages, type RawMessage } from '../stream/message-chunks.js';
 import type { StreamHost } from '../stream/stream-host.js';
 import { Commits } from './commits.js';
 import { noteLag } from './lag.js';
-import { noteLosses, notePassed, passedIn } from './losses.js';
+import { notePassed, passedIn } from './passed.js';
 import type { KafkaSettings } from './settings.js';
+import { TombstoneWatch } from './tombstone-watch.js';
 
 export interface ConsumptionOptions extends Pick<ClientOptions, 'place' | 'tlsContext'> {
+  name: string;
   settings: KafkaSettings & { groupId: string };
   host: SourceHost & StreamHost;
   warn(message: string): void;
@@ -22,6 +25,8 @@ export interface ConsumptionOptions extends Pick<ClientOptions, 'place' | 'tlsCo
 /** Staged with each run, so that no message is staged twice, whatever became of a commit. */
 interface Checkpoint {
   topic: string;
+  /** Absent if the broker tells none, and in what release 0.1.0 staged. */
+  topicId?: string;
   marks: Marks;
 }
 
@@ -36,12 +41,22 @@ const toRaw = ({ partition, offset, time, key, value }: TopicMessage): RawMessag
   body: value,
 });
 
+function onceEach(warn: (message: string) => void, warned = new Set<string>()) {
+  return (message: string): void => {
+    if (!warned.has(message)) warn(message);
+    warned.add(message);
+  };
+}
+
 /** Moves a topic's messages to staging, batch by batch. It holds one batch at a time, however far behind it is. */
 export class Consumption {
   readonly #options: ConsumptionOptions;
   readonly #client: KafkaClient;
   readonly #commits: Commits | undefined;
+  readonly #tombstones: TombstoneWatch;
+  /** Since the last staged batch. Until the next one, each new reader finds the same to warn of. */
   readonly #warned = new Set<string>();
+  readonly #warn: (message: string) => void;
   #reader: TopicReader | undefined;
   /** The one that the reader goes on from. */
   #checkpoint: string | undefined;
@@ -49,10 +64,12 @@ export class Consumption {
   #toldAt = -Infinity;
 
   constructor(options: ConsumptionOptions) {
-    const { settings, host, dryRun, full = false } = options;
+    const { name, settings, host, warn, dryRun, full = false } = options;
     this.#options = options;
     this.#client = new KafkaClient({ ...options, mayCreateTopics: false });
-    this.#commits = dryRun ? undefined : new Commits({ ...settings, client: this.#client, host, warn: this.#warn });
+    this.#commits = dryRun ? undefined : new Commits({ ...settings, client: this.#client, host, warn: onceEach(warn) });
+    this.#warn = onceEach(warn, this.#warned);
+    this.#tombstones = new TombstoneWatch({ source: name, notes: host.notes, onLosses: this.#onLosses });
     this.#ignoresCheckpoint = full;
   }
 
@@ -62,7 +79,7 @@ export class Consumption {
     const { reader, messages } = await this.#withReader(async (reader) => ({ reader, messages: await reader.read() }));
     try {
       if (settings.delivery === 'at-most-once') await this.#commitFirst(reader);
-      if (messages.length > 0) await this.#stage(messages, reader.marks);
+      if (messages.length > 0) await this.#stage(messages, reader);
     } catch (error) {
       this.#reader = undefined;
       throw error;
@@ -84,20 +101,21 @@ export class Consumption {
       await this.step();
       await this.tellProgress();
     }
-    await this.#tell();
+    await this.#tell({ isLast: true });
   }
 
   close(): void {
     this.#client.close();
   }
 
-  async #tell(): Promise<void> {
+  async #tell({ isLast = false } = {}): Promise<void> {
     const reader = this.#reader;
     if (!reader) return;
     const { host, settings } = this.#options;
     await Promise.all([
       noteLag(host.notes, reader.lag),
       notePassed(host.notes, settings.topic, reader.passed),
+      reader.lag === 0 && this.#tombstones.caughtUp({ isLast }),
       this.#commits?.commit(reader),
     ]);
     this.#toldAt = performance.now();
@@ -112,13 +130,14 @@ export class Consumption {
     });
   }
 
-  async #stage(messages: readonly TopicMessage[], marks: Marks): Promise<void> {
+  async #stage(messages: readonly TopicMessage[], { topicId, marks }: TopicReader): Promise<void> {
     const { topic } = this.#options.settings;
-    const checkpoint = CHECKPOINT_START + JSON.stringify({ topic, marks } satisfies Checkpoint);
+    const checkpoint = CHECKPOINT_START + JSON.stringify({ topic, topicId, marks } satisfies Checkpoint);
     const follows = { checkpoint: this.#checkpoint };
     await this.#options.host.stageDelta({ chunks: chunksOfMessages(topic, messages.map(toRaw)), checkpoint, follows });
     this.#checkpoint = checkpoint;
     this.#ignoresCheckpoint = false;
+    this.#warned.clear();
   }
 
   #withReader<T>(use: (reader: TopicReader) => Promise<T>): Promise<T> {
@@ -138,25 +157,26 @@ export class Consumption {
   async #open(): Promise<TopicReader> {
     const { host, settings } = this.#options;
     this.#checkpoint = host.checkpoint();
-    const marks = this.#ignoresCheckpoint ? {} : await this.#marks();
-    const onLosses = (losses: string[]) => {
-      for (const loss of losses) this.#warn(loss);
-      return noteLosses(host.notes, losses);
-    };
-    const passed = passedIn(host.notes, settings.topic);
-    return TopicReader.open(this.#client, settings.topic, { marks, passed, warn: this.#warn, onLosses });
+    const { topicId, marks } = this.#staged();
+    const reader = await TopicReader.open(this.#client, settings.topic, {
+      topicId,
+      marks: settings.delivery === 'at-most-once' && this.#commits ? await this.#commits.furthest(marks) : marks,
+      full: this.#ignoresCheckpoint,
+      passed: passedIn(host.notes, settings.topic),
+      warn: this.#warn,
+      onLosses: this.#onLosses,
+      onGap: (topic) => this.#tombstones.judgeGap(topic),
+    });
+    await this.#tombstones.begin(reader);
+    return reader;
   }
 
-  async #marks(): Promise<Marks> {
-    const { topic, delivery } = this.#options.settings;
+  #staged(): Checkpoint {
+    const { topic } = this.#options.settings;
     const text = this.#checkpoint?.startsWith(CHECKPOINT_START) && this.#checkpoint.slice(CHECKPOINT_START.length);
     const checkpoint: Checkpoint | undefined = text ? JSON.parse(text) : undefined;
-    const staged = checkpoint?.topic === topic ? checkpoint.marks : {};
-    return delivery === 'at-most-once' && this.#commits ? this.#commits.furthest(staged) : staged;
+    return checkpoint?.topic === topic ? checkpoint : { topic, marks: {} };
   }
 
-  readonly #warn = (message: string): void => {
-    if (!this.#warned.has(message)) this.#options.warn(message);
-    this.#warned.add(message);
-  };
+  readonly #onLosses = (losses: string[]) => tellLosses(this.#options.host.notes, losses, this.#warn);
 }

@@ -33,7 +33,12 @@ export function createKafkaSource({ name, settings, model }: KafkaSourceOptions)
   } catch (error) {
     throw new InvalidFiles([{ file: mapping ?? '', message: messageOf(error) }]);
   }
-  const fixed = { settings: { ...settings, groupId }, place: `sources.${name}`, tlsContext: tlsContextOf(settings) };
+  const fixed = {
+    name,
+    settings: { ...settings, groupId },
+    place: `sources.${name}`,
+    tlsContext: tlsContextOf(settings),
+  };
   /** A push by hand and the daemon read the same topic, each from where the other has left it. */
   const turns = new Turns();
 
