@@ -4,12 +4,14 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { trackCauses } from '../dist/agent/tickets/track-causes.js';
 import { CommandSite, eventually } from './support/command.js';
-import { verdictsOf } from './support/doctor.js';
+import { checksOf, verdictsOf } from './support/doctor.js';
 import { DAY, device } from './support/estate.js';
 import { namesOf, startRabbitMq } from './support/rabbitmq.js';
 import { numbersFrom, storm } from './support/rabbitmq-storm.js';
 import { nativeRecord, ServedEstate, sourceSuite } from './support/source-suite.js';
+import { ticketsOf } from './support/tickets.js';
 
 const broker = await startRabbitMq(t);
 
@@ -72,6 +74,11 @@ async function openChannel(t, queueArguments, more = {}, files = {}) {
 async function serveUntilReading({ estate, names }) {
   await estate.serve();
   await eventually(async () => (await broker.queue(names.queue)).consumerCount === 1);
+}
+
+async function lossTickets(estate) {
+  await trackCauses(estate.agent);
+  return (await ticketsOf(estate)).filter(({ externalId }) => externalId === 'source-lost-data:feed');
 }
 
 const everythingIn = (folder) =>
@@ -314,14 +321,16 @@ for (const [type, queueArguments] of Object.entries(QUEUE_TYPES)) {
       await t.rejects(push(), { code: 'SOURCE_BROKER', hint: /caFile/ });
     });
 
-    t.test('a daemon makes a deleted queue again', async (t) => {
+    t.test('a daemon makes a deleted queue again, and tells of the loss', async (t) => {
       const { estate, names, push, send } = await open(t);
       await serveUntilReading({ estate, names });
+      t.same(await lossTickets(estate), []);
       await broker.withChannel((channel) => channel.deleteQueue(names.queue));
       await eventually(async () => (await broker.queue(names.queue))?.consumerCount === 1);
       await send(record('web01'));
       await push();
       t.match(estate.journal(), [{ attributes: { HostName: 'web01' } }]);
+      t.match(await lossTickets(estate), { length: 1, 0: { description: /queue .* was gone.* classic/ } });
     });
 
     t.test('a daemon keeps a batch that it cannot stage, and works again only once that is staged', async (t) => {
@@ -408,10 +417,10 @@ for (const [type, queueArguments] of Object.entries(QUEUE_TYPES)) {
 t.test('what is particular to quorum queues', async (t) => {
   t.jobs = 4;
 
-  t.test('a store that fails each time it is mended uses up no message', async (t) => {
+  t.test('a store that fails each time it is mended uses up no message, and gets one ticket', async (t) => {
     const settings = broker.project();
     const names = namesOf('feed', settings);
-    const site = new CommandSite(t, { sources: { feed: settings } });
+    const site = new CommandSite(t, { sources: { feed: settings }, tickets: { grace: '1s' } });
     await broker.declare(names, QUEUE_TYPES.quorum);
     const daemon = await site.start();
     const limitFiles = (bytes) => execFileSync('prlimit', [`--pid=${daemon.child.pid}`, `--fsize=${bytes}:`]);
@@ -424,6 +433,9 @@ t.test('what is particular to quorum queues', async (t) => {
     await eventually(() => daemon.output().includes('works again'));
     await site.run('push', 'feed');
     t.equal(site.journal().length, 2);
+    const tickets = (await site.json('ticket', 'list')).filter(({ externalId }) => externalId === 'disk-short');
+    t.match(tickets, { length: 1, 0: { name: 'Writes to the disk fail', description: /File too large/ } });
+    t.notMatch(daemon.output(), 'Free some space');
   });
 
   t.test('a look tells a classic queue from a quorum queue, whatever else they were declared with', async (t) => {
@@ -513,6 +525,53 @@ t.test('with what the agent makes by itself', async (t) => {
     await estate.call('channel-create', { name: 'feed' });
     await estate.reopen();
     t.match(await estate.sourceStatus('feed'), { records: 1, details: { queueDepth: 0 } }, 'until it is brought back');
+  });
+
+  for (const [what, remove, losses] of [
+    ['binding', (channel, { queue, exchange }) => channel.unbindQueue(queue, exchange, queue), []],
+    ['exchange', (channel, { exchange }) => channel.deleteExchange(exchange), [/exchange .* was gone/]],
+  ]) {
+    t.test(`a daemon makes its ${what} again while it reads`, async (t) => {
+      const { estate, names, send } = await openChannel(t, {});
+      await serveUntilReading({ estate, names });
+      await broker.withChannel((channel) => remove(channel, names));
+      await eventually(async () => {
+        if (await broker.hasExchange(names.exchange)) await send(record('web01'));
+        return estate.journal().length > 0;
+      });
+      const told = (await lossTickets(estate)).map(({ description }) => description);
+      t.match(told, { ...losses, length: losses.length });
+      await estate.call('channel-delete', { name: 'feed' });
+      t.notOk(await broker.hasExchange(names.exchange));
+    });
+  }
+
+  t.test('a queue that is gone is told from one that was never made', async (t) => {
+    const site = new CommandSite(t, {});
+    const settings = broker.project();
+    const create = () =>
+      site.run('channel', 'create', 'feed', '--settings', site.write('feed.json', JSON.stringify(settings)));
+    await create();
+    await broker.withChannel((channel) => channel.deleteQueue(namesOf('feed', settings).queue));
+    t.match((await checksOf(site))['sources.feed'], { hop: 'service', message: /is gone/ });
+    t.match(await site.json('push', 'feed', '--dry-run'), { warnings: [/is gone/] });
+    t.match(await site.json('push', 'feed'), { warnings: { length: 1, 0: /was gone/ } });
+    t.match(await site.json('push', 'feed'), { warnings: { length: 0 } });
+  });
+
+  t.test('a queue that is gone is no loss after a delete, or under another name or broker', async (t) => {
+    const { estate, settings, push } = await openChannel(t, {});
+    await push();
+    await estate.call('channel-delete', { name: 'feed' });
+    await estate.call('channel-create', { name: 'feed' });
+    await push();
+    const renamed = { ...settings, organizationId: 'other' };
+    await estate.reopen({ feed: renamed });
+    await push();
+    await broker.withChannel((channel) => channel.deleteQueue(namesOf('feed', renamed).queue));
+    await estate.reopen({ feed: { ...renamed, ...broker.tlsSettings } });
+    await push();
+    t.same(await lossTickets(estate), []);
   });
 
   t.test('a stop just before connecting leaves no connection behind', async (t) => {

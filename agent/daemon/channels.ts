@@ -17,7 +17,7 @@ import { Turns } from '../support/turns.js';
 import type { SourcePolicy } from '../sync/context.js';
 import type { Agent } from './agent.js';
 import { readModel, slotOf } from './parts.js';
-import { createSourceHost } from './source-host.js';
+import { createSourceHost, notesOf } from './source-host.js';
 import { SourceSlot } from './source-slot.js';
 
 /** Adds stream sources to an open agent and takes them away, and has the store remember that. */
@@ -71,7 +71,7 @@ export class Channels {
         return this.#record(name, kept && { kind: 'created', at: agent.now(), settings: kept });
       };
       try {
-        await (source.establish?.(agent.signal, keep) ?? keep());
+        await (source.establish?.({ signal: agent.signal, notes: notesOf(agent.store, name) }, keep) ?? keep());
       } catch (error) {
         folder.forgetSecrets(name);
         await source.close();

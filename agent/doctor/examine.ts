@@ -4,6 +4,7 @@ import { type Config, requireResolved } from '../config/load-config.js';
 import { readTokenFile } from '../daemon/data-folder.js';
 import { intakeTokenFile } from '../daemon/intake-token.js';
 import { readModel } from '../daemon/parts.js';
+import { notesOf } from '../daemon/source-host.js';
 import { probeRestProxy } from '../events/bus/probe.js';
 import { BUS_PLACE } from '../events/bus/settings.js';
 import { probeCallback } from '../events/delivery/probe.js';
@@ -11,6 +12,7 @@ import { probeSmtp } from '../events/escalation/probe.js';
 import type { Model } from '../identity/model.js';
 import { probeKafka } from '../kafka/probe.js';
 import { channelSettings, createSource, isChannelType, type SourceSettings } from '../sources/kinds.js';
+import { type NamesAtBroker, namesInUse } from '../sources/rabbitmq/names-in-use.js';
 import { probeRabbitmq } from '../sources/rabbitmq/probe.js';
 import { probeUcmdb } from '../sources/ucmdb/probe.js';
 import { EventState } from '../state/event-state.js';
@@ -32,14 +34,25 @@ export interface Stored {
   origins: Set<string>;
   /** By target, the file that it has written to. */
   writtenPaths: Map<string, string>;
+  /** By source, the queue that it has read. */
+  usedNames: Map<string, NamesAtBroker | undefined>;
   troubles: KnownTrouble[];
 }
 
 export async function storedIn(store: Reader | undefined, config: Config): Promise<Stored> {
-  const stored: Stored = { channels: new Map(), origins: new Set(), writtenPaths: new Map(), troubles: [] };
+  const stored: Stored = {
+    channels: new Map(),
+    origins: new Set(),
+    writtenPaths: new Map(),
+    usedNames: new Map(),
+    troubles: [],
+  };
   if (!store) return stored;
   stored.troubles = await storedTroubles(store, config);
   for await (const [name, record] of new State(store).channels.entries()) stored.channels.set(name, record);
+  for (const name of [...Object.keys(config.sources), ...stored.channels.keys()]) {
+    stored.usedNames.set(name, namesInUse(notesOf(store, name)));
+  }
   for await (const [, { callback }] of new EventState(store).listeners.entries()) {
     stored.origins.add(new URL(callback).origin);
   }
@@ -86,17 +99,23 @@ export async function examine(config: Config, stored: Stored, { isDaemon }: { is
 const isBelow = (path: (string | number)[], place: string): boolean =>
   path.some((_, depth) => path.slice(0, depth + 1).join('.') === place);
 
-function probesOf(config: Config, { channels, origins, writtenPaths }: Stored): [place: string, Probe][] {
+function probesOf(config: Config, { channels, origins, writtenPaths, usedNames }: Stored): [place: string, Probe][] {
   const { folder, events, escalation } = config;
   const probes = new Map<string, Probe>();
   for (const [name, settings] of Object.entries(config.sources)) {
     if (channels.get(name)?.kind === 'deleted' && isChannelType(settings.type)) continue;
-    probes.set(`sources.${name}`, (context) => probeSource(name, settings, config, context));
+    probes.set(`sources.${name}`, (context) => probeSource(name, settings, usedNames.get(name), config, context));
   }
   for (const [name, record] of channels) {
     if (record.kind !== 'created' || Object.hasOwn(config.sources, name)) continue;
     probes.set(`sources.${name}`, (context) =>
-      probeSource(name, parseGiven(channelSettings(folder), record.settings, folder), config, context),
+      probeSource(
+        name,
+        parseGiven(channelSettings(folder), record.settings, folder),
+        usedNames.get(name),
+        config,
+        context,
+      ),
     );
   }
   for (const [name, settings] of Object.entries(config.targets)) {
@@ -118,7 +137,13 @@ function probesOf(config: Config, { channels, origins, writtenPaths }: Stored): 
   return [...probes];
 }
 
-async function probeSource(name: string, settings: SourceSettings, config: Config, context: ProbeContext) {
+async function probeSource(
+  name: string,
+  settings: SourceSettings,
+  used: NamesAtBroker | undefined,
+  config: Config,
+  context: ProbeContext,
+) {
   // Making one checks its mapping and its TLS files.
   const source = await createSource(name, settings, context.model, config.folder);
   await source.close();
@@ -133,7 +158,7 @@ async function probeSource(name: string, settings: SourceSettings, config: Confi
     case 'kafka':
       return probeKafka(settings, context, { reads: settings.topic });
     case 'rabbitmq':
-      return probeRabbitmq(name, settings, context);
+      return probeRabbitmq(name, settings, used, context);
   }
 }
 

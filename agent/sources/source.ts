@@ -110,7 +110,7 @@ export interface Source {
 export interface StreamSource extends Source {
   push(request: PushRequest, host: SourceHost & StreamHost): Promise<void>;
   /** Makes what it needs at the broker, then calls `keep`. If either fails, what it made is removed again. */
-  establish?(signal: AbortSignal, keep: () => Promise<void>): Promise<void>;
+  establish?(host: Pick<SourceHost, 'signal' | 'notes'>, keep: () => Promise<void>): Promise<void>;
   /** Stages what is left at the broker, then removes what it had there. Resolves to the names of what it removed. */
   dismantle?(host: SourceHost & StreamHost): Promise<string[]>;
 }

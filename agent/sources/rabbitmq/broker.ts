@@ -83,7 +83,7 @@ export class Broker {
   }
 
   async #lend<T>(connection: ChannelModel, use: (link: Link) => Promise<T>, onParting: () => void): Promise<T> {
-    const channels: Channel[] = [];
+    const channels = new Set<Channel>();
     let lost: Error | undefined;
     const noteLoss = (error?: Error) => {
       lost ??= error;
@@ -91,7 +91,8 @@ export class Broker {
     connection.on('error', noteLoss).on('close', noteLoss);
     const channel = async () => {
       const opened = await connection.createChannel();
-      channels.push(opened);
+      channels.add(opened);
+      opened.on('close', () => channels.delete(opened));
       // The call that was refused rejects with the same error.
       return opened.on('error', () => {});
     };
@@ -103,7 +104,7 @@ export class Broker {
     } finally {
       onParting();
       // Channels first: the connection's close could overtake their acknowledgements. Either may be closed already.
-      await Promise.allSettled(channels.map((opened) => opened.close()));
+      await Promise.allSettled([...channels].map((opened) => opened.close()));
       await connection.close().catch(() => {});
     }
   }

@@ -60,8 +60,8 @@ export class Consumer {
     this.#channel = channel;
     this.#options = options;
     this.#batchSize = Math.min(LARGEST_BATCH, Math.ceil(options.prefetch / 2));
-    channel.on('error', (error) => this.#fail(error));
-    channel.on('close', () => this.#fail(interrupted('RabbitMQ closed the channel.')));
+    channel.on('error', (error) => this.fail(error));
+    channel.on('close', () => this.fail(interrupted('RabbitMQ closed the channel.')));
   }
 
   /** Consumes until `signal`, then stages what it still holds. Calls `onReady` once messages can arrive. */
@@ -117,6 +117,12 @@ export class Consumer {
     if (this.#trouble) throw this.#trouble;
   }
 
+  /** Has `run` stage what it holds, and then reject. */
+  fail(error: Error): void {
+    this.#failure ??= error;
+    this.#wake();
+  }
+
   get #trouble(): unknown {
     return this.#writeFailure ?? (this.#hasRival ? queueInUse(this.#options.queue) : undefined);
   }
@@ -167,7 +173,7 @@ export class Consumer {
 
   #receive(message: Message | null): void {
     if (!message) {
-      this.#fail(interrupted(`The queue ${this.#options.queue} was deleted, or its node is down.`));
+      this.fail(interrupted(`The queue ${this.#options.queue} was deleted, or its node is down.`));
       return;
     }
     const count = this.#held.push(message);
@@ -217,7 +223,7 @@ export class Consumer {
   /** A quorum queue ignores `exclusive`. We read on, since leaving would hand every message to the other consumer. */
   async #watchRivals(): Promise<void> {
     if (this.#options.isClassic || performance.now() - this.#rivalsCheckedAt < RIVAL_CHECK_INTERVAL) return;
-    await this.#checkRivals().catch((error) => this.#fail(error));
+    await this.#checkRivals().catch((error) => this.fail(error));
     if (this.#held.length === 0) this.#reportHealth();
   }
 
@@ -233,11 +239,6 @@ export class Consumer {
   #acknowledge(messages: readonly Message[]): void {
     const last = messages.at(-1);
     if (last && !this.#failure) this.#channel.ack(last, true);
-  }
-
-  #fail(error: Error): void {
-    this.#failure ??= error;
-    this.#wake();
   }
 
   async #doze(longest?: number): Promise<void> {

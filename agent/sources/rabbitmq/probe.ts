@@ -2,15 +2,26 @@ import { type Hop, HopFailure, networkHopIn, type ProbeContext } from '../../doc
 import { BridgeError } from '../../support/errors.js';
 import { plural } from '../../support/plural.js';
 import { Broker } from './broker.js';
-import { namesOf } from './names.js';
+import { type NamesAtBroker, namesAtBroker, wasUsed } from './names-in-use.js';
 import type { RabbitmqSettings } from './settings.js';
 import { findQueue } from './topology.js';
 
 /** It declares nothing and takes no message. */
-export async function probeRabbitmq(name: string, settings: RabbitmqSettings, context: ProbeContext): Promise<string> {
-  const { queue } = namesOf(name, settings);
+export async function probeRabbitmq(
+  name: string,
+  settings: RabbitmqSettings,
+  used: NamesAtBroker | undefined,
+  context: ProbeContext,
+): Promise<string> {
+  const names = namesAtBroker(name, settings);
+  const { queue } = names;
   try {
     const found = await new Broker(name, settings).visit(context.signal, (link) => findQueue(link, queue));
+    if (!found && wasUsed('queue', names, used)) {
+      const hint =
+        'Make it again with the type that it had, or the next run makes a classic one. Have its messages sent again.';
+      throw new HopFailure('service', `The queue ${queue}, which this source has used, is gone from RabbitMQ.`, hint);
+    }
     if (!found) return `RabbitMQ takes the login, and the first run will make the queue ${queue}.`;
     const { messageCount, consumerCount } = found;
     return `RabbitMQ has the queue ${queue}, with ${plural(messageCount, 'message')} and ${plural(consumerCount, 'consumer')}.`;

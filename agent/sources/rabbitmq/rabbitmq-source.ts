@@ -4,12 +4,21 @@ import { BridgeError, describeError, InvalidFiles, UsageError } from '../../supp
 import { plural } from '../../support/plural.js';
 import { pause } from '../../support/repeat.js';
 import { Turns } from '../../support/turns.js';
-import type { Facts, PushRequest, ServingHost, SourceHost, StreamSource } from '../source.js';
+import type { Facts, PushRequest, ServingHost, SourceHost, SourceNotes, StreamSource } from '../source.js';
+import { forgetLosses, tellLosses } from '../stream/losses.js';
 import type { StreamHost } from '../stream/stream-host.js';
 import { Broker, type Link } from './broker.js';
 import { createChannelReader } from './channel-reader.js';
 import { Consumer, type ConsumerOptions, retryDelay } from './consumer.js';
-import { type Names, namesOf } from './names.js';
+import type { Names } from './names.js';
+import {
+  describeLoss,
+  type NamesAtBroker,
+  namesAtBroker,
+  namesInUse,
+  noteNamesInUse,
+  wasUsed,
+} from './names-in-use.js';
 import { isClassicQueue } from './queue-type.js';
 import { drain, peek } from './read-once.js';
 import type { RabbitmqSettings } from './settings.js';
@@ -17,6 +26,7 @@ import { StagedTail } from './staged-tail.js';
 import {
   bind,
   declare,
+  declareRoute,
   findQueue,
   findUnusedQueue,
   removeEmptyQueue,
@@ -28,6 +38,7 @@ const CONNECTING_POLL_INTERVAL = 25;
 const MEASURING_TIME = 2000;
 const MOST_DRAINS = 5;
 const REBINDING_TIME = 10_000;
+const DECLARE_ROUTE_EVERY = 10_000;
 
 type Host = SourceHost & StreamHost;
 
@@ -45,7 +56,7 @@ class RabbitmqSource implements StreamSource {
   readonly reader: StreamSource['reader'];
   readonly #name: string;
   readonly #settings: RabbitmqSettings;
-  readonly #names: Names;
+  readonly #names: NamesAtBroker;
   readonly #broker: Broker;
   /** Whatever takes messages takes a turn, or a later message could overtake one that the other holds. */
   readonly #turns = new Turns();
@@ -65,7 +76,7 @@ class RabbitmqSource implements StreamSource {
     this.reader = () => reader;
     this.#name = name;
     this.#settings = settings;
-    this.#names = namesOf(name, settings);
+    this.#names = namesAtBroker(name, settings);
     this.#broker = new Broker(name, settings);
   }
 
@@ -85,12 +96,15 @@ class RabbitmqSource implements StreamSource {
     }
     await this.#alone(signal, async (link) => {
       if (!dryRun) {
-        await declare(link, this.#names);
+        await this.#declare(declare, link, host.notes, warn);
         return drain(link, await this.#consuming(link, host), signal);
       }
       const { queue } = this.#names;
       const found = await findUnusedQueue(link, queue);
-      if (!found) return warn(`the queue ${queue} does not exist yet; a real run makes it`);
+      if (!found) {
+        const isLost = wasUsed('queue', this.#names, namesInUse(host.notes));
+        return warn(`the queue ${queue} ${isLost ? 'is gone' : 'does not exist yet'}; a real run makes it`);
+      }
       const { messageCount } = found;
       if (messageCount === 0) return;
       const { isClassic, tail } = await this.#consuming(link, host);
@@ -109,14 +123,29 @@ class RabbitmqSource implements StreamSource {
       if (error === undefined) failures = 0;
       host.report(error);
     };
+    const warn = (warning: string) => host.log.warn(`${this.#name}: ${warning}`);
+    // RabbitMQ tells a consumer when its queue goes, but not when the exchange or the binding does.
+    const keepRoute = async (link: Link, until: AbortSignal) => {
+      for (await pause(DECLARE_ROUTE_EVERY, until); !until.aborted; await pause(DECLARE_ROUTE_EVERY, until)) {
+        await this.#declare(declareRoute, link, host.notes, warn);
+      }
+    };
     const consume = async (link: Link) => {
-      await declare(link, this.#names);
+      await this.#declare(declare, link, host.notes, warn);
       const options = { ...(await this.#consuming(link, host)), onStaged: host.staged, report };
       const consumer = new Consumer(await link.channel(), options);
-      await consumer.run(signal, () => {
-        this.#serving = consumer;
-        host.log.info(`${this.#name}: reads the queue ${this.#names.queue}.`);
-      });
+      const done = new AbortController();
+      const routing = keepRoute(link, done.signal).catch((error) => consumer.fail(error));
+      try {
+        await consumer.run(signal, () => {
+          this.#serving = consumer;
+          host.log.info(`${this.#name}: reads the queue ${this.#names.queue}.`);
+        });
+      } finally {
+        // Within this turn, or it could bind what `dismantle` has just unbound.
+        done.abort();
+        await routing;
+      }
     };
     while (!signal.aborted) {
       this.#serving = 'connecting';
@@ -126,11 +155,12 @@ class RabbitmqSource implements StreamSource {
     }
   }
 
-  establish(signal: AbortSignal, keep: () => Promise<void>): Promise<void> {
+  establish({ signal, notes }: Pick<SourceHost, 'signal' | 'notes'>, keep: () => Promise<void>): Promise<void> {
     return this.#alone(signal, async (link) => {
       const made = new Set<keyof Names>();
       try {
         await declare(link, this.#names, (part) => made.add(part));
+        await noteNamesInUse(notes, this.#names);
         await keep();
       } catch (error) {
         if (made.has('queue')) await removeEmptyQueue(link, this.#names.queue);
@@ -157,6 +187,8 @@ class RabbitmqSource implements StreamSource {
       }
       // The exchange of generic channels is the organization's, and outlives them.
       if (this.#settings.projectId && (await removeUnusedExchange(link, exchange))) removed.push(exchange);
+      await noteNamesInUse(host.notes, undefined);
+      await forgetLosses(host.notes);
       return removed;
     };
     try {
@@ -168,7 +200,7 @@ class RabbitmqSource implements StreamSource {
   }
 
   describe(): Facts {
-    return { broker: this.#settings.url.address, ...this.#names };
+    return { ...this.#names };
   }
 
   async measure(signal: AbortSignal): Promise<Facts> {
@@ -187,6 +219,20 @@ class RabbitmqSource implements StreamSource {
 
   #alone<T>(signal: AbortSignal, use: (link: Link) => Promise<T>): Promise<T> {
     return this.#turns.take(() => this.#broker.visit(signal, use));
+  }
+
+  /** Declares with `how`. Having to make what was in use is a loss, also if a later step fails. */
+  async #declare(how: typeof declare, link: Link, notes: SourceNotes, warn: (loss: string) => void): Promise<void> {
+    const names = this.#names;
+    const losses: string[] = [];
+    try {
+      await how(link, names, (part) => {
+        if (wasUsed(part, names, namesInUse(notes))) losses.push(describeLoss(part, names));
+      });
+    } finally {
+      if (losses.length > 0) await tellLosses(notes, losses, warn);
+    }
+    await noteNamesInUse(notes, names);
   }
 
   async #consuming(link: Link, host: Host): Promise<ConsumerOptions> {

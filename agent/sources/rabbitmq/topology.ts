@@ -13,6 +13,8 @@ const QUIET_TIME = 1000;
 const LEAVING_TIME = 2000;
 const POLL_INTERVAL = 50;
 
+type OnMade = (part: keyof Names) => void;
+
 /** The broker's answer, or `undefined` if it refuses with `expected`. */
 async function unless<T>(expected: number, link: Link, call: (channel: Channel) => Promise<T>): Promise<T | undefined> {
   const channel = await link.channel();
@@ -49,18 +51,29 @@ export async function findUnusedQueue(link: Link, queue: string): Promise<Replie
  * Makes and binds what is absent, and tells `onMade` of each. What exists is taken as it is, so that an administrator
  * may give it any type and arguments.
  */
-export async function declare(link: Link, { exchange, queue }: Names, onMade?: (part: keyof Names) => void) {
+export async function declare(link: Link, { exchange, queue }: Names, onMade: OnMade): Promise<void> {
   const found = await findUnusedQueue(link, queue);
+  await declareExchange(link, exchange, onMade);
   const channel = await link.channel();
-  if (!(await unless(NOT_FOUND, link, (probe) => probe.checkExchange(exchange)))) {
-    await channel.assertExchange(exchange, 'direct', { durable: true });
-    onMade?.('exchange');
-  }
   if (!found) {
     await channel.assertQueue(queue, { durable: true });
-    onMade?.('queue');
+    onMade('queue');
   }
   await channel.bindQueue(queue, exchange, queue);
+  await channel.close();
+}
+
+/** `declare` for a queue that is being read. AMQP cannot ask whether a binding exists, but binding twice changes nothing. */
+export async function declareRoute(link: Link, names: Names, onMade: OnMade): Promise<void> {
+  await declareExchange(link, names.exchange, onMade);
+  await bind(link, names);
+}
+
+async function declareExchange(link: Link, exchange: string, onMade: OnMade): Promise<void> {
+  if (await unless(NOT_FOUND, link, (probe) => probe.checkExchange(exchange))) return;
+  const channel = await link.channel();
+  await channel.assertExchange(exchange, 'direct', { durable: true });
+  onMade('exchange');
   await channel.close();
 }
 
