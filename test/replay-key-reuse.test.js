@@ -150,3 +150,35 @@ t.test('a name that gains a domain may be of the same row, and one in another do
   t.same([isOneRow('web', 'web.prod'), isOneRow('web.test', 'web.prod'), isOneRow('web', 'db')], [true, false, false]);
   t.end();
 });
+
+t.test("the former machine stays missing when the new one's first row has lost its key", async (t) => {
+  const onHost = (row) => delta({ id: 'k', host: 'k', ...row });
+  const pushes = [onHost(A), delta(machine(2)), onHost({ os: 'RHEL' })];
+  t.equal((await outcomeOf(t, [...pushes, replay('wrongKey')]))[0], A_IS_MISSING);
+});
+
+t.test('a snapshot that was pushed under the wrong key is put right', async (t) => {
+  const rows = [1, 2, 3].map((row) => machine(row, { id: `${row}`, host: `${row + 1}`, name: `web${row}` }));
+  const steps = [snapshot(...rows), edit('wrongKey'), snapshot(...rows), replay('lenient')];
+  t.same(
+    await outcomeOf(t, steps),
+    [1, 2, 3].map((id) => `ci-${id} active SER-X${id}7 T-${id}9 nobody`),
+  );
+});
+
+t.test('blades keep their ids when their keys trade places', async (t) => {
+  const blade = (number, id, host) => machine(number, { id, host, name: `blade${number}`, serial: 'ENC-77' });
+  const steps = [snapshot(blade(1, 'k', 'j'), blade(2, 'j', 'k')), replay('wrongKey')];
+  t.same(await outcomeOf(t, steps), ['ci-1 active ENC-77 T-19 nobody', 'ci-2 active ENC-77 T-29 nobody']);
+});
+
+t.test('a harmless edit does not take a name that has passed to another key for a moved key', async (t) => {
+  const pushes = [delta({ id: 'k', name: 'web' }), delta({ id: 'k', name: null }, { id: 'j', name: 'web' })];
+  t.same(await outcomeOf(t, [...pushes, replay('harmless')]), await outcomeOf(t, pushes));
+});
+
+t.test('a feed that is renamed keeps the values that have left staging', async (t) => {
+  const [old, update] = [[delta(A), EXPIRY], delta({ id: 'k', os: 'RHEL' })];
+  t.same(await outcomeOf(t, [...old, update, replay('renamed'), replay('harmless')]), [A_IS_LIVE]);
+  t.same(await outcomeOf(t, [...old, edit('renamed'), update, replay('renamed')]), [A_IS_LIVE]);
+});

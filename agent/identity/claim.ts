@@ -94,16 +94,16 @@ export function namesIn(records: readonly object[]): string[] {
   return inOrder(further ? [...names, ...further] : names);
 }
 
-export const classNameOf = (claim: Claim): string | undefined => claim.parts[0]?.class;
+export const classNameOf = (claim: Pick<Claim, 'parts'>): string | undefined => claim.parts[0]?.class;
 
 export const versionOf = (claim: Claim): string => claim.parts[0]?.origin[1] ?? '';
 
-export function attributesOf({ parts }: Claim): Attributes {
+export function attributesOf({ parts }: Pick<Claim, 'parts'>): Attributes {
   if (parts.length === 1 && parts[0]) return parts[0].attributes;
   return Object.assign({}, ...parts.map(({ attributes }) => attributes).reverse());
 }
 
-export function farKeysOf({ parts }: Claim, type: string): string[] {
+export function farKeysOf({ parts }: Pick<Claim, 'parts'>, type: string): string[] {
   return [...new Set(parts.flatMap(({ relations }) => ownValue(relations, type) ?? []))];
 }
 
@@ -179,13 +179,15 @@ function withoutCleared(attributes: Attributes): Attributes {
   return kept;
 }
 
+export const hasValues = ({ attributes, relations = {} }: Part): boolean => namesIn([attributes, relations]).length > 0;
+
 /** A part without its time, and with only the values and relations whose origin passes the test. */
-export function keepValues(part: Part, counts: (origin: Origin, isCarried: boolean) => boolean): Part {
+export function keepValues(part: Part, counts: (origin: Origin, isCarried: boolean, name: string) => boolean): Part {
   const kept = <T>(values: Record<string, T> = {}, carried?: Record<string, Origin>) =>
     Object.fromEntries(
       Object.entries(values).filter(([name]) => {
         const origin = ownValue(carried, name);
-        return counts(origin ?? part.origin, origin !== undefined);
+        return counts(origin ?? part.origin, origin !== undefined, name);
       }),
     );
   return {

@@ -267,9 +267,14 @@ export class State {
     return new Table(this.#transaction, `${WORK}${idKey(revision)}/chunk/`, sortable);
   }
 
-  /** For a replay after an edit: the positions of a chunk's rows that the mapping skips. */
-  skippedRows(revision: Revision): Table<Timestamp, string[]> {
-    return new Table(this.#transaction, `${WORK}${idKey(revision)}/skipped/`, sortable);
+  /** For a replay after an edit: where a chunk has records, and of which families. */
+  recordRows(revision: Revision): Table<Timestamp, string> {
+    return new Table(this.#transaction, `${WORK}${idKey(revision)}/records/`, sortable);
+  }
+
+  /** For a replay after an edit: the claims whose record has turned up under another key. */
+  rekeyed(revision: Revision): StoredIdSet {
+    return new StoredIdSet(this.#numbered<Page>(`${WORK}${idKey(revision)}/rekeyed/`));
   }
 
   /** The claims that this job has joined to a CI before their run was fully indexed. */

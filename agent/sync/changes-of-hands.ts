@@ -1,11 +1,21 @@
 import { dateOf, type Timestamp } from '../../staging/types.js';
-import { type Claim, keepValues, originOf, type Part, type Report, updatePart } from '../identity/claim.js';
-import { isAnotherThing, mayBeOneRow, shareIdentifier } from '../identity/key-reuse.js';
+import {
+  type Claim,
+  classNameOf,
+  hasValues,
+  keepValues,
+  originOf,
+  type Part,
+  type Report,
+  updatePart,
+} from '../identity/claim.js';
+import { isAnotherThing, shareIdentifier } from '../identity/key-reuse.js';
 import { classNamed } from '../identity/model.js';
+import { GONE } from '../state/holders.js';
 import type { Draft, Replaying, Row, RowBatch } from '../state/job.js';
 import { clear, isRemapped, lastPartsOf } from './draft.js';
 import { footprintOf } from './index-keys.js';
-import { isReplayedWhole, isSkipped, turnOf } from './replayed-chunks.js';
+import { hasRecord, isReplayedWhole, recordMark, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
 
 /** A row is the stored claim's `own`, or comes `before` that claim's first row and may yet turn out to count. */
@@ -27,7 +37,7 @@ export class ChangesOfHands {
 
   /**
    * A change of hands that is known stands, and what came before it has no say. After an edit the earlier rows are drafted
-   * all the same, until the first row comes: it may belong to another key now, or a wrong mapping may have misread it.
+   * all the same if the first row is still a record: it may belong to another key now, or a wrong mapping may have misread it.
    */
   enter(stored: Claim, draft: Draft, row: Row): Place {
     const step = this.#step;
@@ -37,8 +47,8 @@ export class ChangesOfHands {
     if (firstChunk === undefined || draft.hasBegun || this.#turn > turnOf(step, firstChunk)) return 'own';
     const isEdited = isRemapped(this.#intake, stored);
     if (chunk !== firstChunk || (firstRow === undefined ? !isEdited : row.position !== firstRow)) {
-      const isReadAnew = isEdited && isReplayedWhole(step, firstChunk) && !isSkipped(step, firstChunk, firstRow);
-      return isReadAnew ? 'before' : 'passed over';
+      const mark = recordMark(step, firstRow ?? '', classNameOf(stored) ?? '');
+      return isEdited && hasRecord(step, firstChunk, mark) ? 'before' : 'passed over';
     }
     draft.hasBegun = true;
     if (isEdited && row.kind === 'record') {
@@ -48,7 +58,7 @@ export class ChangesOfHands {
       if (known && shareIdentifier(step.model, known, JSON.parse(row.report))) return 'before';
     }
     clear(draft);
-    Object.assign(draft, { isApplied: false, start: undefined, voidBefore: 0 });
+    Object.assign(draft, { isApplied: false, start: undefined, voidBefore: 0, hasMoved: false });
     return 'own';
   }
 
@@ -61,14 +71,18 @@ export class ChangesOfHands {
     return thing !== undefined && isAnotherThing(this.#step.model, { class: thing.class, attributes }, report);
   }
 
-  /** True if the record has nothing in common with its key's claim, while another key alone has held one of its values. */
-  isOfAnotherKey(stored: Claim, report: Report): boolean {
-    const { model, state } = this.#step;
-    if (stored.parts.length === 0 || stored.parts.some((old) => mayBeOneRow(model, old, report))) return false;
-    const part = updatePart(undefined, report, this.#batch.feed, [this.#batch.chunk, this.#intake.version]);
-    const keys = footprintOf(model, { ...stored, parts: [part] })?.keys ?? [];
-    const holders = keys.map((key) => state.holders.inSlot(key, stored.source, 2));
-    return holders.some((ids) => ids.length === 1 && ids[0] !== stored.id);
+  /** Notes which other key the record had under the old mapping, going by the values that one key alone holds. */
+  trace(stored: Claim | undefined, draft: Draft, key: string, report: Report): void {
+    const { model, state, job } = this.#step;
+    const { source, version } = this.#intake;
+    const parts = [updatePart(undefined, report, this.#batch.feed, [this.#batch.chunk, version])];
+    const values = footprintOf(model, { source, key, parts })?.keys ?? [];
+    const holders = values.map((value) => state.holders.inSlot(value, source, 2)).filter(({ length }) => length === 1);
+    const isOwn = stored?.gone
+      ? values.some((value) => state.holders.has(value, GONE, stored.id))
+      : holders.some(([id]) => id === stored?.id);
+    if (isOwn || holders.length > 0) draft.hasMoved = !isOwn;
+    for (const id of holders.flat()) if (id !== stored?.id) state.rekeyed(job.revision).set(id, true);
   }
 
   /** Begins another thing with this row. If the stored claim was the last one, it must end, whatever it has become since. */
@@ -79,7 +93,8 @@ export class ChangesOfHands {
     const earlier = parts.map((old) => keepValues(old, ([from]) => this.#isEarlier(from)));
     const isStored = (part: Part) => parts.some((old) => shareIdentifier(model, old, part));
     if ([...last, ...earlier].some(isStored)) {
-      draft.former ??= earlier.map((old) => last.find(({ feed }) => feed === old.feed) ?? old);
+      const adds = (old: Part) => hasValues(old) && !last.some(({ feed }) => feed === old.feed);
+      draft.former ??= [...last, ...earlier.filter(adds)];
     }
     if (stored) Object.assign(draft, { isNewThing: true, voidBefore: Number.MAX_SAFE_INTEGER });
     // If both mappings make the same of the last thing, the edit has not made up the change.

@@ -15,6 +15,8 @@ export interface Footprint {
   keys: string[];
 }
 
+type Described = Pick<Claim, 'source' | 'key' | 'parts'>;
+
 export const refKey = ({ source, key }: RecordRef): string => `${source}/${key}`;
 
 /** A name is indexed under its host's key rather than its host's CI, which joins and splits would keep changing. */
@@ -32,7 +34,7 @@ export function keysInSameHost(state: State, indexKey: string): string[] {
     : state.cis.require(host).members.map((member) => `${text}\t${refKey(member)}`);
 }
 
-export function hostsOf(model: Model, claim: Claim): RecordRef[] {
+export function hostsOf(model: Model, claim: Described): RecordRef[] {
   const within = model.classes.get(classNameOf(claim) ?? '')?.within;
   if (within === undefined) return [];
   const keys = farKeysOf(claim, within).filter((key) => key !== claim.key);
@@ -40,7 +42,7 @@ export function hostsOf(model: Model, claim: Claim): RecordRef[] {
 }
 
 /** Absent for a claim that is only a dated deletion. */
-export function footprintOf(model: Model, claim: Claim): Footprint | undefined {
+export function footprintOf(model: Model, claim: Described): Footprint | undefined {
   const className = classNameOf(claim);
   if (className === undefined) return undefined;
   const ciClass = classNamed(model, className);

@@ -9,7 +9,7 @@ import type { KeyEntry } from '../state/records.js';
 import { readingAhead } from '../support/batches.js';
 import { hasFailed } from './failed-work.js';
 import { rejectionId } from './rejections.js';
-import { noteReplayed, noteSkipped } from './replayed-chunks.js';
+import { noteRecords, noteReplayed, recordMark } from './replayed-chunks.js';
 import { RunKeys } from './run-keys.js';
 import type { Step } from './step.js';
 import { isLatest, toRow } from './to-row.js';
@@ -59,8 +59,7 @@ interface Prepared extends Omit<ReadingBatch, 'rows'> {
   read: number;
   isSuperseded: boolean;
   candidates: Row[];
-  /** Positions, where a replay may need them. */
-  skipped: string[];
+  recordMarks: string;
   /** What the store has under each candidate's key. */
   entries: (KeyEntry | undefined)[];
 }
@@ -109,11 +108,12 @@ class Pass {
     if (doubt && run.snapshot && !isSuperseded) intake.doubt = doubt;
     const circumstances = { model, version: intake.version, chunk };
     const candidates: Row[] = [];
-    const skipped: string[] = [];
+    const isEdited = intake.replay && !intake.replay.isSameMapping;
+    let recordMarks = '';
     for (const { position, reading } of readings) {
       if (reading.kind !== 'skipped') candidates.push(toRow(reading, position, circumstances));
-      else if (intake.replay && !intake.replay.isSameMapping && !isSuperseded) skipped.push(position);
       if (isSuperseded) continue;
+      if (isEdited && reading.kind === 'record') recordMarks += recordMark(this.#step, position, reading.record.class);
       job.counts.received += 1;
       if (reading.kind === 'skipped') job.counts.skipped += 1;
       else if (!intake.replay && isInFuture(observedAtOf(reading), chunk)) {
@@ -124,16 +124,16 @@ class Pass {
     // Reading writes no key, so the store is up to date.
     const refs = () => candidates.map(({ key = '' }) => ({ source, key }));
     const entries = state.sources.get(source) && !intake.replay ? await state.keys.peekMany(refs()) : [];
-    return { feed, origin, chunk, isSuperseded, read: readings.length, candidates, skipped, entries };
+    return { feed, origin, chunk, isSuperseded, read: readings.length, candidates, recordMarks, entries };
   }
 
-  async #sortOut({ feed, origin, chunk, isSuperseded, candidates, skipped, entries }: Prepared): Promise<void> {
+  async #sortOut({ feed, origin, chunk, isSuperseded, candidates, recordMarks, entries }: Prepared): Promise<void> {
     const step = this.#step;
     const { state, job } = step;
     const { intake, run } = this.#options;
     this.#feeds.add(feed);
     if (isReplay(intake)) noteReplayed(step, intake, chunk, !isSuperseded);
-    noteSkipped(step, chunk, skipped);
+    noteRecords(step, chunk, recordMarks);
     // Repeats are noticed within a run, and in a snapshot within a feed.
     const noticesRepeats = !intake.replay && (!run.snapshot || this.#feeds.size === 1);
     const rows: Row[] = [];

@@ -1,6 +1,7 @@
 import {
   type Claim,
   classNameOf,
+  hasValues,
   inFeedOrder,
   keepValues,
   type Part,
@@ -101,22 +102,28 @@ function rebuild(step: Step, intake: Replaying, claims: ClaimBatch, key: string,
 
 /** If the draft is of another thing than the stored claim, and so needs a claim and a CI of its own: what the old one keeps. */
 function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Claim | undefined {
-  const { model, job } = step;
+  const { model, job, state } = step;
   const { former, isNewThing, isFormerThing } = draft;
   if (isFormerThing || (draft.class && isOtherFamily(model, classNameOf(stored), draft.class))) return stored;
-  if (!isNewThing && !isRemapped(intake, stored)) return undefined;
+  if (stored.parts.length === 0 || (!isNewThing && !isRemapped(intake, stored))) return undefined;
   const parts = lastPartsOf(draft).map((part) => replayedOnly(step, part));
   const isApart = (old: Part) => parts.some((part) => isAnotherThing(model, old, part));
   const hasReturned = former?.some((old) => parts.some((part) => shareIdentifier(model, old, part)));
   if (!former || hasReturned) {
     // The old mapping may have missed a change of hands, and yet have ended with the new thing's values.
     if (isNewThing && stored.parts.some(isApart)) return stored;
-    // An edit of the key gives it to another row. One of the identifiers leaves something in common.
+    // An edit of the key gives it to another row, and its old row to another key, if that is replayed at all.
+    const hasLeft =
+      stored.gone || state.rekeyed(job.revision).has(stored.id) || state.lastSeen(stored.id) < intake.replay.first.end;
+    if (draft.hasMoved && hasLeft) return stored;
+    // An edit of the identifiers leaves something in common.
     const isSameRow = stored.parts.some((old) => parts.some((part) => mayBeOneRow(model, old, part)));
-    return !isSameRow && (draft.hasMoved || stored.parts.some(isApart)) ? stored : undefined;
+    return !isSameRow && stored.parts.some(isApart) ? stored : undefined;
   }
   // If the old mapping has mixed the two, the new thing would take the CI over by what it gave.
-  const corrected = { ...stored, parts: stored.parts.map((old, at) => (isApart(old) ? old : (former[at] ?? old))) };
+  const pure = stored.parts.filter(isApart);
+  const others = former.filter(({ feed }) => !pure.some((old) => old.feed === feed));
+  const corrected = { ...stored, parts: inFeedOrder([...pure, ...others], intake.feeds) };
   if (sameContent(stored, corrected)) return stored;
   return { ...corrected, gone: { ...(stored.gone ?? departure(step, 'replaced')), corrected: job.revision } };
 }
@@ -128,7 +135,8 @@ const replayedOnly = (step: Step, part: Part): Part => ({
 });
 
 /** The rebuilt parts, and those that no replayed row has touched or deleted. */
-function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, { feeds, voidBefore = 0 }: Draft): Part[] {
+function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, draft: Draft): Part[] {
+  const { feeds, voidBefore = 0 } = draft;
   const earlier =
     stored && !stored.gone ? stored.parts.filter(({ origin }) => turnOf(step, origin[0]) >= voidBefore) : [];
   const times = stored && !isRemapped(intake, stored) ? earlier : [];
@@ -136,7 +144,20 @@ function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, { fee
     part ? { ...part, observedAt: part.observedAt ?? times.find((old) => old.feed === feed)?.observedAt } : [],
   );
   const untouched = earlier.filter(({ feed }) => !rebuilt.some((part) => part.feed === feed));
-  return inFeedOrder([...untouched, ...rebuilt], intake.feeds);
+  const kept = untouched.map((part) => (rebuilt.length > 0 && keepRemains(step, intake, draft, part)) || part);
+  return inFeedOrder([...kept, ...rebuilt], intake.feeds);
+}
+
+/** Of a stream's feed that the mapping has lost, as by renaming it, gives what cannot be rebuilt, and saves it from the sweep. */
+function keepRemains(step: Step, intake: Replaying, draft: Draft, part: Part): Part | undefined {
+  const { feeds, complete, outputs = [], replay } = intake;
+  if (feeds.includes(part.feed) || complete.length > 0 || replay.isSameMapping) return undefined;
+  const isWritten = (name: string) =>
+    outputs.some((output) => output.attributes.includes(name) || output.relations.includes(name));
+  const remains = keepValues(part, ([chunk], _, name) => !isReplayedWhole(step, chunk) && isWritten(name));
+  if (!hasValues(remains)) return undefined;
+  draft.feeds.push({ feed: part.feed, seen: replay.first.end });
+  return remains;
 }
 
 /** A stored deletion counts only if the replay has not read its row anew. */

@@ -111,7 +111,7 @@ class Drafting {
     else if (stored?.gone?.why === 'expired' && !draft.start) {
       Object.assign(draft, { start, voidBefore: Number.MAX_SAFE_INTEGER });
     }
-    if (holder && !settled) draft.hasMoved ||= this.#hands.isOfAnotherKey(holder, report);
+    if (!this.#intake.replay.isSameMapping && !settled) this.#hands.trace(stored, draft, row.key, report);
     const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
     own.part = updatePart(previous, report, feed, [chunk, version], outputs);
     own.digest = row.digest;

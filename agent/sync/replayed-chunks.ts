@@ -9,13 +9,18 @@ export function noteReplayed({ state, job }: Step, { replay }: Replaying, chunk:
   chunks.put(chunk, [replay.chunks, isWhole]);
 }
 
-export function noteSkipped({ state, job }: Step, chunk: Timestamp, positions: readonly string[]): void {
-  const skipped = state.skippedRows(job.revision);
-  if (positions.length > 0) skipped.put(chunk, [...(skipped.get(chunk) ?? []), ...positions]);
+/** Stands for a row's records of one family. They are kept as one text, which is quick to load and to search. */
+export const recordMark = ({ model }: Step, position: string, className: string): string =>
+  `\n${position}\t${model.classes.get(className)?.family}\n`;
+
+export function noteRecords({ state, job }: Step, chunk: Timestamp, marks: string): void {
+  const rows = state.recordRows(job.revision);
+  if (marks) rows.put(chunk, (rows.get(chunk) ?? '') + marks);
 }
 
-export const isSkipped = ({ state, job }: Step, chunk: Timestamp, position = ''): boolean =>
-  state.skippedRows(job.revision).get(chunk)?.includes(position) ?? false;
+/** True if a replay after an edit finds such a record in the chunk, under whatever key. */
+export const hasRecord = ({ state, job }: Step, chunk: Timestamp, mark: string): boolean =>
+  state.recordRows(job.revision).get(chunk)?.includes(mark) ?? false;
 
 /**
  * Where a chunk comes in the replay, from 1; 0 if it is not read, and so lies before all that are. Timestamps would not

@@ -60,6 +60,7 @@ export const MAPPINGS = {
   lenientToo: { ...LENIENT, columns: { ...COLUMNS, Location: 'absent' } },
   thin: { ...LENIENT, columns: THIN },
   thinWithWrongKey: { ...LENIENT, columns: THIN, key: 'host', relates: false },
+  renamed: { ...FIRST, feeds: ['on*', 'two*'] },
   filtering: { ...FIRST, badMemory: 'skipped' },
   allSwapped: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'tag', AssetTag: 'serial' } },
   wrongColumns: { ...LENIENT, columns: { ...withoutUuid, SerialNumber: 'os', AssetTag: 'owner' } },

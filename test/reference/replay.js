@@ -38,10 +38,12 @@ export function replay(world, source, reader) {
     complete: reader.feeds.filter(lastSnapshot),
     wasRead: (chunk) => chunks.has(chunk),
     wasReplayed: (chunk) => chunks.get(chunk) ?? false,
-    wasSkipped: ({ chunk, line }) => !read.some((row) => row.chunk === chunk && row.line === line),
+    hasRecord: ({ chunk, line }, ciClass) =>
+      read.some((row) => row.counts && row.chunk === chunk && row.line === line && row.class === ciClass),
     rejections: new Map(rejections),
-    /** Of the source's live claims before the replay. */
-    holders: describeAll(world).filter(({ claim }) => claim.source === source && isLive(claim)),
+    /** The source's claims before the replay, and those of them whose record has turned up under another key. */
+    holders: describeAll(world).filter(({ claim }) => claim.source === source),
+    rekeyed: new Set(),
   };
   const isComplete = (feed) =>
     scope.complete.includes(feed) || (scope.complete.length > 0 && !reader.feeds.includes(feed));
@@ -50,14 +52,22 @@ export function replay(world, source, reader) {
 
   const rows = read.filter((row) => row.key !== undefined && (row.counts || row.kind === 'deletion'));
   const seen = [];
-  for (const key of new Set(rows.map((row) => row.key))) {
-    const listing = rebuild(
-      world,
-      source,
-      rows.filter((row) => row.key === key),
-      reader,
-      scope,
-    );
+  const keys = [...new Set(rows.map((row) => row.key))];
+  const drafts = new Map(
+    keys.map((key) => [
+      key,
+      draftOf(
+        world,
+        source,
+        rows.filter((row) => row.key === key),
+        reader,
+        scope,
+      ),
+    ]),
+  );
+  for (const row of rows) drafts.get(row.key).take(row);
+  for (const [key, draft] of drafts) {
+    const listing = draft.store();
     const claim = claimOf(world, source, key);
     if (claim) seen.push(...listing.map((row) => [claim, row]));
   }
@@ -72,12 +82,13 @@ export function replay(world, source, reader) {
 const keeping = (part, test) => ({
   ...part,
   observedAt: undefined,
-  fields: Object.fromEntries(Object.entries(part.fields).filter(([, field]) => test(field))),
+  fields: Object.fromEntries(Object.entries(part.fields).filter(([name, field]) => test(field, name))),
 });
+const hasFields = ({ fields }) => Object.keys(fields).length > 0;
 const described = (row) => ({ class: row.class, attributes: row.fields });
 
-/** Gives the rows that list the key. */
-function rebuild(world, source, rows, reader, scope) {
+/** One key's draft. `take` applies a row; `store` makes the claim, and gives the rows that list the key. */
+function draftOf(world, source, rows, reader, scope) {
   const { model } = world;
   const { rejections, late, rejected } = world.sources[source];
   const stored = claimOf(world, source, rows[0].key);
@@ -122,7 +133,9 @@ function rebuild(world, source, rows, reader, scope) {
     const earlier = parts.map((old) => keeping(old, ({ chunk }) => chunk < row.chunk));
     const isStored = (part) => parts.some((old) => shareIdentifier(model, plainPart(old), plainPart(part)));
     const isSure = !claim || thing.parts.some(isStored);
-    if ([...thing.parts, ...earlier].some(isStored)) former ??= earlier.map((old) => partOf(thing, old.feed) ?? old);
+    if ([...thing.parts, ...earlier].some(isStored)) {
+      former ??= [...thing.parts, ...earlier.filter((old) => hasFields(old) && !partOf(thing, old.feed))];
+    }
     if (claim) [isNewThing, voidBefore] = [true, Infinity];
     const own = [partOf(thing, row.feed), partOf({ parts: earlier }, row.feed)].filter(Boolean);
     const fields = Object.assign({}, ...own.toReversed().map((part) => part.fields));
@@ -131,12 +144,20 @@ function rebuild(world, source, rows, reader, scope) {
     thing = { parts: [], start: { chunk: row.chunk, line: row.line, seenFrom: isSure ? undefined : seenFrom } };
   };
 
-  const isOfAnotherKey = (row) => {
-    const isAlike = (old) => mayBeOneRow(model, plainPart(old), described(row));
-    if (stored.parts.length === 0 || stored.parts.some(isAlike)) return false;
-    const entries = indexEntriesOf(describe(world, { ...stored, parts: [partAfter(undefined, row, reader)] }));
-    const holders = entries.map((entry) => scope.holders.filter((one) => indexEntriesOf(one).includes(entry)));
-    return holders.some((all) => all.length === 1 && all[0].claim !== stored);
+  const trace = (row) => {
+    const entries = indexEntriesOf(
+      describe(world, { source, key: row.key, parts: [partAfter(undefined, row, reader)] }),
+    );
+    const holders = entries.map((entry) =>
+      scope.holders.filter((one) => indexEntriesOf(one).includes(entry)).map(({ claim }) => claim),
+    );
+    const sole = holders
+      .map((claims) => claims.filter(isLive))
+      .filter(({ length }) => length === 1)
+      .flat();
+    const isOwn = (stored?.gone ? holders.flat() : sole).includes(stored);
+    if (isOwn || sole.length > 0) hasMoved = !isOwn;
+    for (const claim of sole) if (claim !== stored) scope.rekeyed.add(claim);
   };
 
   const isFirst = ({ chunk, line }) => chunk === firstRow?.chunk && line === firstRow.line;
@@ -146,7 +167,7 @@ function rebuild(world, source, rows, reader, scope) {
   const isPassedOver = (row) =>
     hasExpired
       ? Math.floor(row.chunk / 1000) <= stored.gone.at
-      : isBeforeFirst(row) && (!scope.wasReplayed(firstRow.chunk) || scope.wasSkipped(firstRow));
+      : isBeforeFirst(row) && !scope.hasRecord(firstRow, stored.parts[0]?.class);
 
   /** False if the claim's first row may be no beginning after all. */
   const begins = (row) => {
@@ -156,20 +177,20 @@ function rebuild(world, source, rows, reader, scope) {
     return !known || !shareIdentifier(model, plainPart(known), described(row));
   };
 
-  for (const row of rows) {
+  function take(row) {
     const name = rejectionName(row);
     if (isPassedOver(row)) {
-      if (!row.counts) continue;
+      if (!row.counts) return;
       if (scope.rejections.has(name)) rejections.set(name, scope.rejections.get(name));
       rejectedIn[row.feed] = row.run;
       if (row.kind !== 'deletion') listing.push(row);
-      continue;
+      return;
     }
     let isBefore = !hasExpired && isBeforeFirst(row);
     if (!hasExpired && isFirst(row)) {
       isBefore = !begins(row);
       thing.isFormer = false;
-      if (!isBefore) [thing, isApplied, voidBefore] = [{ parts: [], start: firstRow }, false, 0];
+      if (!isBefore) [thing, isApplied, voidBefore, hasMoved] = [{ parts: [], start: firstRow }, false, 0, false];
     }
     const claim = isBefore ? undefined : stored;
     const live = thing.isDeleted ? [] : thing.parts;
@@ -183,12 +204,12 @@ function rebuild(world, source, rows, reader, scope) {
       rejections.set(name, row);
       rejectedIn[row.feed] = row.run;
       listing.push(row);
-      continue;
+      return;
     }
     if (isLate || wasLate(row)) {
       late.add(rowName(row) + reader.version);
       if (row.counts) listing.push(row);
-      continue;
+      return;
     }
     isApplied = true;
     if (row.counts && rejectedIn[row.feed] !== row.run) rejections.delete(name);
@@ -196,13 +217,13 @@ function rebuild(world, source, rows, reader, scope) {
       listing.length = 0;
       [thing.isDeleted, voidBefore] = [true, Math.max(voidBefore, row.chunk + Number(row.counts))];
       if (row.observedAt > (thing.deletion?.observedAt ?? 0)) thing.deletion = row;
-      continue;
+      return;
     }
     const start = { chunk: row.chunk, line: row.line };
     if (changesHands(row, claim)) handOver(row, claim);
     else if (isBefore && !thing.class) thing.start = wasRejected(row) ? start : undefined;
     else if (hasExpired && thing.start === firstRow) [thing.start, voidBefore] = [start, Infinity];
-    hasMoved ||= claim && isOfAnotherKey(row);
+    trace(row);
     const others = thing.isDeleted ? [] : thing.parts;
     const part = partAfter(partOf({ parts: others }, row.feed) ?? earlierValues(row), row, reader);
     thing.parts = [...others.filter(({ feed }) => feed !== row.feed), part];
@@ -213,38 +234,52 @@ function rebuild(world, source, rows, reader, scope) {
     });
     listing.push(row);
   }
-  if (!isApplied) return listing;
 
-  const replayed = thing.parts.map((part) => ({
-    ...keeping(part, ({ chunk }) => scope.wasReplayed(chunk)),
-    observedAt: part.observedAt,
-  }));
-  const holdsFor = (test) => (old) => replayed.some((part) => test(model, plainPart(old), plainPart(part)));
-  const isApart = holdsFor(isAnotherThing);
-  if (former?.some(holdsFor(shareIdentifier))) former = undefined;
-  const olds = stored?.parts ?? [];
-  const isUnrelated = thing.isFormer || (thing.class && olds.some((part) => part.class !== thing.class));
-  const isOtherRow = !olds.some(holdsFor(mayBeOneRow)) && (hasMoved || olds.some(isApart));
-  const isReplaced = isUnrelated || former || (isNewThing && olds.some(isApart)) || isOtherRow;
-  if (isReplaced) thing.parts = replayed;
-  const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
-  const deletion = !isReplaced && kept?.observedAt >= (thing.deletion?.observedAt ?? 0) ? kept : thing.deletion;
-  const live = thing.isDeleted ? [] : thing.parts;
-  const earlier =
-    stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
-  const parts = [...live, ...earlier.filter(({ feed }) => !partOf({ parts: live }, feed))];
+  function store() {
+    if (!isApplied) return listing;
 
-  if (parts.length === 0 && !stored && !deletion) return listing;
-  if (isReplaced) end(world, stored, 'replaced');
-  if (former && !isUnrelated) {
-    const before = { parts: stored.parts.map(plainPart) };
-    stored.parts = stored.parts.map((old, at) => (isApart(old) ? old : former[at]));
-    if (!sameContent(before, { parts: stored.parts.map(plainPart) })) stored.gone.corrected = world.revision;
+    const replayed = thing.parts.map((part) => ({
+      ...keeping(part, ({ chunk }) => scope.wasReplayed(chunk)),
+      observedAt: part.observedAt,
+    }));
+    const holdsFor = (test) => (old) => replayed.some((part) => test(model, plainPart(old), plainPart(part)));
+    const isApart = holdsFor(isAnotherThing);
+    if (former?.some(holdsFor(shareIdentifier))) former = undefined;
+    const olds = stored?.parts ?? [];
+    const isUnrelated = thing.isFormer || (thing.class && olds.some((part) => part.class !== thing.class));
+    const hasLeft = olds.length > 0 && (stored.gone || scope.rekeyed.has(stored) || stored.lastSeen < scope.first.end);
+    const isOtherRow = (hasMoved && hasLeft) || (!olds.some(holdsFor(mayBeOneRow)) && olds.some(isApart));
+    const isReplaced = isUnrelated || former || (isNewThing && olds.some(isApart)) || isOtherRow;
+    if (isReplaced) thing.parts = replayed;
+    const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
+    const deletion = !isReplaced && kept?.observedAt >= (thing.deletion?.observedAt ?? 0) ? kept : thing.deletion;
+    const live = thing.isDeleted ? [] : thing.parts;
+    const earlier =
+      stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
+    const keepRemains = (part) => {
+      if (live.length === 0 || reader.feeds.includes(part.feed) || scope.complete.length > 0) return part;
+      const isWritten = (name) => reader.writes('Device', name) || reader.writes('SystemElement', name);
+      const remains = keeping(part, ({ chunk }, name) => !scope.wasReplayed(chunk) && isWritten(name));
+      if (hasFields(remains)) listing.push({ feed: part.feed, run: scope.first });
+      return hasFields(remains) ? remains : part;
+    };
+    const parts = [...live, ...earlier.filter(({ feed }) => !partOf({ parts: live }, feed)).map(keepRemains)];
+
+    if (parts.length === 0 && !stored && !deletion) return listing;
+    if (isReplaced) end(world, stored, 'replaced');
+    if (former && !isUnrelated) {
+      const before = { parts: stored.parts.map(plainPart) };
+      const pure = olds.filter(isApart);
+      stored.parts = inFeedOrder([...pure, ...former.filter(({ feed }) => !partOf({ parts: pure }, feed))], reader);
+      if (!sameContent(before, { parts: stored.parts.map(plainPart) })) stored.gone.corrected = world.revision;
+    }
+    const claim = stored && !isReplaced ? stored : newClaim(world, source, rows[0].key);
+    Object.assign(claim, { deletion, start: thing.start });
+    if (parts.length > 0 || isReplaced) claim.parts = inFeedOrder(parts.length > 0 ? parts : thing.parts, reader);
+    if (parts.length > 0) revive(world, claim);
+    else end(world, claim, 'deleted');
+    return listing;
   }
-  const claim = stored && !isReplaced ? stored : newClaim(world, source, rows[0].key);
-  Object.assign(claim, { deletion, start: thing.start });
-  if (parts.length > 0 || isReplaced) claim.parts = inFeedOrder(parts.length > 0 ? parts : thing.parts, reader);
-  if (parts.length > 0) revive(world, claim);
-  else end(world, claim, 'deleted');
-  return listing;
+
+  return { take, store };
 }
