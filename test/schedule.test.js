@@ -117,8 +117,12 @@ t.test('a slot that passed while the machine slept is made up once', async (t) =
 
 t.test('a wrong schedule is told what is wrong with it', async (t) => {
   const complaint = (schedule) => scheduleFields.schedule.safeParse(schedule).error.issues[0].message;
-  t.match(complaint('0 25 * * *'), /such as "0 6,18 \* \* \*": invalid value for hour: 25$/);
+  t.match(complaint('0 25 * * *'), /such as "0 6,18 \* \* \*": the hour "25" is not valid$/);
+  t.match(complaint('0 6,,18 * * *'), /: the hour "6,,18" is not valid$/);
+  t.match(complaint('0 6 1-40 * 8'), /: the day "1-40" is not valid$/);
+  t.match(complaint('0 6 * * 8'), /: the weekday "8" is not valid$/);
+  t.match(complaint('60 0 6 * * *'), /: the second "60" is not valid$/);
   t.match(complaint('0 6 * *'), /: it has 4 fields, not five or six$/);
-  t.match(complaint('0 6 * * mondays'), /: the weekday contains illegal characters$/);
+  t.match(complaint('0 6 * * mondays'), /: the weekday "mondays" is not valid$/);
   t.match(complaint('0 0 31 2 *'), /: that day never comes$/);
 });

@@ -29,15 +29,6 @@ export function normalizeCron(expression: string): string {
   return texts.map(normalize).join(' ');
 }
 
-const FIELD_NAMES = ['second', 'minute', 'hour', 'day', 'month', 'weekday'];
-
-/** croner's complaint, which numbers the fields from the seconds on and quotes them as `normalizeCron` left them. */
-export const readableReason = (complaint: string): string =>
-  complaint
-    .replace(/^CronPattern: |, Type: \w+$|\.$/g, '')
-    .replace(/configuration entry (\d) \(.*\)/, (_, at) => `the ${FIELD_NAMES[at]}`)
-    .replace(/^\w/, (letter) => letter.toLowerCase());
-
 const withNumbers = (item: string, { min, names = [] }: Field): string =>
   names.reduce((text, name, at) => text.replace(new RegExp(`${name}|${name.slice(0, 3)}`, 'gi'), `${min + at}`), item);
 

@@ -2,13 +2,13 @@ import { Cron } from 'croner';
 import { IANAZone } from 'luxon';
 import { z } from 'zod';
 import { duration } from '../config/fields.js';
-import { messageOf } from '../support/errors.js';
 import { plural } from '../support/plural.js';
 import { pause } from '../support/repeat.js';
-import { normalizeCron, readableReason } from './cron-expression.js';
+import { normalizeCron } from './cron-expression.js';
 
 const LONGEST_RETRY_DELAY = 3_600_000;
 const LOOK_EVERY = 1000;
+const FIELD_NAMES = ['second', 'minute', 'hour', 'day', 'month', 'weekday'];
 
 export interface Schedule {
   /** A cron expression. */
@@ -30,18 +30,28 @@ export function nextSlot({ schedule, timeZone }: Pick<Schedule, 'schedule' | 'ti
   return Number(cron.nextRun(new Date(now)));
 }
 
+function isReadable(schedule: string): boolean {
+  try {
+    nextSlot({ schedule, timeZone: 'UTC' });
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Why it is no cron expression that recurs, if it is none. */
 function flawOf(schedule: string): string | undefined {
-  const { length } = schedule.match(/\S+/g) ?? [];
+  const fields: string[] = schedule.match(/\S+/g) ?? [];
+  const { length } = fields;
   // The library also takes one date, or a seventh field with years. Either would run out.
   if (schedule.includes(':')) return 'it has a ":"';
   const isNickname = length === 1 && schedule.includes('@');
   if (!isNickname && length !== 5 && length !== 6) return `it has ${plural(length, 'field')}, not five or six`;
-  try {
-    return nextSlot({ schedule, timeZone: 'UTC' }) > 0 ? undefined : 'that day never comes';
-  } catch (error) {
-    return isNickname ? 'that name is unknown' : readableReason(messageOf(error));
-  }
+  if (isReadable(schedule)) return nextSlot({ schedule, timeZone: 'UTC' }) > 0 ? undefined : 'that day never comes';
+  if (isNickname) return 'that name is unknown';
+  const alone = (at: number) => fields.map((field, index) => (index === at ? field : '*')).join(' ');
+  const at = fields.findIndex((_, index) => !isReadable(alone(index)));
+  return at < 0 ? 'its fields do not go together' : `the ${FIELD_NAMES.at(at - length)} "${fields[at]}" is not valid`;
 }
 
 /** The keys of a source that runs by the clock. */
