@@ -58,6 +58,9 @@ async function lossTickets(estate) {
 
 const keyed = (...ids) => ids.map((id) => ({ key: id, value: host(id) }));
 
+const deleteUpTo = (topic, offset) =>
+  kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: String(offset) }] });
+
 /** Until a batch has shrunk to so many records. It sends fillers, since the cleaner leaves the newest segment alone. */
 const compactTo = (topic, count) =>
   eventually(async () => {
@@ -198,7 +201,7 @@ t.test('a topic that was made anew is read from its beginning, be it shorter or 
     t.match(await estate.drain(), { created: ids.length, warnings: [/was made anew/] });
   }
   await kafka.publish(topic, [host('g'), host('h'), host('i')]);
-  await kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '3' }] });
+  await deleteUpTo(topic, 3);
   t.match(await estate.drain(), { received: 1, warnings: [/has deleted 2 offsets .* that had not been read/] });
 });
 
@@ -225,6 +228,24 @@ t.test('a checkpoint with no topic id is gone on from', async (t) => {
   ids.restore();
   await kafka.publish(topic, [host('b')]);
   t.match(await estate.drain(), { received: 1, warnings: { length: 0 } });
+});
+
+t.test('a checkpoint with no topic id gets one while its topic is idle', async (t) => {
+  const topic = await kafka.createTopic();
+  const estate = await openReader(t, topic);
+  await kafka.publish(topic, [host('a')]);
+  const ids = t.capture(Topic.prototype, 'id', async () => undefined);
+  await estate.drain();
+  ids.restore();
+  await estate.drain();
+  await kafka.deleteTopic(topic);
+  await kafka.createTopic({ topic });
+  await kafka.publish(topic, [host('b'), host('c')]);
+  await deleteUpTo(topic, 1);
+  const staging = t.capture(estate.agent.staging, 'stageDelta', () => Promise.reject(new Error('killed')));
+  await t.rejects(estate.drain(), /killed/);
+  staging.restore();
+  t.match(await estate.drain(), { created: 1, warnings: [/was made anew/] }, 'also after a failed attempt');
 });
 
 t.test('a daemon warns each time that its topic is made anew', async (t) => {
@@ -275,7 +296,74 @@ t.test('a broker that will not tell how long tombstones stay is taken to keep th
   t.capture(Broker.prototype, 'describeConfigs', () => Promise.reject(refusal));
   await notesOf(long.agent.store, 'hosts').set('caught-up-at', Date.now() - 2 * DAY);
   t.strictSame((await brief.drain()).warnings, []);
-  t.match((await long.drain()).warnings, [/Deletions may have been missed/]);
+  t.match((await long.drain()).warnings, [/Deletions may have been missed.* send the deletions again\.$/]);
+});
+
+t.test('where retention also removes records, missed deletions are to be sent again', async (t) => {
+  const topic = await kafka.createTopic({ config: { ...COMPACTED, 'cleanup.policy': 'compact,delete' } });
+  const estate = await openReader(t, topic);
+  await kafka.send(topic, keyed('a'));
+  await estate.drain();
+  await kafka.send(topic, keyed('b', 'b', 'c'));
+  await compactTo(topic, 2);
+  t.match((await estate.drain()).warnings, [/send the deletions again/]);
+  t.notMatch((await lossTickets(estate))[0].description, /source remove/);
+});
+
+t.test('a full push after a removal takes neither a deleted marker nor an old loss for a new one', async (t) => {
+  const topic = await kafka.createTopic();
+  const estate = await openReader(t, topic);
+  const reread = async () => {
+    await estate.call('source-remove', { source: 'hosts' });
+    return (await estate.drain({ full: true })).warnings;
+  };
+  const transaction = await (await idempotentProducer(t, { transactionalId: topic })).transaction();
+  await transaction.send({ topic, messages: [{ value: JSON.stringify(host('a')) }] });
+  await transaction.commit();
+  await eventually(async () => (await estate.drain()).created);
+  await deleteUpTo(topic, 2);
+  t.strictSame([await reread(), await lossTickets(estate)], [[], []]);
+
+  await kafka.publish(topic, [host('b')]);
+  await deleteUpTo(topic, 3);
+  t.match((await estate.drain({ full: true })).warnings, [/has deleted 1 offset /], 'with no removal, a loss is told');
+  await lossTickets(estate);
+  t.strictSame(await reread(), []);
+  t.strictSame((await estate.drain()).warnings, []);
+  t.match(await lossTickets(estate), { length: 1, 0: { status: 'resolved' } });
+});
+
+t.test('a full push that was cut short raises no alarm for gaps that were read before', async (t) => {
+  const topic = await kafka.createTopic({ config: COMPACTED });
+  const estate = await openReader(t, topic);
+  // More than one batch holds.
+  for (const id of 'abcdef') await kafka.send(topic, [{ key: id, value: { ...host(id), pad: 'x'.repeat(900_000) } }]);
+  await kafka.send(topic, keyed('x', 'x', 'y'));
+  await estate.drain();
+  await compactTo(topic, 2);
+  await estate.drain();
+  const { staging } = estate.agent;
+  const stageDelta = staging.stageDelta.bind(staging);
+  staging.stageDelta = (...delta) => stageDelta(...delta).then(() => Promise.reject(new Error('killed')));
+  await t.rejects(estate.drain({ full: true }), /killed/);
+  await estate.reopen();
+  const { received, warnings } = await estate.drain();
+  t.ok(received > 0);
+  t.strictSame(warnings, []);
+});
+
+t.test('at-most-once skips after a restore what was committed since the backup, until a full push', async (t) => {
+  const topic = await kafka.createTopic();
+  const estate = await openReader(t, topic, { delivery: 'at-most-once' });
+  await kafka.publish(topic, [host('a')]);
+  await estate.drain();
+  const file = await backUp(estate);
+  await kafka.publish(topic, [host('b')]);
+  await estate.drain();
+  await goBack(estate, file);
+  t.match(await estate.drain(), { received: 0 });
+  await estate.drain({ full: true });
+  t.match(await estate.ci('hosts:b'), { status: 'active' });
 });
 
 t.test('markers and aborted messages are no sign of a dropped tombstone', async (t) => {
@@ -294,14 +382,13 @@ t.test('markers and aborted messages are no sign of a dropped tombstone', async 
 t.test('messages that Kafka deleted unread get a ticket, which only a person ends', async (t) => {
   const topic = await kafka.createTopic();
   const estate = await openReader(t, topic);
-  const deleteUpTo = (offset) => kafka.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset }] });
   const ticketsAfterReading = async () => {
     await estate.drain();
     return lossTickets(estate);
   };
   await estate.drain();
   await kafka.publish(topic, [host('a'), host('b')]);
-  await deleteUpTo('2');
+  await deleteUpTo(topic, 2);
   const [ticket] = await ticketsAfterReading();
   t.match(ticket, { status: 'acknowledged', description: /has deleted 2 offsets .* that had not been read/ });
   await estate.reopen();
@@ -314,11 +401,11 @@ t.test('messages that Kafka deleted unread get a ticket, which only a person end
   await transaction.send({ topic, messages: [{ value: JSON.stringify(host('c')) }] });
   await transaction.commit();
   await eventually(async () => (await estate.drain()).created);
-  await deleteUpTo('4');
+  await deleteUpTo(topic, 4);
   t.match(await ticketsAfterReading(), { length: 1 }, 'neither a reminder, nor a ticket for the marker of a commit');
 
   await kafka.publish(topic, [host('d')]);
-  await deleteUpTo('5');
+  await deleteUpTo(topic, 5);
   t.match(await ticketsAfterReading(), { length: 2, 1: { description: /has deleted 1 offset / } });
 });
 

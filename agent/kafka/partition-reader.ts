@@ -34,6 +34,8 @@ export const digestOf = (time: number, { key, value }: Pick<TopicMessage, 'key' 
 /** Where the reading of one partition stands, with the messages that are fetched but not yet taken. */
 export class PartitionReader {
   readonly partition: number;
+  /** The first offset that no earlier reader has passed. */
+  readonly unread: number;
   /** The offset after the last message that can be read, as of the latest fetch. */
   end: number;
   #fetchFrom: number;
@@ -44,9 +46,7 @@ export class PartitionReader {
   #lowWater = 0;
   #taken: TopicMessage | undefined;
   readonly #firstMark: Mark | undefined;
-  readonly #unread: number;
 
-  /** `unread` is the first offset that no earlier reader has passed. */
   constructor(
     partition: number,
     { from, unread = from, end, mark }: { from: number; unread?: number; end: number; mark?: Mark },
@@ -55,7 +55,7 @@ export class PartitionReader {
     this.end = end;
     this.#fetchFrom = from;
     this.#firstMark = mark;
-    this.#unread = unread;
+    this.unread = unread;
   }
 
   get next(): TopicMessage | undefined {
@@ -97,7 +97,7 @@ export class PartitionReader {
   findsGapIn({ batches }: FetchedPartition): boolean {
     const last = batches.at(-1);
     if (!last) return false;
-    const from = Math.max(this.#fetchFrom, this.#unread);
+    const from = Math.max(this.#fetchFrom, this.unread);
     const held = batches.flatMap(({ records }) => records).filter(({ offset }) => Number(offset) >= from);
     return held.length < lastOffsetOf(last) + 1 - from;
   }

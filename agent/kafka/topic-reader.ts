@@ -17,8 +17,11 @@ interface OpenOptions {
   topicId: string | undefined;
   /** Reads from the beginning. The marks still tell what has been missed. */
   full: boolean;
-  /** That of the last reader. */
+  /** Nothing that was read is kept, so nothing can have been missed. */
+  isForgotten: boolean;
+  /** Those of the last reader. */
   passed: Positions;
+  readBefore: Positions;
   warn(message: string): void;
   /** Hears, in words, of messages that were deleted before they were read. */
   onLosses(losses: string[]): Promise<void>;
@@ -44,7 +47,7 @@ const LOOK_UP_EVERY = 10_000;
  */
 export class TopicReader {
   readonly topicId: string | undefined;
-  /** True if nothing of this topic had been read before it was opened. */
+  /** True if nothing of this topic had been read and kept before it was opened. */
   readonly isFirstRead: boolean;
   readonly #onGap: OpenOptions['onGap'];
   readonly #client: KafkaClient;
@@ -66,7 +69,7 @@ export class TopicReader {
   static async open(
     client: KafkaClient,
     name: string,
-    { marks, topicId: markedId, full, passed, warn, onLosses, onGap }: OpenOptions,
+    { marks, topicId: markedId, full, isForgotten, passed, readBefore, warn, onLosses, onGap }: OpenOptions,
   ): Promise<TopicReader> {
     const topic = await Topic.lookUp(client, name);
     const topicId = await topic.id();
@@ -82,15 +85,16 @@ export class TopicReader {
       const next = mark ? mark.offset + 1 : start;
       const reached = isSame ? passed[partition] : undefined;
       const unread = mark ? Math.max(next, reached ?? 0) : (reached ?? start);
-      if (unread < start) {
+      if (unread < start && !isForgotten) {
         const lost = plural(start - unread, 'offset');
         losses.push(`Kafka has deleted ${lost} of topic "${name}", partition ${partition}, that had not been read.`);
       }
       const beginning = full ? { from: start } : { from: Math.max(next, start), mark };
-      return new PartitionReader(partition, { ...beginning, unread, end });
+      const furthest = isSame ? readBefore[partition] : undefined;
+      return new PartitionReader(partition, { ...beginning, unread: Math.max(unread, furthest ?? 0), end });
     });
     if (losses.length > 0) await onLosses(losses);
-    const isFirstRead = !isSame || checks.length === 0;
+    const isFirstRead = isForgotten || !isSame || checks.length === 0;
     return new TopicReader(client, topic, { topicId, partitions, isFirstRead, onGap });
   }
 
@@ -107,6 +111,12 @@ export class TopicReader {
   get passed(): Positions {
     const untold = this.#partitions.filter(({ mark, position }) => mark?.offset !== position - 1);
     return Object.fromEntries(untold.map(({ partition, position }) => [partition, position]));
+  }
+
+  /** How far earlier readers came, in the partitions that this one reads again. Its marks fall back behind that. */
+  get readBefore(): Positions {
+    const repeated = this.#partitions.filter(({ unread, position }) => unread > position);
+    return Object.fromEntries(repeated.map(({ partition, unread }) => [partition, unread]));
   }
 
   get ends(): number[] {

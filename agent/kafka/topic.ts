@@ -12,6 +12,13 @@ interface FetchRequest {
   maxBytes: number;
 }
 
+interface Cleanup {
+  /** For how many milliseconds compaction surely leaves a tombstone. */
+  tombstoneLife: number;
+  /** True if retention never removes the latest message of a key. */
+  holdsEveryRecord: boolean;
+}
+
 const READ_COMMITTED = 1;
 const [EARLIEST, LATEST] = [-2, -1];
 const LARGEST_ANSWER = 2 ** 26;
@@ -49,8 +56,8 @@ export class Topic {
     return this.#client.askAny((broker) => askTopicId(broker, this.name));
   }
 
-  /** For how many milliseconds compaction surely leaves a tombstone. Kafka's default, if the broker will not tell. */
-  async tombstoneLife(): Promise<number> {
+  /** If the broker will not tell, it assumes Kafka's default life, and that records may be missing. */
+  async cleanup(): Promise<Cleanup> {
     const configNames = ['cleanup.policy', 'delete.retention.ms'];
     const request = { resources: [{ type: TOPIC_RESOURCE, name: this.name, configNames }] };
     const answer = await this.#client
@@ -62,7 +69,10 @@ export class Topic {
     const [policy, life] = configNames.map(
       (name) => entries?.find(({ configName }) => configName === name)?.configValue,
     );
-    return policy?.includes('compact') === false ? Infinity : Number(life ?? DEFAULT_TOMBSTONE_LIFE);
+    return {
+      tombstoneLife: policy?.includes('compact') === false ? Infinity : Number(life ?? DEFAULT_TOMBSTONE_LIFE),
+      holdsEveryRecord: policy === 'compact',
+    };
   }
 
   /** Of each partition: its first offset, and the one after its last message that can be read. */

@@ -6,10 +6,10 @@ import { tellLosses } from '../stream/losses.js';
 import { chunksOfMessages, type RawMessage } from '../stream/message-chunks.js';
 import type { StreamHost } from '../stream/stream-host.js';
 import { Commits } from './commits.js';
-import { noteLag } from './lag.js';
-import { notePassed, passedIn } from './passed.js';
+import { lagIn, noteLag } from './lag.js';
 import type { KafkaSettings } from './settings.js';
 import { TombstoneWatch } from './tombstone-watch.js';
+import { TopicNotes } from './topic-notes.js';
 
 export interface ConsumptionOptions extends Pick<ClientOptions, 'place' | 'tlsContext'> {
   name: string;
@@ -54,6 +54,7 @@ export class Consumption {
   readonly #client: KafkaClient;
   readonly #commits: Commits | undefined;
   readonly #tombstones: TombstoneWatch;
+  readonly #notes: TopicNotes;
   /** Since the last staged batch. Until the next one, each new reader finds the same to warn of. */
   readonly #warned = new Set<string>();
   readonly #warn: (message: string) => void;
@@ -70,6 +71,7 @@ export class Consumption {
     this.#commits = dryRun ? undefined : new Commits({ ...settings, client: this.#client, host, warn: onceEach(warn) });
     this.#warn = onceEach(warn, this.#warned);
     this.#tombstones = new TombstoneWatch({ source: name, notes: host.notes, onLosses: this.#onLosses });
+    this.#notes = new TopicNotes(host.notes, settings.topic);
     this.#ignoresCheckpoint = full;
   }
 
@@ -111,10 +113,10 @@ export class Consumption {
   async #tell({ isLast = false } = {}): Promise<void> {
     const reader = this.#reader;
     if (!reader) return;
-    const { host, settings } = this.#options;
+    const { host } = this.#options;
     await Promise.all([
       noteLag(host.notes, reader.lag),
-      notePassed(host.notes, settings.topic, reader.passed),
+      this.#notes.set('passed', reader.passed),
       reader.lag === 0 && this.#tombstones.caughtUp({ isLast }),
       this.#commits?.commit(reader),
     ]);
@@ -157,16 +159,22 @@ export class Consumption {
   async #open(): Promise<TopicReader> {
     const { host, settings } = this.#options;
     this.#checkpoint = host.checkpoint();
-    const { topicId, marks } = this.#staged();
+    const { topicId = this.#notes.get('topicId'), marks } = this.#staged();
     const reader = await TopicReader.open(this.#client, settings.topic, {
       topicId,
       marks: settings.delivery === 'at-most-once' && this.#commits ? await this.#commits.furthest(marks) : marks,
       full: this.#ignoresCheckpoint,
-      passed: passedIn(host.notes, settings.topic),
+      // Each reading notes its lag. "source remove" wipes the notes, but leaves the checkpoint.
+      isForgotten: this.#ignoresCheckpoint && lagIn(host.notes) === undefined,
+      passed: this.#notes.get('passed') ?? {},
+      readBefore: this.#notes.get('readBefore') ?? {},
       warn: this.#warn,
       onLosses: this.#onLosses,
       onGap: (topic) => this.#tombstones.judgeGap(topic),
     });
+    // An idle topic stages no checkpoint. Only the id of the topic that the marks are in may stand in for one.
+    if (topicId === undefined && !reader.isFirstRead) await this.#notes.set('topicId', reader.topicId);
+    await this.#notes.set('readBefore', reader.readBefore);
     await this.#tombstones.begin(reader);
     return reader;
   }

@@ -37,13 +37,19 @@ export class TombstoneWatch {
   }
 
   async judgeGap(topic: Topic): Promise<void> {
+    if (this.#isTold) return;
     const since = Math.max(this.#caughtUpAt, this.#noted ?? 0);
-    if (this.#isTold || Date.now() - since <= (await topic.tombstoneLife())) return;
+    const { tombstoneLife, holdsEveryRecord } = await topic.cleanup();
+    if (Date.now() - since <= tombstoneLife) return;
     const { source, onLosses } = this.#options;
+    // Reading from nothing would also retire each live record whose messages retention has removed.
+    const remedy = holdsEveryRecord
+      ? `run "source remove ${source}", then "push ${source} --full"`
+      : 'have the producer send the deletions again';
     await onLosses([
       `Deletions may have been missed: topic "${topic.name}" has not been read to its end since ${new Date(since).toISOString()}, ` +
         'which is longer than its delete.retention.ms, and Kafka has compacted unread messages. ' +
-        `To retire what was deleted, run "source remove ${source}", then "push ${source} --full".`,
+        `To retire what was deleted, ${remedy}.`,
     ]);
     this.#isTold = true;
     // So that a restart in the same backlog does not tell of it again.
