@@ -529,7 +529,11 @@ t.test('with what the agent makes by itself', async (t) => {
 
   for (const [what, remove, losses] of [
     ['binding', (channel, { queue, exchange }) => channel.unbindQueue(queue, exchange, queue), []],
-    ['exchange', (channel, { exchange }) => channel.deleteExchange(exchange), [/exchange .* was gone/]],
+    [
+      'exchange',
+      (channel, { exchange }) => channel.deleteExchange(exchange),
+      [/exchange .* was gone.* every channel of/],
+    ],
   ]) {
     t.test(`a daemon makes its ${what} again while it reads`, async (t) => {
       const { estate, names, send } = await openChannel(t, {});
@@ -559,11 +563,39 @@ t.test('with what the agent makes by itself', async (t) => {
     t.match(await site.json('push', 'feed'), { warnings: { length: 0 } });
   });
 
+  t.test('doctor fails while a used exchange is gone, and a delete warns of a queue that is', async (t) => {
+    const settings = broker.project();
+    const { exchange, queue } = namesOf('feed', settings);
+    const site = new CommandSite(t, { sources: { feed: settings } });
+    await site.run('push', 'feed');
+    await broker.withChannel((channel) => channel.deleteExchange(exchange));
+    t.match((await checksOf(site))['sources.feed'], { hop: 'service', message: /exchange .* is gone/ });
+    await broker.withChannel((channel) => channel.deleteQueue(queue));
+    t.match(await site.json('channel', 'delete', 'feed'), { warnings: { length: 1, 0: /queue .* was gone/ } });
+  });
+
+  t.test('a daemon that may no longer bind its queue warns, and reads on', async (t) => {
+    await broker.control('add_user', 'reader', 'secret');
+    await broker.control('set_permissions', 'reader', '.*', '.*', '.*');
+    const settings = { ...broker.project(), url: `amqp://reader:secret@127.0.0.1:${broker.port}` };
+    const site = new CommandSite(t, { sources: { feed: settings } });
+    const daemon = await site.start();
+    await eventually(() => daemon.output().includes('reads the queue'));
+    await broker.control('set_permissions', 'reader', '^$', '^$', '.*queue');
+    await eventually(() => /may not bind|ACCESS_REFUSED/.test(daemon.output()));
+    await broker.publish(namesOf('feed', settings), [record('web01')]);
+    await site.run('push', 'feed');
+    t.equal(site.journal().length, 1);
+    t.equal(daemon.output().match(/may not bind/g).length, 1);
+  });
+
   t.test('a queue that is gone is no loss after a delete, or under another name or broker', async (t) => {
     const { estate, settings, push } = await openChannel(t, {});
     await push();
     await estate.call('channel-delete', { name: 'feed' });
-    await estate.call('channel-create', { name: 'feed' });
+    // Back through the configuration, since "channel create" never tells of a loss.
+    await estate.reopen({});
+    await estate.reopen({ feed: settings });
     await push();
     const renamed = { ...settings, organizationId: 'other' };
     await estate.reopen({ feed: renamed });

@@ -104,7 +104,7 @@ export class Channels {
   }
 
   /** Resolves to what it removed at the broker. If it fails or is killed, the channel stays. */
-  delete(name: string, { keepQueue }: { keepQueue: boolean }): Promise<string[]> {
+  delete(name: string, { keepQueue, warn }: { keepQueue: boolean; warn(warning: string): void }): Promise<string[]> {
     return this.#turns.take(async () => {
       const agent = this.#agent;
       const { staging, store, log, signal } = agent;
@@ -117,7 +117,7 @@ export class Channels {
         await this.#applyRuns(name);
         const source: StreamSource = slot.source;
         const host = createSourceHost({ source: name, staging, store, log, signal });
-        const removed = (!keepQueue && (await source.dismantle?.(host))) || [];
+        const removed = (!keepQueue && (await source.dismantle?.(host, warn))) || [];
         await this.#applyRuns(name);
         const state = new State(store);
         state.sourcePauses.delete(name);

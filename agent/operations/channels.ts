@@ -72,11 +72,16 @@ export const channelDelete = operation(
     showingProgress(agent, call.progress, async () => {
       const jobs: Job[] = [];
       const collect = ({ source }: CompleteRun, job: Job) => source === name && jobs.push(job);
+      const warnings: string[] = [];
+      const warn = (warning: string) => {
+        warnings.push(warning);
+        if (agent.isDaemon) agent.log.warn({ source: name }, `${name}: ${warning}`);
+      };
       agent.on('run', collect);
-      const removed = await agent.channels.delete(name, { keepQueue }).finally(() => agent.off('run', collect));
+      const removed = await agent.channels.delete(name, { keepQueue, warn }).finally(() => agent.off('run', collect));
       if (agent.isDaemon) agent.log.info({ source: name }, `${name}: the channel was deleted.`);
       // Its claims now stand below those of every source.
       await agent.catchUp();
-      return { ...reportOf(jobs, await deliverAll(agent)), name, removed };
+      return { ...reportOf(jobs, await deliverAll(agent), warnings), name, removed };
     }),
 );

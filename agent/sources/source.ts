@@ -112,5 +112,5 @@ export interface StreamSource extends Source {
   /** Makes what it needs at the broker, then calls `keep`. If either fails, what it made is removed again. */
   establish?(host: Pick<SourceHost, 'signal' | 'notes'>, keep: () => Promise<void>): Promise<void>;
   /** Stages what is left at the broker, then removes what it had there. Resolves to the names of what it removed. */
-  dismantle?(host: SourceHost & StreamHost): Promise<string[]>;
+  dismantle?(host: SourceHost & StreamHost, warn: (warning: string) => void): Promise<string[]>;
 }

@@ -1,7 +1,8 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { connect } from 'amqplib';
 import { eventually } from './command.js';
 import { reservePorts } from './ports.js';
@@ -84,6 +85,12 @@ class RabbitMq {
   async restart(signal) {
     await this.stop(signal);
     await this.start();
+  }
+
+  /** Runs `rabbitmqctl` on this node. */
+  control(...command) {
+    const env = { ...this.#env, RABBITMQ_CTL_ERL_ARGS: this.#env.RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS };
+    return promisify(execFile)(join(dirname(SERVER), 'rabbitmqctl'), command, { env });
   }
 
   /** The settings of a channel in a project that no other test uses. */

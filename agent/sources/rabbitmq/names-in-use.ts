@@ -28,6 +28,7 @@ export const wasUsed = (part: keyof Names, names: NamesAtBroker, used: NamesAtBr
 
 export const describeLoss = (part: keyof Names, { exchange, queue }: Names): string =>
   part === 'exchange'
-    ? `The exchange ${exchange} was gone from RabbitMQ, and is made again as a direct one. What was sent meanwhile did not arrive.`
+    ? `The exchange ${exchange} was gone from RabbitMQ, and is made again as a direct one. What was sent meanwhile did not ` +
+      'arrive. This affects every channel of that exchange, though only this one tells of it.'
     : `The queue ${queue} was gone from RabbitMQ, with what it held and what was sent meanwhile. It is made again with ` +
       'no arguments, and so is now a classic queue, unless the virtual host has another default type.';

@@ -4,7 +4,7 @@ import { plural } from '../../support/plural.js';
 import { Broker } from './broker.js';
 import { type NamesAtBroker, namesAtBroker, wasUsed } from './names-in-use.js';
 import type { RabbitmqSettings } from './settings.js';
-import { findQueue } from './topology.js';
+import { findQueue, hasExchange } from './topology.js';
 
 /** It declares nothing and takes no message. */
 export async function probeRabbitmq(
@@ -14,13 +14,21 @@ export async function probeRabbitmq(
   context: ProbeContext,
 ): Promise<string> {
   const names = namesAtBroker(name, settings);
-  const { queue } = names;
+  const { queue, exchange } = names;
   try {
-    const found = await new Broker(name, settings).visit(context.signal, (link) => findQueue(link, queue));
+    const { found, lacksExchange } = await new Broker(name, settings).visit(context.signal, async (link) => ({
+      found: await findQueue(link, queue),
+      lacksExchange: wasUsed('exchange', names, used) && !(await hasExchange(link, exchange)),
+    }));
     if (!found && wasUsed('queue', names, used)) {
       const hint =
         'Make it again with the type that it had, or the next run makes a classic one. Have its messages sent again.';
       throw new HopFailure('service', `The queue ${queue}, which this source has used, is gone from RabbitMQ.`, hint);
+    }
+    if (lacksExchange) {
+      const message = `The exchange ${exchange}, which this source has used, is gone from RabbitMQ.`;
+      const hint = 'The next run makes it again. Have the messages for every channel of that exchange sent again.';
+      throw new HopFailure('service', message, hint);
     }
     if (!found) return `RabbitMQ takes the login, and the first run will make the queue ${queue}.`;
     const { messageCount, consumerCount } = found;

@@ -29,6 +29,7 @@ import {
   declareRoute,
   findQueue,
   findUnusedQueue,
+  type OnMade,
   removeEmptyQueue,
   removeUnusedExchange,
   unbind,
@@ -47,6 +48,10 @@ interface RabbitmqSourceOptions {
   settings: RabbitmqSettings;
   model: Model;
 }
+
+const describeRefusedBinding = ({ queue, exchange }: Names): string =>
+  `Reading goes on, but the user may not bind ${queue} to ${exchange}, so a lost binding is not restored and the next ` +
+  'connection will fail. The user needs the configure, write and read permissions on both.';
 
 /** Throws `InvalidFiles`. */
 export const createRabbitmqSource = (options: RabbitmqSourceOptions): StreamSource => new RabbitmqSource(options);
@@ -126,8 +131,11 @@ class RabbitmqSource implements StreamSource {
     const warn = (warning: string) => host.log.warn(`${this.#name}: ${warning}`);
     // RabbitMQ tells a consumer when its queue goes, but not when the exchange or the binding does.
     const keepRoute = async (link: Link, until: AbortSignal) => {
+      let couldBind = true;
       for (await pause(DECLARE_ROUTE_EVERY, until); !until.aborted; await pause(DECLARE_ROUTE_EVERY, until)) {
-        await this.#declare(declareRoute, link, host.notes, warn);
+        const canBind = await this.#declare(declareRoute, link, host.notes, warn);
+        if (couldBind && !canBind) warn(describeRefusedBinding(this.#names));
+        couldBind = canBind;
       }
     };
     const consume = async (link: Link) => {
@@ -170,7 +178,7 @@ class RabbitmqSource implements StreamSource {
     });
   }
 
-  async dismantle(host: Host): Promise<string[]> {
+  async dismantle(host: Host, warn: (warning: string) => void): Promise<string[]> {
     const { queue, exchange } = this.#names;
     let isUnbound = false;
     const remove = async (link: Link) => {
@@ -184,6 +192,8 @@ class RabbitmqSource implements StreamSource {
         await this.#drainAndRemove(link, host);
         isUnbound = false;
         removed.push(queue);
+      } else if (wasUsed('queue', this.#names, namesInUse(host.notes))) {
+        warn(`The queue ${queue} was gone from RabbitMQ, with what it held and what was sent meanwhile.`);
       }
       // The exchange of generic channels is the organization's, and outlives them.
       if (this.#settings.projectId && (await removeUnusedExchange(link, exchange))) removed.push(exchange);
@@ -222,17 +232,24 @@ class RabbitmqSource implements StreamSource {
   }
 
   /** Declares with `how`. Having to make what was in use is a loss, also if a later step fails. */
-  async #declare(how: typeof declare, link: Link, notes: SourceNotes, warn: (loss: string) => void): Promise<void> {
+  async #declare<T>(
+    how: (link: Link, names: Names, onMade: OnMade) => Promise<T>,
+    link: Link,
+    notes: SourceNotes,
+    warn: (loss: string) => void,
+  ): Promise<T> {
     const names = this.#names;
     const losses: string[] = [];
+    let result: T;
     try {
-      await how(link, names, (part) => {
+      result = await how(link, names, (part) => {
         if (wasUsed(part, names, namesInUse(notes))) losses.push(describeLoss(part, names));
       });
     } finally {
       if (losses.length > 0) await tellLosses(notes, losses, warn);
     }
     await noteNamesInUse(notes, names);
+    return result;
   }
 
   async #consuming(link: Link, host: Host): Promise<ConsumerOptions> {

@@ -5,6 +5,7 @@ import { type Link, refusalOf } from './broker.js';
 import type { Names } from './names.js';
 import { isClassicQueue } from './queue-type.js';
 
+const ACCESS_REFUSED = 403;
 const NOT_FOUND = 404;
 const PRECONDITION_FAILED = 406;
 /** How long a quorum queue must stay empty before it is removed. */
@@ -13,7 +14,7 @@ const QUIET_TIME = 1000;
 const LEAVING_TIME = 2000;
 const POLL_INTERVAL = 50;
 
-type OnMade = (part: keyof Names) => void;
+export type OnMade = (part: keyof Names) => void;
 
 /** The broker's answer, or `undefined` if it refuses with `expected`. */
 async function unless<T>(expected: number, link: Link, call: (channel: Channel) => Promise<T>): Promise<T | undefined> {
@@ -30,6 +31,9 @@ async function unless<T>(expected: number, link: Link, call: (channel: Channel) 
 
 export const findQueue = (link: Link, queue: string): Promise<Replies.AssertQueue | undefined> =>
   unless(NOT_FOUND, link, (channel) => channel.checkQueue(queue));
+
+export const hasExchange = async (link: Link, exchange: string): Promise<boolean> =>
+  !!(await unless(NOT_FOUND, link, (channel) => channel.checkExchange(exchange)));
 
 export const queueInUse = (queue: string): BridgeError =>
   new BridgeError(`The queue ${queue} has another consumer.`, {
@@ -63,14 +67,23 @@ export async function declare(link: Link, { exchange, queue }: Names, onMade: On
   await channel.close();
 }
 
-/** `declare` for a queue that is being read. AMQP cannot ask whether a binding exists, but binding twice changes nothing. */
-export async function declareRoute(link: Link, names: Names, onMade: OnMade): Promise<void> {
+/**
+ * `declare` for a queue that is being read. AMQP cannot ask whether a binding exists, but binding twice changes nothing.
+ * Resolves to false if the user may not bind.
+ */
+export async function declareRoute(link: Link, names: Names, onMade: OnMade): Promise<boolean> {
   await declareExchange(link, names.exchange, onMade);
-  await bind(link, names);
+  try {
+    await bind(link, names);
+    return true;
+  } catch (error) {
+    if (refusalOf(error) !== ACCESS_REFUSED) throw error;
+    return false;
+  }
 }
 
 async function declareExchange(link: Link, exchange: string, onMade: OnMade): Promise<void> {
-  if (await unless(NOT_FOUND, link, (probe) => probe.checkExchange(exchange))) return;
+  if (await hasExchange(link, exchange)) return;
   const channel = await link.channel();
   await channel.assertExchange(exchange, 'direct', { durable: true });
   onMade('exchange');

@@ -18,9 +18,9 @@ const stateOf = ({ paused, failure, details }: ShownChannel) =>
 
 function askToDelete({ name, type }: ShownChannel): void {
   const remove = async (entries: Entries) => {
-    await change('channel-delete', { name, keepQueue: entries.has('keepQueue') });
+    const { warnings } = await change('channel-delete', { name, keepQueue: entries.has('keepQueue') });
     go(href(['channels']), { replace: true });
-    return `${name} is deleted.`;
+    return [`${name} is deleted.`, ...warnings].join(' ');
   };
   const atBroker =
     type === 'rabbitmq' ? 'What is left in its queue is taken in, and then the queue is removed.' : 'Its topic stays.';
