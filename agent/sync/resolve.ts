@@ -48,7 +48,8 @@ export async function resolveClaims(step: Step, queue: 'changed' | 'dependent', 
       if (settled.has(claim.id)) continue;
       let neighbourhood = loadNeighbourhood(step, claim);
       while (takeBack(step, neighbourhood.nodes, standingOf)) neighbourhood = loadNeighbourhood(step, claim);
-      for (const id of neighbourhood.claims.keys()) settled.add(id);
+      // Not the gone claims without a CI that were only reached: nothing was followed from them.
+      for (const { id } of [claim, ...neighbourhood.nodes]) settled.add(id);
       settle(step, neighbourhood, standingOf);
     }
     await step.context.giveWay();
