@@ -177,8 +177,24 @@ t.test('a harmless edit does not take a name that has passed to another key for 
   t.same(await outcomeOf(t, [...pushes, replay('harmless')]), await outcomeOf(t, pushes));
 });
 
-t.test('a feed that is renamed keeps the values that have left staging', async (t) => {
-  const [old, update] = [[delta(A), EXPIRY], delta({ id: 'k', os: 'RHEL' })];
-  t.same(await outcomeOf(t, [...old, update, replay('renamed'), replay('harmless')]), [A_IS_LIVE]);
-  t.same(await outcomeOf(t, [...old, edit('renamed'), update, replay('renamed')]), [A_IS_LIVE]);
+t.test('nor names that a second feed has swapped', async (t) => {
+  const named = (number, id, name) => machine(number, { id, name });
+  const swap = secondFeed({ id: 'k', name: 'blue' }, { id: 'j', name: 'green' });
+  const pushes = [delta(named(1, 'k', 'green'), named(2, 'j', 'blue')), EXPIRY, swap];
+  t.same(await outcomeOf(t, [...pushes, replay('harmless')]), await outcomeOf(t, pushes));
+});
+
+t.test('a moved key is seen though one of its two rows has no key under the other mapping', async (t) => {
+  const row = (number, id, host) => machine(number, { id, host, name: `web${number}` });
+  const ci = (id, status) => `ci-${id} ${status} SER-X${id}7  nobody`;
+  const outcome = (...rows) => outcomeOf(t, [edit('thin'), snapshot(...rows), replay('thinWithWrongKey')]);
+  t.same(await outcome(row(1, '1', '2'), row(2, '2', undefined)), [ci(1, 'active'), ci(2, 'missing')]);
+  t.same(await outcome(row(1, '1', '8'), row(2, undefined, '1')), [ci(1, 'active'), ci(2, 'active')]);
+});
+
+t.test('a feed that is renamed keeps the values that have left staging, and goes on from them', async (t) => {
+  const renamed = [delta(A), EXPIRY, delta({ id: 'k', os: 'RHEL' }), replay('renamed')];
+  t.same(await outcomeOf(t, renamed), [A_IS_LIVE]);
+  t.same(await outcomeOf(t, [...renamed, delta({ id: 'k', owner: null })]), ['ci-1 active SER-X17 T-19 nobody']);
+  t.same(await outcomeOf(t, [...renamed, delta(machine(2))]), [A_IS_MISSING, B_IS_LIVE]);
 });

@@ -182,12 +182,12 @@ function withoutCleared(attributes: Attributes): Attributes {
 export const hasValues = ({ attributes, relations = {} }: Part): boolean => namesIn([attributes, relations]).length > 0;
 
 /** A part without its time, and with only the values and relations whose origin passes the test. */
-export function keepValues(part: Part, counts: (origin: Origin, isCarried: boolean, name: string) => boolean): Part {
+export function keepValues(part: Part, counts: (origin: Origin, isCarried: boolean) => boolean): Part {
   const kept = <T>(values: Record<string, T> = {}, carried?: Record<string, Origin>) =>
     Object.fromEntries(
       Object.entries(values).filter(([name]) => {
         const origin = ownValue(carried, name);
-        return counts(origin ?? part.origin, origin !== undefined, name);
+        return counts(origin ?? part.origin, origin !== undefined);
       }),
     );
   return {

@@ -120,7 +120,7 @@ export interface Draft {
   isFormerThing?: boolean;
   /** True if the key has passed to another thing, and only this replay shows that. */
   isNewThing?: boolean;
-  /** True if its latest record that can be traced seems to have had another key under the old mapping. */
+  /** Whether its latest record that can be traced had another key under the old mapping. Absent if none can. */
   hasMoved?: boolean;
   /** Set if the stored claim was the thing before: each of its parts, as it was until then. */
   former?: Part[];

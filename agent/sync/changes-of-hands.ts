@@ -13,7 +13,7 @@ import { isAnotherThing, shareIdentifier } from '../identity/key-reuse.js';
 import { classNamed } from '../identity/model.js';
 import { GONE } from '../state/holders.js';
 import type { Draft, Replaying, Row, RowBatch } from '../state/job.js';
-import { clear, isRemapped, lastPartsOf } from './draft.js';
+import { clear, isRemapped, lastPartsOf, storedPartOf } from './draft.js';
 import { footprintOf } from './index-keys.js';
 import { hasRecord, isReplayedWhole, recordMark, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
@@ -58,14 +58,14 @@ export class ChangesOfHands {
       if (known && shareIdentifier(step.model, known, JSON.parse(row.report))) return 'before';
     }
     clear(draft);
-    Object.assign(draft, { isApplied: false, start: undefined, voidBefore: 0, hasMoved: false });
+    Object.assign(draft, { isApplied: false, start: undefined, voidBefore: 0, hasMoved: undefined });
     return 'own';
   }
 
   /** True if the record is of another thing than the draft so far, with the stored values that the draft may lack. */
   changesHands(stored: Claim | undefined, draft: Draft, report: Report, wasRejected: boolean): boolean {
     const known = this.#ownOf(lastPartsOf(draft));
-    const old = stored && !draft.isNewThing ? this.#ofEarlierRows(stored, wasRejected) : undefined;
+    const old = stored && !draft.isNewThing ? this.#ofEarlierRows(stored, draft, wasRejected) : undefined;
     const thing = known ?? old;
     const attributes = { ...old?.attributes, ...known?.attributes };
     return thing !== undefined && isAnotherThing(this.#step.model, { class: thing.class, attributes }, report);
@@ -104,10 +104,10 @@ export class ChangesOfHands {
   }
 
   /** The stored values that cannot be this row's. A record that is sent again unchanged keeps the origin of its first copy. */
-  #ofEarlierRows(stored: Claim, wasRejected: boolean): Part | undefined {
-    const part = this.#ownOf(stored.parts);
-    if (!part) return undefined;
+  #ofEarlierRows(stored: Claim, draft: Draft, wasRejected: boolean): Part | undefined {
     const { feed, end } = this.#batch;
+    const part = storedPartOf(this.#intake, stored, draft, feed);
+    if (!part) return undefined;
     const wasTaken = !wasRejected && this.#step.state.lastSeen(stored.id) >= end;
     const mayBeRepeat = turnOf(this.#step, part.origin[0]) > this.#turn && this.#intake.complete.includes(feed);
     return keepValues(part, ([from], isCarried) => this.#isEarlier(from) && (!wasTaken || (isCarried && !mayBeRepeat)));

@@ -1,7 +1,6 @@
 import {
   type Claim,
   classNameOf,
-  hasValues,
   inFeedOrder,
   keepValues,
   type Part,
@@ -14,6 +13,7 @@ import type { FeedDigest } from '../state/records.js';
 import { ClaimBatch } from './claim-batch.js';
 import { isRemapped, lastPartsOf } from './draft.js';
 import { hasFailed } from './failed-work.js';
+import { footprintOf } from './index-keys.js';
 import { forgive, keepRejection, reject, rejectionId } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import type { Step } from './step.js';
@@ -112,10 +112,12 @@ function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Clai
   if (!former || hasReturned) {
     // The old mapping may have missed a change of hands, and yet have ended with the new thing's values.
     if (isNewThing && stored.parts.some(isApart)) return stored;
-    // An edit of the key gives it to another row, and its old row to another key, if that is replayed at all.
-    const hasLeft =
-      stored.gone || state.rekeyed(job.revision).has(stored.id) || state.lastSeen(stored.id) < intake.replay.first.end;
-    if (draft.hasMoved && hasLeft) return stored;
+    // An edit of the key shows in either way: the key's new row has come from another key, or its old row has gone to one.
+    if (
+      (draft.hasMoved ?? state.rekeyed(job.revision).has(stored.id)) &&
+      changesIdentifiers(step, intake, stored, draft)
+    )
+      return stored;
     // An edit of the identifiers leaves something in common.
     const isSameRow = stored.parts.some((old) => parts.some((part) => mayBeOneRow(model, old, part)));
     return !isSameRow && stored.parts.some(isApart) ? stored : undefined;
@@ -128,6 +130,14 @@ function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Clai
   return { ...corrected, gone: { ...(stored.gone ?? departure(step, 'replaced')), corrected: job.revision } };
 }
 
+/** A single row can look moved by a value that has since passed to another key. Then the draft still ends like the claim. */
+function changesIdentifiers({ model }: Step, { feeds }: Replaying, stored: Claim, draft: Draft): boolean {
+  const drafted = lastPartsOf(draft);
+  const others = stored.parts.filter(({ feed }) => !drafted.some((part) => part.feed === feed));
+  const valuesOf = (parts: Part[]) => footprintOf(model, { ...stored, parts })?.keys;
+  return !sameValue(valuesOf(stored.parts), valuesOf(inFeedOrder([...drafted, ...others], feeds)));
+}
+
 /** Without the values that the draft has taken over from the stored claim. */
 const replayedOnly = (step: Step, part: Part): Part => ({
   ...keepValues(part, ([chunk]) => isReplayedWhole(step, chunk)),
@@ -135,8 +145,7 @@ const replayedOnly = (step: Step, part: Part): Part => ({
 });
 
 /** The rebuilt parts, and those that no replayed row has touched or deleted. */
-function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, draft: Draft): Part[] {
-  const { feeds, voidBefore = 0 } = draft;
+function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, { feeds, voidBefore = 0 }: Draft): Part[] {
   const earlier =
     stored && !stored.gone ? stored.parts.filter(({ origin }) => turnOf(step, origin[0]) >= voidBefore) : [];
   const times = stored && !isRemapped(intake, stored) ? earlier : [];
@@ -144,20 +153,7 @@ function partsOf(step: Step, intake: Replaying, stored: Claim | undefined, draft
     part ? { ...part, observedAt: part.observedAt ?? times.find((old) => old.feed === feed)?.observedAt } : [],
   );
   const untouched = earlier.filter(({ feed }) => !rebuilt.some((part) => part.feed === feed));
-  const kept = untouched.map((part) => (rebuilt.length > 0 && keepRemains(step, intake, draft, part)) || part);
-  return inFeedOrder([...kept, ...rebuilt], intake.feeds);
-}
-
-/** Of a stream's feed that the mapping has lost, as by renaming it, gives what cannot be rebuilt, and saves it from the sweep. */
-function keepRemains(step: Step, intake: Replaying, draft: Draft, part: Part): Part | undefined {
-  const { feeds, complete, outputs = [], replay } = intake;
-  if (feeds.includes(part.feed) || complete.length > 0 || replay.isSameMapping) return undefined;
-  const isWritten = (name: string) =>
-    outputs.some((output) => output.attributes.includes(name) || output.relations.includes(name));
-  const remains = keepValues(part, ([chunk], _, name) => !isReplayedWhole(step, chunk) && isWritten(name));
-  if (!hasValues(remains)) return undefined;
-  draft.feeds.push({ feed: part.feed, seen: replay.first.end });
-  return remains;
+  return inFeedOrder([...untouched, ...rebuilt], intake.feeds);
 }
 
 /** A stored deletion counts only if the replay has not read its row anew. */

@@ -5,7 +5,7 @@ import { cappedAtStaging, isBefore } from '../identity/observation.js';
 import type { DeletionRow, Draft, DraftFeed, RecordRow, RejectedRow, Replaying, Row, RowBatch } from '../state/job.js';
 import { ChangesOfHands, type Place } from './changes-of-hands.js';
 import { ClaimBatch } from './claim-batch.js';
-import { isRemapped, lastPartsOf } from './draft.js';
+import { isRemapped, lastPartsOf, storedPartOf } from './draft.js';
 import { LateRows } from './late-rows.js';
 import { reject, rejectionId } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
@@ -150,12 +150,13 @@ class Drafting {
   }
 
   /** What the feed has said in chunks that are not replayed, as far as that still counts. */
-  #earlierValues(stored: Claim, { voidBefore = 0 }: Draft, report: Report): Part | undefined {
+  #earlierValues(stored: Claim, draft: Draft, report: Report): Part | undefined {
+    const { voidBefore = 0 } = draft;
     const step = this.#step;
     const { state, model } = step;
     const { source, replay, version, complete } = this.#intake;
     const { feed } = this.#batch;
-    const part = stored.parts.find((candidate) => candidate.feed === feed);
+    const part = storedPartOf(this.#intake, stored, draft, feed);
     if (!part || isOtherFamily(model, part.class, report.class)) return undefined;
     const passedOver = stored.firstRow === undefined && !isRemapped(this.#intake, stored) ? stored.firstChunk : 0;
     // A record that is sent again unchanged keeps the origin of its first copy.

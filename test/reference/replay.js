@@ -82,7 +82,7 @@ export function replay(world, source, reader) {
 const keeping = (part, test) => ({
   ...part,
   observedAt: undefined,
-  fields: Object.fromEntries(Object.entries(part.fields).filter(([name, field]) => test(field, name))),
+  fields: Object.fromEntries(Object.entries(part.fields).filter(([, field]) => test(field))),
 });
 const hasFields = ({ fields }) => Object.keys(fields).length > 0;
 const described = (row) => ({ class: row.class, attributes: row.fields });
@@ -102,8 +102,12 @@ function draftOf(world, source, rows, reader, scope) {
   let [isApplied, isNewThing, former, hasMoved] = [];
   const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
+  const storedPart = (feed) =>
+    partOf(stored, feed) ??
+    stored?.parts.find((old) => !reader.feeds.includes(old.feed) && thing.parts.every((part) => part.feed === feed));
+
   const earlierValues = ({ feed, class: given, key }) => {
-    const part = partOf(stored, feed);
+    const part = storedPart(feed);
     if (part?.class !== given) return undefined;
     const wasSentAgain =
       isLive(stored) && stored.lastSeen >= scope.first.end && !scope.rejections.has(rejectionName({ feed, key }));
@@ -120,7 +124,7 @@ function draftOf(world, source, rows, reader, scope) {
 
   const changesHands = (row, claim) => {
     if (thing.class && thing.class !== row.class) return true;
-    const [known, old] = [partOf(thing, row.feed), isNewThing ? undefined : partOf(claim, row.feed)];
+    const [known, old] = [partOf(thing, row.feed), claim && !isNewThing ? storedPart(row.feed) : undefined];
     const wasTaken = !wasRejected(row) && claim?.lastSeen >= row.run.end;
     const mayBeRepeat = old?.chunk > row.chunk && scope.complete.includes(row.feed);
     const isOfEarlierRow = ({ chunk, isCarried }) => chunk < row.chunk && (!wasTaken || (isCarried && !mayBeRepeat));
@@ -190,7 +194,7 @@ function draftOf(world, source, rows, reader, scope) {
     if (!hasExpired && isFirst(row)) {
       isBefore = !begins(row);
       thing.isFormer = false;
-      if (!isBefore) [thing, isApplied, voidBefore, hasMoved] = [{ parts: [], start: firstRow }, false, 0, false];
+      if (!isBefore) [thing, isApplied, voidBefore, hasMoved] = [{ parts: [], start: firstRow }, false, 0];
     }
     const claim = isBefore ? undefined : stored;
     const live = thing.isDeleted ? [] : thing.parts;
@@ -247,8 +251,12 @@ function draftOf(world, source, rows, reader, scope) {
     if (former?.some(holdsFor(shareIdentifier))) former = undefined;
     const olds = stored?.parts ?? [];
     const isUnrelated = thing.isFormer || (thing.class && olds.some((part) => part.class !== thing.class));
-    const hasLeft = olds.length > 0 && (stored.gone || scope.rekeyed.has(stored) || stored.lastSeen < scope.first.end);
-    const isOtherRow = (hasMoved && hasLeft) || (!olds.some(holdsFor(mayBeOneRow)) && olds.some(isApart));
+    const entriesOf = (parts) => indexEntriesOf(describe(world, { ...stored, parts })).join();
+    const drafted = inFeedOrder([...thing.parts, ...olds.filter(({ feed }) => !partOf(thing, feed))], reader);
+    const seemsMoved = olds.length > 0 && (hasMoved ?? scope.rekeyed.has(stored));
+    const isOtherRow =
+      (seemsMoved && entriesOf(olds) !== entriesOf(drafted)) ||
+      (!olds.some(holdsFor(mayBeOneRow)) && olds.some(isApart));
     const isReplaced = isUnrelated || former || (isNewThing && olds.some(isApart)) || isOtherRow;
     if (isReplaced) thing.parts = replayed;
     const kept = stored?.deletion?.chunk <= firstRow?.chunk ? stored.deletion : oldDeletion;
@@ -256,14 +264,7 @@ function draftOf(world, source, rows, reader, scope) {
     const live = thing.isDeleted ? [] : thing.parts;
     const earlier =
       stored && isLive(stored) && !isReplaced ? stored.parts.filter(({ chunk }) => chunk >= voidBefore) : [];
-    const keepRemains = (part) => {
-      if (live.length === 0 || reader.feeds.includes(part.feed) || scope.complete.length > 0) return part;
-      const isWritten = (name) => reader.writes('Device', name) || reader.writes('SystemElement', name);
-      const remains = keeping(part, ({ chunk }, name) => !scope.wasReplayed(chunk) && isWritten(name));
-      if (hasFields(remains)) listing.push({ feed: part.feed, run: scope.first });
-      return hasFields(remains) ? remains : part;
-    };
-    const parts = [...live, ...earlier.filter(({ feed }) => !partOf({ parts: live }, feed)).map(keepRemains)];
+    const parts = [...live, ...earlier.filter(({ feed }) => !partOf({ parts: live }, feed))];
 
     if (parts.length === 0 && !stored && !deletion) return listing;
     if (isReplaced) end(world, stored, 'replaced');
