@@ -198,3 +198,17 @@ t.test('a feed that is renamed keeps the values that have left staging, and goes
   t.same(await outcomeOf(t, [...renamed, delta({ id: 'k', owner: null })]), ['ci-1 active SER-X17 T-19 nobody']);
   t.same(await outcomeOf(t, [...renamed, delta(machine(2))]), [A_IS_MISSING, B_IS_LIVE]);
 });
+
+t.test('an edit of the identifiers moves no key, even onto a value that another key has', async (t) => {
+  const twins = delta(
+    { id: 'k', name: 'web', serial: 'SN: 4711', tag: 'CZ-4711' },
+    { id: 'j', name: 'web', serial: 'CZ-4711' },
+  );
+  const cis = await outcomeOf(t, [edit('thin'), twins, replay('allSwapped')]);
+  t.same(cis, ['ci-1 active CZ-4711 SN: 4711 nobody', 'ci-2 active  CZ-4711 nobody']);
+});
+
+t.test('one of two feeds can be renamed, whichever has the first row', async (t) => {
+  const updates = [secondFeed({ id: 'k', os: 'Debian' }), delta({ id: 'k', os: 'RHEL' })];
+  t.same(await outcomeOf(t, [delta(A), EXPIRY, ...updates, replay('renamed')]), [A_IS_LIVE]);
+});

@@ -11,6 +11,8 @@ export type Relations = Record<string, string[]>;
 export interface FeedOutput {
   feed: string;
   class: string;
+  /** The expression that makes the records' keys, as it is written. */
+  key?: string;
   attributes: string[];
   relations: string[];
 }

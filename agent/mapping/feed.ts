@@ -141,7 +141,12 @@ function compileEntity(
   // Not Groovy truth, by which the text "false" would delete.
   const isDeleted = checker.expression(element, 'deleted', { scope, convert: toBoolean });
   const body = compileBody(element, scope, checker, classes.get(name));
-  outputs.push({ class: name, attributes: [...body.attributes], relations: [...body.relationTypes] });
+  outputs.push({
+    class: name,
+    key: element.attributes.key,
+    attributes: [...body.attributes],
+    relations: [...body.relationTypes],
+  });
 
   const read = (frame: Frame, options: MapOptions): Reading => {
     const key = keyOf(frame, options);

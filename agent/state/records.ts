@@ -125,6 +125,8 @@ export interface SourceProgress {
   removedAt?: Timestamp;
   /** Of the mapping that has read its runs since the last replay, or "several". Release 0.1.0 did not note it. */
   version?: string;
+  /** The key expressions, with their feeds, that have read its runs since the last replay. Release 0.1.0 did not note them. */
+  keyedBy?: string[];
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
 }

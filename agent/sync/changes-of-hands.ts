@@ -65,7 +65,7 @@ export class ChangesOfHands {
   /** True if the record is of another thing than the draft so far, with the stored values that the draft may lack. */
   changesHands(stored: Claim | undefined, draft: Draft, report: Report, wasRejected: boolean): boolean {
     const known = this.#ownOf(lastPartsOf(draft));
-    const old = stored && !draft.isNewThing ? this.#ofEarlierRows(stored, draft, wasRejected) : undefined;
+    const old = stored && !draft.isNewThing ? this.#ofEarlierRows(stored, wasRejected) : undefined;
     const thing = known ?? old;
     const attributes = { ...old?.attributes, ...known?.attributes };
     return thing !== undefined && isAnotherThing(this.#step.model, { class: thing.class, attributes }, report);
@@ -104,9 +104,9 @@ export class ChangesOfHands {
   }
 
   /** The stored values that cannot be this row's. A record that is sent again unchanged keeps the origin of its first copy. */
-  #ofEarlierRows(stored: Claim, draft: Draft, wasRejected: boolean): Part | undefined {
+  #ofEarlierRows(stored: Claim, wasRejected: boolean): Part | undefined {
     const { feed, end } = this.#batch;
-    const part = storedPartOf(this.#intake, stored, draft, feed);
+    const part = storedPartOf(this.#intake, stored, feed);
     if (!part) return undefined;
     const wasTaken = !wasRejected && this.#step.state.lastSeen(stored.id) >= end;
     const mayBeRepeat = turnOf(this.#step, part.origin[0]) > this.#turn && this.#intake.complete.includes(feed);

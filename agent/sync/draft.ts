@@ -11,11 +11,10 @@ export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { 
 /** What the feeds say of the draft's thing, or said last before it was deleted. */
 export const lastPartsOf = ({ feeds, deleted }: Draft): Part[] => deleted ?? feeds.flatMap(({ part }) => part ?? []);
 
-/** A feed that is new to the claim goes on from one that the mapping has lost, since it may only have been renamed. */
-export function storedPartOf({ feeds }: Replaying, { parts }: Claim, draft: Draft, feed: string): Part | undefined {
-  const isFirstFeed = lastPartsOf(draft).every((part) => part.feed === feed);
-  return parts.find((part) => part.feed === feed) ?? parts.find((part) => isFirstFeed && !feeds.includes(part.feed));
-}
+/** What the claim has from a feed, also under the name that it had before. */
+export const storedPartOf = ({ feeds, replay }: Replaying, { parts }: Claim, feed: string): Part | undefined =>
+  parts.find((part) => part.feed === feed) ??
+  parts.find((part) => feed === replay.newFeed && !feeds.includes(part.feed));
 
 /** Forgets the draft's thing. */
 export function clear(draft: Draft): void {

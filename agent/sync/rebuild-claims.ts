@@ -113,10 +113,7 @@ function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Clai
     // The old mapping may have missed a change of hands, and yet have ended with the new thing's values.
     if (isNewThing && stored.parts.some(isApart)) return stored;
     // An edit of the key shows in either way: the key's new row has come from another key, or its old row has gone to one.
-    if (
-      (draft.hasMoved ?? state.rekeyed(job.revision).has(stored.id)) &&
-      changesIdentifiers(step, intake, stored, draft)
-    )
+    if ((draft.hasMoved ?? state.rekeyed(job.revision).has(stored.id)) && losesIdentifier(step, intake, stored, draft))
       return stored;
     // An edit of the identifiers leaves something in common.
     const isSameRow = stored.parts.some((old) => parts.some((part) => mayBeOneRow(model, old, part)));
@@ -130,12 +127,13 @@ function endOf(step: Step, intake: Replaying, stored: Claim, draft: Draft): Clai
   return { ...corrected, gone: { ...(stored.gone ?? departure(step, 'replaced')), corrected: job.revision } };
 }
 
-/** A single row can look moved by a value that has since passed to another key. Then the draft still ends like the claim. */
-function changesIdentifiers({ model }: Step, { feeds }: Replaying, stored: Claim, draft: Draft): boolean {
+/** A single row can look moved by a value that has since passed to another key. Then the draft keeps all that the claim has. */
+function losesIdentifier({ model }: Step, { feeds }: Replaying, stored: Claim, draft: Draft): boolean {
   const drafted = lastPartsOf(draft);
   const others = stored.parts.filter(({ feed }) => !drafted.some((part) => part.feed === feed));
-  const valuesOf = (parts: Part[]) => footprintOf(model, { ...stored, parts })?.keys;
-  return !sameValue(valuesOf(stored.parts), valuesOf(inFeedOrder([...drafted, ...others], feeds)));
+  const valuesOf = (parts: Part[]) => footprintOf(model, { ...stored, parts })?.keys ?? [];
+  const kept = new Set(valuesOf(inFeedOrder([...drafted, ...others], feeds)));
+  return valuesOf(stored.parts).some((value) => !kept.has(value));
 }
 
 /** Without the values that the draft has taken over from the stored claim. */

@@ -111,7 +111,8 @@ class Drafting {
     else if (stored?.gone?.why === 'expired' && !draft.start) {
       Object.assign(draft, { start, voidBefore: Number.MAX_SAFE_INTEGER });
     }
-    if (!this.#intake.replay.isSameMapping && !settled) this.#hands.trace(stored, draft, row.key, report);
+    if (this.#intake.replay.mayMoveKeys && !this.#intake.replay.isSameMapping && !settled)
+      this.#hands.trace(stored, draft, row.key, report);
     const previous = own.part ?? (stored && this.#earlierValues(stored, draft, report));
     own.part = updatePart(previous, report, feed, [chunk, version], outputs);
     own.digest = row.digest;
@@ -150,13 +151,12 @@ class Drafting {
   }
 
   /** What the feed has said in chunks that are not replayed, as far as that still counts. */
-  #earlierValues(stored: Claim, draft: Draft, report: Report): Part | undefined {
-    const { voidBefore = 0 } = draft;
+  #earlierValues(stored: Claim, { voidBefore = 0 }: Draft, report: Report): Part | undefined {
     const step = this.#step;
     const { state, model } = step;
     const { source, replay, version, complete } = this.#intake;
     const { feed } = this.#batch;
-    const part = storedPartOf(this.#intake, stored, draft, feed);
+    const part = storedPartOf(this.#intake, stored, feed);
     if (!part || isOtherFamily(model, part.class, report.class)) return undefined;
     const passedOver = stored.firstRow === undefined && !isRemapped(this.#intake, stored) ? stored.firstChunk : 0;
     // A record that is sent again unchanged keeps the origin of its first copy.

@@ -6,11 +6,12 @@ import { relationsOfCi } from './build-ci.js';
 import { saveCi } from './ci-changes.js';
 import { hostsOf } from './index-keys.js';
 import { takeBack } from './join-early.js';
-import { loadNeighbourhood } from './load-neighbourhood.js';
+import { type LoadedNeighbourhood, loadNeighbourhood } from './load-neighbourhood.js';
 import { prefetchCisOf, prefetchFarEnds, prefetchMembers } from './prefetch.js';
 import { settle, settleAlone } from './settle.js';
 import { standingLookup } from './standings.js';
 import type { Step } from './step.js';
+import { MAX_GONE_HOLDERS } from './write-claim.js';
 
 /** The claims that are worked on while the next ones are read. */
 const SLICE = 250;
@@ -48,12 +49,20 @@ export async function resolveClaims(step: Step, queue: 'changed' | 'dependent', 
       if (settled.has(claim.id)) continue;
       let neighbourhood = loadNeighbourhood(step, claim);
       while (takeBack(step, neighbourhood.nodes, standingOf)) neighbourhood = loadNeighbourhood(step, claim);
-      // Not the gone claims without a CI that were only reached: nothing was followed from them.
-      for (const { id } of [claim, ...neighbourhood.nodes]) settled.add(id);
+      for (const reached of neighbourhood.claims.values())
+        if (!leadsFurther(step, neighbourhood, reached)) settled.add(reached.id);
+      settled.add(claim.id);
       settle(step, neighbourhood, standingOf);
     }
     await step.context.giveWay();
   }
+}
+
+/** True for a gone claim without a CI, from which nothing was followed, if its values have holders elsewhere. */
+function leadsFurther({ state, footprints }: Step, { claims }: LoadedNeighbourhood, claim: Claim): boolean {
+  if (!claim.gone || state.placements.get(claim.id)?.ci !== undefined) return false;
+  const holders = footprints.keysOf([claim]).flatMap((key) => state.holders.unshared(key, MAX_GONE_HOLDERS) ?? []);
+  return holders.some((id) => !claims.has(id));
 }
 
 /** Where the far end of a relation has moved, and is no host, nothing but the relations of the claim's CI can change. */

@@ -108,6 +108,9 @@ export function readerOf(name) {
   return {
     version: name ?? 'native',
     feeds,
+    /** What tells one way of making keys, or of reading serials, from another. */
+    keyedBy: name ? feeds.map((feed) => `${feed} ${prefix} ${mapping.key}`) : [],
+    serialFrom: `${mapping.key} ${columns.SerialNumber}`,
     feedOf: (file) => feeds.find((pattern) => feeds.length === 1 || file.startsWith(pattern.slice(0, -1))),
     writes: (ciClass, field) =>
       !name || field in (ciClass === 'Device' ? columns : SOFTWARE_COLUMNS) || (field === 'RunsOn' && relates),

@@ -55,6 +55,7 @@ export class Reference {
     const lastOldClaim = world.claims.length;
     state.runs.push(run);
     state.versions.add(reader.version);
+    state.keyedBy = [...(state.keyedBy ?? []), ...reader.keyedBy];
     const needsProof = this.#proofOf(source, reader, ({ born }) => born === world.revision);
     this.#job(() => {
       const rows = readingsOf(run, reader);
@@ -87,10 +88,14 @@ export class Reference {
     const lastOldClaim = world.claims.length;
     const isSame = this.isSameMapping(source);
     if (!isSame) world.sources[source].versions = new Set([reader.version]);
-    if (isSame) return;
+    if (isSame) {
+      world.sources[source].keyedBy = reader.keyedBy;
+      return;
+    }
     const needsProof = this.#proofOf(source, reader, () => true);
     this.#job(() => {
       const { seen, first, complete, wasRead, isDoubtful } = replay(world, source, reader);
+      world.sources[source].keyedBy = reader.keyedBy;
       for (const [claim, { run }] of seen) claim.lastSeen = Math.max(claim.lastSeen, run.end);
       const isLeftOver = ([claim, feed]) => {
         const { chunk, version } = partOf(claim, feed);
@@ -114,8 +119,13 @@ export class Reference {
     const claims = world.claims.filter((claim) => claim.source === source);
     const hasHistory = claims.some(({ start, gone }) => start || gone?.why === 'expired');
     if (hasLostRuns || hasHistory || late.size > 0 || runs.some(({ snapshot }) => snapshot)) return undefined;
-    const fresh = { ...new Reference().world, model: world.model };
     const reader = readerOf(this.mappings[source]);
+    // A serial that another mapping has stored counts as the key's last one, and can show a reuse.
+    const readers = claims
+      .flatMap(({ parts }) => parts.flatMap(({ fields }) => fields.SerialNumber?.version ?? []))
+      .map(readerOf);
+    if (readers.some(({ serialFrom }) => serialFrom !== reader.serialFrom)) return undefined;
+    const fresh = { ...new Reference().world, model: world.model };
     for (const row of runs.flatMap((run) => readingsOf(run, reader))) applyRow(fresh, source, row, reader);
     return fresh.sources[source].late.size > 0 ? undefined : fresh.claims.filter(isLive);
   }
@@ -123,6 +133,7 @@ export class Reference {
   removeSource(source) {
     const { world } = this;
     Object.assign(world.sources[source], { runs: [], hasLostRuns: true, rejections: new Map(), retirement: undefined });
+    world.sources[source].keyedBy = undefined;
     this.#job(() => {
       for (const claim of world.claims.filter((one) => one.source === source)) {
         end(world, claim, 'removed');

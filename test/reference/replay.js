@@ -21,7 +21,8 @@ import { describe, describeAll, indexEntriesOf } from './identification.js';
 
 /** Rebuilds the claims, and tells what a snapshot would: which feeds are complete, and which claims each has listed. */
 export function replay(world, source, reader) {
-  const { runs, rejections } = world.sources[source];
+  const { runs, rejections, keyedBy } = world.sources[source];
+  const newFeeds = reader.feeds.filter((feed) => !keyedBy?.some((entry) => entry.startsWith(`${feed} `)));
   const feedsOf = (run) => run.chunks.map(({ file }) => reader.feedOf(file));
   const lastSnapshot = (feed) => runs.findLast((run) => run.snapshot && feedsOf(run).includes(feed));
   const counts = (run, feed) => run.end >= (lastSnapshot(feed)?.end ?? 0);
@@ -44,6 +45,8 @@ export function replay(world, source, reader) {
     /** The source's claims before the replay, and those of them whose record has turned up under another key. */
     holders: describeAll(world).filter(({ claim }) => claim.source === source),
     rekeyed: new Set(),
+    mayMoveKeys: !keyedBy?.every((expression) => reader.keyedBy.includes(expression)),
+    newFeed: newFeeds.length === 1 && newFeeds[0],
   };
   const isComplete = (feed) =>
     scope.complete.includes(feed) || (scope.complete.length > 0 && !reader.feeds.includes(feed));
@@ -76,7 +79,7 @@ export function replay(world, source, reader) {
     const counted = all.filter((row) => row.kind === 'deletion' || counts(lastSnapshot(scope.complete[at]), row.feed));
     return counted.length === 0 || counted.some(({ key }) => key === undefined);
   });
-  return { ...scope, seen, isDoubtful, feeds: window.flatMap(feedsOf) };
+  return { ...scope, seen, isDoubtful };
 }
 
 const keeping = (part, test) => ({
@@ -103,8 +106,7 @@ function draftOf(world, source, rows, reader, scope) {
   const wasLate = (row) => late.has(rowName(row)) || late.has(rowName(row) + reader.version);
 
   const storedPart = (feed) =>
-    partOf(stored, feed) ??
-    stored?.parts.find((old) => !reader.feeds.includes(old.feed) && thing.parts.every((part) => part.feed === feed));
+    partOf(stored, feed) ?? stored?.parts.find((old) => feed === scope.newFeed && !reader.feeds.includes(old.feed));
 
   const earlierValues = ({ feed, class: given, key }) => {
     const part = storedPart(feed);
@@ -227,7 +229,7 @@ function draftOf(world, source, rows, reader, scope) {
     if (changesHands(row, claim)) handOver(row, claim);
     else if (isBefore && !thing.class) thing.start = wasRejected(row) ? start : undefined;
     else if (hasExpired && thing.start === firstRow) [thing.start, voidBefore] = [start, Infinity];
-    trace(row);
+    if (scope.mayMoveKeys) trace(row);
     const others = thing.isDeleted ? [] : thing.parts;
     const part = partAfter(partOf({ parts: others }, row.feed) ?? earlierValues(row), row, reader);
     thing.parts = [...others.filter(({ feed }) => feed !== row.feed), part];
@@ -251,11 +253,11 @@ function draftOf(world, source, rows, reader, scope) {
     if (former?.some(holdsFor(shareIdentifier))) former = undefined;
     const olds = stored?.parts ?? [];
     const isUnrelated = thing.isFormer || (thing.class && olds.some((part) => part.class !== thing.class));
-    const entriesOf = (parts) => indexEntriesOf(describe(world, { ...stored, parts })).join();
+    const entriesOf = (parts) => indexEntriesOf(describe(world, { ...stored, parts }));
     const drafted = inFeedOrder([...thing.parts, ...olds.filter(({ feed }) => !partOf(thing, feed))], reader);
     const seemsMoved = olds.length > 0 && (hasMoved ?? scope.rekeyed.has(stored));
     const isOtherRow =
-      (seemsMoved && entriesOf(olds) !== entriesOf(drafted)) ||
+      (seemsMoved && entriesOf(olds).some((entry) => !entriesOf(drafted).includes(entry))) ||
       (!olds.some(holdsFor(mayBeOneRow)) && olds.some(isApart));
     const isReplaced = isUnrelated || former || (isNewThing && olds.some(isApart)) || isOtherRow;
     if (isReplaced) thing.parts = replayed;
