@@ -2,6 +2,7 @@
 import t from 'tap';
 import { mayBeOneRow } from '../dist/agent/identity/key-reuse.js';
 import { parseModel } from '../dist/agent/identity/parse-model.js';
+import { mayMoveKeys } from '../dist/agent/sync/key-expressions.js';
 import { START } from './reference/histories.js';
 import { MODELS } from './reference/inputs.js';
 import { WholeAgent } from './reference/whole-agent.js';
@@ -211,4 +212,27 @@ t.test('an edit of the identifiers moves no key, even onto a value that another 
 t.test('one of two feeds can be renamed, whichever has the first row', async (t) => {
   const updates = [secondFeed({ id: 'k', os: 'Debian' }), delta({ id: 'k', os: 'RHEL' })];
   t.same(await outcomeOf(t, [delta(A), EXPIRY, ...updates, replay('renamed')]), [A_IS_LIVE]);
+});
+
+t.test('keys are seen to move also if the first replay after the edit has rejected their rows', async (t) => {
+  const row = (number, id, host) => machine(number, { id, host, name: `web${number}`, memory: 'plenty' });
+  const steps = [edit('thin'), snapshot(row(1, 'k', 'j'), row(2, 'j', 'k')), replay('strictThinWithWrongKey')];
+  const cis = [1, 2].map((id) => `ci-${id} active SER-X${id}7  nobody`);
+  t.same(await outcomeOf(t, [...steps, replay('thinWithWrongKey')]), cis);
+});
+
+t.test('only another way of making the keys of a class can move them', (t) => {
+  const [byId, byHost] = ['id', 'host'].map((key) => ['one*', 'Device', key]);
+  t.notOk(
+    mayMoveKeys(
+      [byId],
+      [
+        ['renamed*', 'Device', 'id'],
+        ['one*', 'SystemElement', 'label'],
+      ],
+    ),
+  );
+  t.ok(mayMoveKeys([byId], [byHost, byId]), 'the old way stays as a fallback');
+  t.ok(mayMoveKeys([], [byId]), 'a source gains a mapping');
+  t.end();
 });

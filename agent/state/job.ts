@@ -190,9 +190,9 @@ export interface Intake {
     first: { end: Timestamp };
     /** True if no other mapping has read a run of the source since its last replay. Absent if that is not known. */
     isSameMapping?: boolean;
-    /** True if a key expression that has read a run since then has gone from the mapping, or if that is not known. */
+    /** True if the mapping's key expressions differ from those that made the claims, or if that is not known. */
     mayMoveKeys?: boolean;
-    /** The one feed that the mapping has gained since then. It may be one that it has lost, under another name. */
+    /** The one feed that the mapping has gained. It may be one that it has lost, under another name. */
     newFeed?: string;
     /** How many it has read. */
     chunks?: number;

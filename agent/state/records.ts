@@ -115,6 +115,8 @@ export interface HeldRetirement {
   feeds: [feed: string, claims: [number, Page][]][];
 }
 
+export type KeyExpression = [feed: string, ciClass: string, digest: string];
+
 export interface SourceProgress {
   /** The end of its latest run that has taken effect. */
   cursor: Timestamp;
@@ -125,8 +127,8 @@ export interface SourceProgress {
   removedAt?: Timestamp;
   /** Of the mapping that has read its runs since the last replay, or "several". Release 0.1.0 did not note it. */
   version?: string;
-  /** The key expressions, with their feeds, that have read its runs since the last replay. Release 0.1.0 did not note them. */
-  keyedBy?: string[];
+  /** Those that have read its runs since the last replay that left nothing over. Release 0.1.0 did not note them. */
+  keyedBy?: KeyExpression[];
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
 }

@@ -5,6 +5,7 @@ import { applyBrake } from './apply-brake.js';
 import { eachClaim } from './each-claim.js';
 import { noteSuccess, stepSubject } from './failed-work.js';
 import { claimsIn, type FeedSets, heldBack, holdBack, queueDrops } from './held-retirement.js';
+import { keyExpressionsOf } from './key-expressions.js';
 import { closeOutdated } from './rejections.js';
 import { isReplayedWhole, turnOf } from './replayed-chunks.js';
 import { BATCH_SIZE, type Step } from './step.js';
@@ -53,6 +54,10 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   if (!replay?.isSameMapping) holdBack(step, source, pending, objection);
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;
+  // Until then, some claims may still have the keys of an earlier mapping.
+  if (replay && !replay.isSameMapping && job.counts.braked === 0 && !state.source(source).hasRejections) {
+    state.sources.put(source, { ...state.source(source), keyedBy: keyExpressionsOf(intake.outputs) });
+  }
   intake.swept = true;
   // A snapshot that can be trusted makes up for whatever an earlier run of its source had to leave out.
   if (intake.complete.length > 0 && !intake.doubt) {

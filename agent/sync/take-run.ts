@@ -1,12 +1,11 @@
 import type { Staging } from '../../staging/staging.js';
 import type { CompleteRun } from '../../staging/types.js';
-import type { FeedOutput } from '../identity/claim.js';
 import type { RunReader } from '../sources/source.js';
 import type { Intake, Job } from '../state/job.js';
 import type { SourceProgress } from '../state/records.js';
-import { digest } from '../support/digest.js';
 import { BridgeError, isSystemError, messageOf } from '../support/errors.js';
 import type { SyncContext } from './context.js';
+import { keyExpressionsOf, mayMoveKeys, unionOf } from './key-expressions.js';
 import { readRun, stagedRun } from './read-run.js';
 import { lastRemoval } from './remove-source.js';
 import { RunAlerts } from './run-alerts.js';
@@ -42,8 +41,8 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
   const progress = { ...known, removedAt: known.removedAt ?? (await lastRemoval(step.state, source)) };
   // A deletion ends a key in all feeds, so it counts even if its own feed has had a snapshot since.
   const { sinceFirst: runs, starts, feeds } = await replayWindow(staging, reader, source, progress);
-  const keyedBy = keyExpressionsOf(reader);
-  const oldFeeds = progress.keyedBy?.map((entry) => entry.slice(entry.indexOf(' ') + 1)) ?? progress.feeds;
+  const { keyedBy } = progress;
+  const oldFeeds = keyedBy?.map(([feed]) => feed) ?? progress.feeds;
   const newFeeds = reader.feeds.filter((feed) => !oldFeeds.includes(feed));
   const intake: Intake = {
     ...intakeOf(source, reader),
@@ -51,7 +50,7 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
     replay: {
       first: { end: runs[0]?.end ?? Number.MAX_SAFE_INTEGER },
       isSameMapping: progress.version === undefined ? undefined : progress.version === reader.version,
-      mayMoveKeys: progress.keyedBy?.some((expression) => !keyedBy.includes(expression)) ?? true,
+      mayMoveKeys: !keyedBy || mayMoveKeys(keyedBy, keyExpressionsOf(reader.outputs)),
       newFeed: newFeeds.length === 1 ? newFeeds[0] : undefined,
     },
   };
@@ -104,10 +103,6 @@ const intakeOf = (source: string, { version, feeds, outputs }: RunReader) => ({
   outputs: [...outputs],
 });
 
-/** Each is a digest, a space and the feed. */
-const keyExpressionsOf = ({ outputs = [] }: { outputs?: readonly FeedOutput[] }): string[] =>
-  outputs.map(({ feed, class: ciClass, key }) => `${digest(JSON.stringify([ciClass, key]))} ${feed}`);
-
 function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): void {
   const progress = state.source(intake.source);
   const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
@@ -117,7 +112,7 @@ function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): 
     ...progress,
     feeds: [...new Set([...progress.feeds, ...feeds])],
     version,
-    keyedBy: [...new Set([...((!intake.replay && progress.keyedBy) || []), ...keyExpressionsOf(intake)])],
+    keyedBy: unionOf(progress.keyedBy ?? [], keyExpressionsOf(intake.outputs)),
     removedAt,
   });
   intake.present = [...new Set(feeds)];

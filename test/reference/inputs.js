@@ -59,6 +59,7 @@ export const MAPPINGS = {
   lenient: LENIENT,
   lenientToo: { ...LENIENT, columns: { ...COLUMNS, Location: 'absent' } },
   thin: { ...LENIENT, columns: THIN },
+  strictThinWithWrongKey: { ...FIRST, columns: THIN, key: 'host', relates: false },
   thinWithWrongKey: { ...LENIENT, columns: THIN, key: 'host', relates: false },
   renamed: { ...FIRST, feeds: ['on*', 'two*'] },
   filtering: { ...FIRST, badMemory: 'skipped' },
@@ -109,7 +110,7 @@ export function readerOf(name) {
     version: name ?? 'native',
     feeds,
     /** What tells one way of making keys, or of reading serials, from another. */
-    keyedBy: name ? feeds.map((feed) => `${feed} ${prefix} ${mapping.key}`) : [],
+    keyedBy: name ? feeds.map((feed) => ({ feed, key: prefix + mapping.key })) : [],
     serialFrom: `${mapping.key} ${columns.SerialNumber}`,
     feedOf: (file) => feeds.find((pattern) => feeds.length === 1 || file.startsWith(pattern.slice(0, -1))),
     writes: (ciClass, field) =>

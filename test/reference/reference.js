@@ -88,14 +88,15 @@ export class Reference {
     const lastOldClaim = world.claims.length;
     const isSame = this.isSameMapping(source);
     if (!isSame) world.sources[source].versions = new Set([reader.version]);
+    const state = world.sources[source];
+    const keyedBy = [...(state.keyedBy ?? []), ...reader.keyedBy];
     if (isSame) {
-      world.sources[source].keyedBy = reader.keyedBy;
+      state.keyedBy = keyedBy;
       return;
     }
     const needsProof = this.#proofOf(source, reader, () => true);
     this.#job(() => {
-      const { seen, first, complete, wasRead, isDoubtful } = replay(world, source, reader);
-      world.sources[source].keyedBy = reader.keyedBy;
+      const { seen, first, complete, wasRead, isDoubtful, hasKeyless } = replay(world, source, reader);
       for (const [claim, { run }] of seen) claim.lastSeen = Math.max(claim.lastSeen, run.end);
       const isLeftOver = ([claim, feed]) => {
         const { chunk, version } = partOf(claim, feed);
@@ -106,6 +107,8 @@ export class Reference {
       const stillAsked = missing.filter((pair) => this.#isAsked(source, pair));
       const absent = missing.filter((pair) => !stillAsked.includes(pair) && isLeftOver(pair));
       dropOrHold(world, source, { absent, judged: () => true, stillAsked, isDoubtful, lastOldClaim });
+      const isBraked = absent.some(([claim, feed]) => isLive(claim) && partOf(claim, feed));
+      state.keyedBy = isBraked || hasKeyless || state.rejections.size > 0 ? keyedBy : reader.keyedBy;
     }, needsProof);
   }
 

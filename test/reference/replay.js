@@ -22,7 +22,7 @@ import { describe, describeAll, indexEntriesOf } from './identification.js';
 /** Rebuilds the claims, and tells what a snapshot would: which feeds are complete, and which claims each has listed. */
 export function replay(world, source, reader) {
   const { runs, rejections, keyedBy } = world.sources[source];
-  const newFeeds = reader.feeds.filter((feed) => !keyedBy?.some((entry) => entry.startsWith(`${feed} `)));
+  const newFeeds = reader.feeds.filter((feed) => !keyedBy?.some((entry) => entry.feed === feed));
   const feedsOf = (run) => run.chunks.map(({ file }) => reader.feedOf(file));
   const lastSnapshot = (feed) => runs.findLast((run) => run.snapshot && feedsOf(run).includes(feed));
   const counts = (run, feed) => run.end >= (lastSnapshot(feed)?.end ?? 0);
@@ -45,7 +45,7 @@ export function replay(world, source, reader) {
     /** The source's claims before the replay, and those of them whose record has turned up under another key. */
     holders: describeAll(world).filter(({ claim }) => claim.source === source),
     rekeyed: new Set(),
-    mayMoveKeys: !keyedBy?.every((expression) => reader.keyedBy.includes(expression)),
+    mayMoveKeys: !keyedBy?.every(({ key }) => key === reader.keyedBy[0].key),
     newFeed: newFeeds.length === 1 && newFeeds[0],
   };
   const isComplete = (feed) =>
@@ -79,7 +79,7 @@ export function replay(world, source, reader) {
     const counted = all.filter((row) => row.kind === 'deletion' || counts(lastSnapshot(scope.complete[at]), row.feed));
     return counted.length === 0 || counted.some(({ key }) => key === undefined);
   });
-  return { ...scope, seen, isDoubtful };
+  return { ...scope, seen, isDoubtful, hasKeyless: read.some(({ key, counts }) => counts && key === undefined) };
 }
 
 const keeping = (part, test) => ({
