@@ -221,18 +221,18 @@ t.test('keys are seen to move also if the first replay after the edit has reject
   t.same(await outcomeOf(t, [...steps, replay('thinWithWrongKey')]), cis);
 });
 
-t.test('only another way of making the keys of a class can move them', (t) => {
-  const [byId, byHost] = ['id', 'host'].map((key) => ['one*', 'Device', key]);
-  t.notOk(
-    mayMoveKeys(
-      [byId],
-      [
-        ['renamed*', 'Device', 'id'],
-        ['one*', 'SystemElement', 'label'],
-      ],
-    ),
-  );
-  t.ok(mayMoveKeys([byId], [byHost, byId]), 'the old way stays as a fallback');
-  t.ok(mayMoveKeys([], [byId]), 'a source gains a mapping');
+t.test('only another way of making the keys of a feed can move them', (t) => {
+  const keyed = (feed, key, ciClass = 'Device') => [feed, ciClass, key];
+  const before = [keyed('one*', 'id'), keyed('two*', 'host')];
+  t.notOk(mayMoveKeys(before, [keyed('renamed*', 'id'), keyed('two*', 'host'), keyed('two*', 'x', 'SystemElement')]));
+  t.ok(mayMoveKeys(before, [keyed('one*', 'host'), keyed('two*', 'id')]), 'two feeds trade their ways');
+  t.ok(mayMoveKeys(before, [keyed('one*', 'host'), keyed('one*', 'id')]), 'the old way stays as a fallback');
+  t.ok(mayMoveKeys(before, [keyed('new*', 'asset')]), 'a new feed reads old chunks in its own way');
+  t.ok(mayMoveKeys([], before), 'a source gains a mapping');
   t.end();
+});
+
+t.test('a rename can be taken back while another row is rejected', async (t) => {
+  const updates = delta({ id: 'k', os: 'RHEL' }, { id: 'j', memory: 'plenty' });
+  t.same(await outcomeOf(t, [delta(A), EXPIRY, updates, replay('renamed'), replay('first')]), [A_IS_LIVE]);
 });

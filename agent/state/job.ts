@@ -194,6 +194,8 @@ export interface Intake {
     mayMoveKeys?: boolean;
     /** The one feed that the mapping has gained. It may be one that it has lost, under another name. */
     newFeed?: string;
+    /** True if a live claim stays as it was, since its rows were rejected. */
+    hasLeftClaims?: boolean;
     /** How many it has read. */
     chunks?: number;
   };

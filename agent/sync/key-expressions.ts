@@ -10,10 +10,15 @@ export const unionOf = (known: readonly KeyExpression[], more: readonly KeyExpre
   ...more.filter((expression) => !known.some((other) => sameValue(other, expression))),
 ];
 
-/** False if the records of each class still get their keys in the same ways, so that no key can have gone to another row. */
-export function mayMoveKeys(before: readonly KeyExpression[], now: readonly KeyExpression[]): boolean {
-  if (before.length === 0) return now.length > 0;
-  const waysOf = (expressions: readonly KeyExpression[], name: string) =>
-    [...new Set(expressions.flatMap(([, ciClass, key]) => (ciClass === name ? key : [])))].sort();
-  return before.some(([, ciClass]) => !sameValue(waysOf(before, ciClass), waysOf(now, ciClass)));
+/** False if the feeds that are replayed get their keys as before, so that no key can have gone to another row. */
+export function mayMoveKeys(before: readonly KeyExpression[], replayed: readonly KeyExpression[]): boolean {
+  if (before.length === 0) return replayed.length > 0;
+  return replayed.some(([feed, ciClass, key]) => {
+    const waysOf = (expressions: readonly KeyExpression[], ofFeed?: string) =>
+      new Set(expressions.flatMap(([name, kind, way]) => (kind === ciClass && name === (ofFeed ?? name) ? way : [])));
+    // A new feed reads the chunks of a former one, and which is not known.
+    const isNewFeed = !before.some(([name]) => name === feed);
+    const old = waysOf(before, isNewFeed ? undefined : feed);
+    return old.size > 0 && (!old.has(key) || (!isNewFeed && old.size !== waysOf(replayed, feed).size));
+  });
 }

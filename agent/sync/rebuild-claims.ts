@@ -30,6 +30,8 @@ export async function rebuildClaims(step: Step, intake: Replaying, keys: readonl
     const draft = drafts.require(key);
     if (draft.isApplied && !draft.hasFailed) rebuild(step, intake, claims, key, draft);
     const claim = claims.find(key);
+    const isRejected = !draft.isApplied && draft.feeds.some(({ rejection }) => typeof rejection === 'object');
+    if (claim && !claim.gone && (isRejected || draft.hasFailed)) intake.replay.hasLeftClaims = true;
     for (const own of draft.feeds) {
       updateRejection(step, intake, key, draft, own);
       const { feed, seen: end } = own;

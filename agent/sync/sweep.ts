@@ -55,7 +55,7 @@ export async function sweep(step: Step, intake: Intake): Promise<void> {
   job.counts.braked = claimsIn(braked).size;
   job.counts.tooOld = tooOld.size;
   // Until then, some claims may still have the keys of an earlier mapping.
-  if (replay && !replay.isSameMapping && job.counts.braked === 0 && !state.source(source).hasRejections) {
+  if (replay && !replay.isSameMapping && job.counts.braked === 0 && !replay.hasLeftClaims) {
     state.sources.put(source, { ...state.source(source), keyedBy: keyExpressionsOf(intake.outputs) });
   }
   intake.swept = true;

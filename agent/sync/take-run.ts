@@ -44,13 +44,14 @@ export async function replaySource(context: SyncContext, { staging, reader }: In
   const { keyedBy } = progress;
   const oldFeeds = keyedBy?.map(([feed]) => feed) ?? progress.feeds;
   const newFeeds = reader.feeds.filter((feed) => !oldFeeds.includes(feed));
+  const replayed = reader.outputs.filter(({ feed }) => feeds.includes(feed));
   const intake: Intake = {
     ...intakeOf(source, reader),
     complete: [...starts.keys()],
     replay: {
       first: { end: runs[0]?.end ?? Number.MAX_SAFE_INTEGER },
       isSameMapping: progress.version === undefined ? undefined : progress.version === reader.version,
-      mayMoveKeys: !keyedBy || mayMoveKeys(keyedBy, keyExpressionsOf(reader.outputs)),
+      mayMoveKeys: !keyedBy || mayMoveKeys(keyedBy, keyExpressionsOf(replayed)),
       newFeed: newFeeds.length === 1 ? newFeeds[0] : undefined,
     },
   };
@@ -108,11 +109,12 @@ function admit({ state, job }: Step, intake: Intake, feeds: readonly string[]): 
   const isOnlyVersion = intake.replay || progress.cursor === 0 || progress.version === intake.version;
   const version = isOnlyVersion ? intake.version : progress.version && SEVERAL_VERSIONS;
   const removedAt = progress.cursor === 0 ? 0 : progress.removedAt;
+  const keyedBy = progress.keyedBy?.filter(([feed]) => !intake.replay || intake.feeds.includes(feed));
   state.sources.put(intake.source, {
     ...progress,
     feeds: [...new Set([...progress.feeds, ...feeds])],
     version,
-    keyedBy: unionOf(progress.keyedBy ?? [], keyExpressionsOf(intake.outputs)),
+    keyedBy: unionOf(keyedBy ?? [], keyExpressionsOf(intake.outputs)),
     removedAt,
   });
   intake.present = [...new Set(feeds)];

@@ -89,14 +89,14 @@ export class Reference {
     const isSame = this.isSameMapping(source);
     if (!isSame) world.sources[source].versions = new Set([reader.version]);
     const state = world.sources[source];
-    const keyedBy = [...(state.keyedBy ?? []), ...reader.keyedBy];
+    const keyedBy = [...(state.keyedBy ?? []).filter(({ feed }) => reader.feeds.includes(feed)), ...reader.keyedBy];
     if (isSame) {
       state.keyedBy = keyedBy;
       return;
     }
     const needsProof = this.#proofOf(source, reader, () => true);
     this.#job(() => {
-      const { seen, first, complete, wasRead, isDoubtful, hasKeyless } = replay(world, source, reader);
+      const { seen, first, complete, wasRead, isDoubtful, hasLeftClaims } = replay(world, source, reader);
       for (const [claim, { run }] of seen) claim.lastSeen = Math.max(claim.lastSeen, run.end);
       const isLeftOver = ([claim, feed]) => {
         const { chunk, version } = partOf(claim, feed);
@@ -108,7 +108,7 @@ export class Reference {
       const absent = missing.filter((pair) => !stillAsked.includes(pair) && isLeftOver(pair));
       dropOrHold(world, source, { absent, judged: () => true, stillAsked, isDoubtful, lastOldClaim });
       const isBraked = absent.some(([claim, feed]) => isLive(claim) && partOf(claim, feed));
-      state.keyedBy = isBraked || hasKeyless || state.rejections.size > 0 ? keyedBy : reader.keyedBy;
+      state.keyedBy = isBraked || hasLeftClaims ? keyedBy : reader.keyedBy;
     }, needsProof);
   }
 

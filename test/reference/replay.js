@@ -34,6 +34,11 @@ export function replay(world, source, reader) {
   const chunks = new Map(
     window.flatMap((run) => run.chunks.map(({ file, chunk }) => [chunk, counts(run, reader.feedOf(file))])),
   );
+  const getsOtherKeys = (feed) => {
+    const isSame = ({ key }) => key === reader.keyedBy[0].key;
+    const own = keyedBy.filter((entry) => entry.feed === feed);
+    return own.length > 0 ? !own.every(isSame) : !keyedBy.some(isSame);
+  };
   const scope = {
     first,
     complete: reader.feeds.filter(lastSnapshot),
@@ -45,7 +50,7 @@ export function replay(world, source, reader) {
     /** The source's claims before the replay, and those of them whose record has turned up under another key. */
     holders: describeAll(world).filter(({ claim }) => claim.source === source),
     rekeyed: new Set(),
-    mayMoveKeys: !keyedBy?.every(({ key }) => key === reader.keyedBy[0].key),
+    mayMoveKeys: !keyedBy || window.flatMap(feedsOf).some(getsOtherKeys),
     newFeed: newFeeds.length === 1 && newFeeds[0],
   };
   const isComplete = (feed) =>
@@ -79,7 +84,7 @@ export function replay(world, source, reader) {
     const counted = all.filter((row) => row.kind === 'deletion' || counts(lastSnapshot(scope.complete[at]), row.feed));
     return counted.length === 0 || counted.some(({ key }) => key === undefined);
   });
-  return { ...scope, seen, isDoubtful, hasKeyless: read.some(({ key, counts }) => counts && key === undefined) };
+  return { ...scope, seen, isDoubtful };
 }
 
 const keeping = (part, test) => ({
@@ -242,7 +247,11 @@ function draftOf(world, source, rows, reader, scope) {
   }
 
   function store() {
-    if (!isApplied) return listing;
+    if (!isApplied) {
+      scope.hasLeftClaims ||=
+        stored && isLive(stored) && rows.some((row) => row.kind === 'rejected' && !isPassedOver(row));
+      return listing;
+    }
 
     const replayed = thing.parts.map((part) => ({
       ...keeping(part, ({ chunk }) => scope.wasReplayed(chunk)),
