@@ -2,9 +2,10 @@
 import t from 'tap';
 import { mayBeOneRow } from '../dist/agent/identity/key-reuse.js';
 import { parseModel } from '../dist/agent/identity/parse-model.js';
+import { compileMapping } from '../dist/agent/mapping/mapping.js';
 import { mayMoveKeys } from '../dist/agent/sync/key-expressions.js';
 import { START } from './reference/histories.js';
-import { MODELS } from './reference/inputs.js';
+import { MAPPINGS, MODELS, xmlOf } from './reference/inputs.js';
 import { WholeAgent } from './reference/whole-agent.js';
 import { toJsonLines } from './support/command.js';
 import { DAY, uuid } from './support/estate.js';
@@ -235,4 +236,14 @@ t.test('only another way of making the keys of a feed can move them', (t) => {
 t.test('a rename can be taken back while another row is rejected', async (t) => {
   const updates = delta({ id: 'k', os: 'RHEL' }, { id: 'j', memory: 'plenty' });
   t.same(await outcomeOf(t, [delta(A), EXPIRY, updates, replay('renamed'), replay('first')]), [A_IS_LIVE]);
+});
+
+t.test('the layout of a key expression is no edit of it', (t) => {
+  const keyOf = (text) => {
+    const document = xmlOf(MAPPINGS.first).replaceAll("Root['id']", text);
+    return compileMapping(document, 'm.xml', parseModel(MODELS.stock, 'stock')).feeds[0].outputs[0].key;
+  };
+  t.equal(keyOf("Root[ 'id' ]"), keyOf("Root['id']"));
+  t.not(keyOf("Root['host']"), keyOf("Root['id']"));
+  t.end();
 });

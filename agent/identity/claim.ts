@@ -11,7 +11,7 @@ export type Relations = Record<string, string[]>;
 export interface FeedOutput {
   feed: string;
   class: string;
-  /** The expression that makes the records' keys, as it is written. */
+  /** Stands for the expression that makes the records' keys. */
   key?: string;
   attributes: string[];
   relations: string[];

@@ -1,5 +1,6 @@
 import type { FeedOutput } from '../identity/claim.js';
 import type { Reading, SourceRecord } from '../sources/reading.js';
+import { attempt } from '../support/attempt.js';
 import { didYouMean } from '../support/suggest.js';
 import type { XmlElement } from '../support/xml.js';
 import { ALERT_ENTITY, toAlert } from '../tickets/alert.js';
@@ -11,6 +12,7 @@ import { compileBody, type Draft, RECORD_PARTS } from './entity-body.js';
 import type { Frame } from './expression/compile.js';
 import { DataError } from './expression/datum.js';
 import type { Imports } from './expression/imported.js';
+import { parseExpression } from './expression/parse.js';
 import { type FeedScope, FOR_EACH, type MappingChecker } from './mapping-checker.js';
 import { asOneRow, StoppedExpression } from './position.js';
 import { withTrace } from './read-trace.js';
@@ -143,7 +145,7 @@ function compileEntity(
   const body = compileBody(element, scope, checker, classes.get(name));
   outputs.push({
     class: name,
-    key: element.attributes.key,
+    key: keyMeaningOf(element),
     attributes: [...body.attributes],
     relations: [...body.relationTypes],
   });
@@ -199,6 +201,10 @@ function addRelations(record: SourceRecord, reported: Draft['relations'], types:
   for (const [type, keys] of reported) for (const key of keys) record.relations.push({ type, key });
   if (reported.size < types.length) record.unreportedRelations = types.filter((type) => !reported.has(type));
 }
+
+/** As the mapping's version sees it, without its layout. A wrong expression is reported where it is compiled. */
+const keyMeaningOf = ({ attributes: { key } }: XmlElement): string | undefined =>
+  key && attempt(() => JSON.stringify(parseExpression(key))).value;
 
 function rejection(error: unknown, keyOf: () => string): Reading {
   const cause = causeOf(error);
