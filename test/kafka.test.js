@@ -219,24 +219,25 @@ t.test('a topic that was made anew is known by its id where compaction has remov
   t.hasOwnProps(await estate.systems(), ids);
 });
 
-t.test('a checkpoint with no topic id is gone on from', async (t) => {
+/** A new topic whose one message was staged with no topic id, as release 0.1.0 did. */
+async function readWithoutTopicId(t) {
   const topic = await kafka.createTopic();
   const estate = await openReader(t, topic);
   await kafka.publish(topic, [host('a')]);
   const ids = t.capture(Topic.prototype, 'id', async () => undefined);
   await estate.drain();
   ids.restore();
+  return { topic, estate };
+}
+
+t.test('a checkpoint with no topic id is gone on from', async (t) => {
+  const { topic, estate } = await readWithoutTopicId(t);
   await kafka.publish(topic, [host('b')]);
   t.match(await estate.drain(), { received: 1, warnings: { length: 0 } });
 });
 
 t.test('a checkpoint with no topic id gets one while its topic is idle', async (t) => {
-  const topic = await kafka.createTopic();
-  const estate = await openReader(t, topic);
-  await kafka.publish(topic, [host('a')]);
-  const ids = t.capture(Topic.prototype, 'id', async () => undefined);
-  await estate.drain();
-  ids.restore();
+  const { topic, estate } = await readWithoutTopicId(t);
   await estate.drain();
   await kafka.deleteTopic(topic);
   await kafka.createTopic({ topic });
