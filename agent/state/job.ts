@@ -1,4 +1,5 @@
 import type { Timestamp } from '../../staging/types.js';
+import type { Member } from '../identity/assign-ids.js';
 import type { Claim, Departure, FeedOutput, Part } from '../identity/claim.js';
 import type { Link } from '../identity/neighbourhood.js';
 import type { CiId, ClaimId, Revision } from '../identity/types.js';
@@ -128,6 +129,12 @@ export type Draft = Readonly<{
 /** All that is needed to make a CI of a claim whose values nobody else holds. */
 type LoneClaim = [id: ClaimId, key: string, relations?: [type: string, key: string][]];
 
+/** A claim that left a CI, with its standing there. Without `from`, it had no CI and got one. */
+export interface Move {
+  claim: ClaimId;
+  from?: { ci: CiId } & Pick<Member, 'since' | 'formerly'>;
+}
+
 /** The entries of each of a job's queues. */
 export interface Work {
   rows: RowBatch;
@@ -139,8 +146,10 @@ export interface Work {
   timelines: ClaimId[];
   /** In a revert: claims whose matches since the undone job must be earned again. */
   doubted: ClaimId[];
-  /** In a revert: claims that an undone job moved out of a CI, or with 0 gave their first one. */
-  moved: [claim: ClaimId, from: CiId | 0][];
+  /** In a revert: what an undone job has moved. */
+  moved: Move[];
+  /** In a revert: claims that may have to be held, now that all else is resolved. */
+  alone: ClaimId[];
   /** In a revert: the matches that an undone job ended. */
   cut: Link[];
   /** Claims to take off all their feeds or, where `feeds` is given, each off its own list of them. */
@@ -251,8 +260,8 @@ export interface Job {
   intake?: Ingestion;
   /** Set if the change brake holds the run. A dry run goes on all the same, and has no item. */
   held?: { item?: string; reason: string };
-  /** Set in a revert or its withdrawal: the jobs whose matches it undoes, the earliest, and the last claim before that. */
-  revert?: { jobs: Revision[]; since: Revision; lastClaim: ClaimId };
+  /** Set in a revert or its withdrawal: the job from which it works anew, and the latest whose matches it undoes. */
+  revert?: { since: Revision; latest: Revision };
   /** Set while claims are indexed anew: the model that they were indexed by, and the last claim done. */
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */

@@ -17,7 +17,7 @@ export interface Totals {
   held: number;
   /** How many pieces of work are set aside. */
   failed?: number;
-  /** The latest job that put stored matches to the proof: an applied model, or a replay after an edit. */
+  /** The latest job that put stored matches to the proof: an applied model, a replay after an edit, or a revert. */
   proved?: Revision;
 }
 

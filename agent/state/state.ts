@@ -265,6 +265,11 @@ export class State extends Tables {
     return this.numbered(`${WORK}${idKey(revision)}/timeline/`);
   }
 
+  /** For a revert: the claims that it has put back in a CI. */
+  putBack(revision: Revision): StoredIdSet {
+    return new StoredIdSet(this.numbered<Page>(`${WORK}${idKey(revision)}/put-back/`));
+  }
+
   /** For a replay: the end of the latest run with a good alert, by the id that its rejection would have. */
   goodAlerts(revision: Revision): Table<string, Timestamp> {
     return this.named(`${WORK}${idKey(revision)}/alert/`);

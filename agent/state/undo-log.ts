@@ -1,8 +1,8 @@
 import type { Timestamp } from '../../staging/types.js';
 import type { Claim, Departure, FeedOutput } from '../identity/claim.js';
 import type { Link } from '../identity/neighbourhood.js';
-import type { CiId, ClaimId, Revision } from '../identity/types.js';
-import type { Objection, Row } from './job.js';
+import type { ClaimId, Revision } from '../identity/types.js';
+import type { Move, Objection, Row } from './job.js';
 import type { HeldRetirement } from './records.js';
 import type { Table } from './table.js';
 import { idOfKey } from './table-cache.js';
@@ -49,8 +49,7 @@ export type Event =
 export interface MatchNotes {
   /** The claims whose identifiers it changed, or that it ended or brought back. */
   changed: ClaimId[];
-  /** The claims that left a CI, or with 0 that were held no longer. */
-  moved: [claim: ClaimId, from: CiId | 0][];
+  moved: Move[];
   cut: Link[];
 }
 

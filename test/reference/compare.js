@@ -62,7 +62,7 @@ function sharedValues(world) {
 export async function compareWithReference(agent, { world }, ids) {
   const actual = await agent.read(async (state) => {
     const review = await reviewOf(state);
-    const stored = upTo(state.totals.cis).map((id) => state.cis.require(id));
+    const stored = upTo(state.totals.cis).flatMap((id) => state.cis.get(id) ?? []);
     const heldBy = (source) => [...claimsIn(heldBack(state, source))].map((id) => refOf(state.claims.require(id)));
     return {
       claims: upTo(state.totals.claims).map((id) => state.claims.require(id)),

@@ -5,10 +5,12 @@ import { findInconsistencies } from '../../dist/agent/state/consistency.js';
 import { toJsonLines } from '../support/command.js';
 import { DAY, refOf } from '../support/estate.js';
 import { isLive, plainPart } from './claims.js';
-import { claimText } from './compare.js';
+import { claimText, reviewOf } from './compare.js';
 import { historyOf, START } from './histories.js';
+import { identify } from './identification.js';
 import { MAPPED, nativeOf } from './inputs.js';
 import { Reference } from './reference.js';
+import { tryHistory } from './trial.js';
 
 /** A decision picks its records by their number, so it would be another decision in a history without the run. */
 const SAME_IN_BOTH = ['push', 'pushAgain', 'replay', 'edit', 'applyModel', 'wait', 'restart'];
@@ -32,6 +34,7 @@ export async function tryReverts(agent, steps) {
       });
     }
     assert.deepEqual(await agent.read(findInconsistencies), []);
+    return trial.compared;
   } finally {
     await agent.close();
   }
@@ -44,6 +47,21 @@ const ciText = ({ members, attributes }) => [
   Object.entries(attributes).sort(),
 ];
 const isActive = ({ status }) => status === 'active';
+
+const activeIn = (cis) => sorted(cis.filter(isActive).map(ciText));
+
+/**
+ * True if the same records would give other CIs if they came all at once, or one fits several others. That takes records that contradict each other,
+ * or a match that has outlasted its evidence. A revert identifies by today's values, so it need not end alike then.
+ */
+function doesOrderMatter(world) {
+  const claims = world.claims.map((claim) => ({ ...claim, born: 1, parts: isLive(claim) ? claim.parts : [] }));
+  const afresh = { ...world, claims, cis: [], revision: 1 };
+  identify(afresh);
+  const isAmbiguous = ({ held, questions }) =>
+    held.some(({ kind }) => kind === 'ambiguous') || questions.some(({ waiting }) => waiting.length > 0);
+  return isAmbiguous(afresh) || `${activeIn(afresh.cis)}` !== `${activeIn(world.cis)}`;
+}
 
 async function keysDroppedBy(state, source, run) {
   const keys = [];
@@ -58,6 +76,9 @@ class RevertTrial {
   #acts = [];
   #runs = [];
   #decisions = 0;
+  #doesOrderMatter = false;
+  /** How often the CIs could be compared. */
+  compared = 0;
 
   constructor(agent) {
     this.agent = agent;
@@ -134,6 +155,7 @@ class RevertTrial {
   async toggle({ number }) {
     const run = this.#runs.at(-1 - (number % this.#runs.length));
     if (!run) return;
+    this.#neverHad();
     if (run.revertedBy) await this.agent.decide('decision-withdraw', { id: `d-${run.revertedBy}` });
     else await this.agent.decide('revert', { source: run.source, runs: [run.id] });
     run.revertedBy = run.revertedBy ? undefined : ++this.#decisions;
@@ -144,26 +166,51 @@ class RevertTrial {
     this.#acts.push([this.time, act]);
   }
 
-  async #compare() {
+  /** The reference's world, had it got only the runs that are in force. */
+  #neverHad() {
     const reference = new Reference();
     for (const [time, act] of this.#acts) {
       reference.world.now = time;
       act(reference);
+      this.#doesOrderMatter ||= doesOrderMatter(reference.world);
     }
-    const { world } = reference;
-    const actual = await this.agent.read((state) => ({
-      claims: upTo(state.totals.claims).map((id) => state.claims.require(id)),
-      cis: upTo(state.totals.cis).map((id) => state.cis.require(id)),
-    }));
-    const expected = world.claims.filter(isLive).map((claim) => ({ ...claim, parts: claim.parts.map(plainPart) }));
-    assert.deepEqual(
-      { claims: sorted(actual.claims.filter(isLive).map(claimText)) },
-      { claims: sorted(expected.map(claimText)) },
-    );
-    if (process.env.CLAIMS) return;
-    assert.deepEqual(
-      { CIs: sorted(actual.cis.filter(isActive).map(ciText)) },
-      { CIs: sorted(world.cis.filter(isActive).map(ciText)) },
-    );
+    return reference.world;
   }
+
+  async #compare() {
+    const { claims, cis } = this.#neverHad();
+    const actual = await this.agent.read(contentsOf);
+    const expected = claims.filter(isLive).map((claim) => ({ ...claim, parts: claim.parts.map(plainPart) }));
+    assert.deepEqual({ claims: actual.claims }, { claims: sorted(expected.map(claimText)) });
+    if (this.#doesOrderMatter) return;
+    assert.deepEqual({ CIs: sorted(actual.cis.map(ciText)) }, { CIs: activeIn(cis) });
+    this.compared += 1;
+  }
+}
+
+async function contentsOf(state) {
+  const claims = upTo(state.totals.claims).map((id) => state.claims.require(id));
+  const cis = upTo(state.totals.cis).flatMap((id) => state.cis.get(id) ?? []);
+  return { claims: sorted(claims.filter(isLive).map(claimText)), cis: cis.filter(isActive) };
+}
+
+/** Takes the agent through any history, then reverts its last run, and withdraws that. Each must undo the last step exactly. */
+export function tryUndoing(agent, steps) {
+  const look = () =>
+    agent.read(async (state) => {
+      const { claims, cis } = await contentsOf(state);
+      const items = (await reviewOf(state)).filter(({ kind }) => kind !== 'rejected');
+      const text = (ci) => [ci.id, ...ciText(ci), ci.relations];
+      return { claims, cis: sorted(cis.map(text)), items: sorted(items.map(({ kind, records }) => [kind, records])) };
+    });
+  const undoing = async (push, source) => {
+    const before = await look();
+    const run = await push();
+    const after = await look();
+    const { decision } = await agent.decide('revert', { source, runs: [run] });
+    assert.deepEqual({ reverted: await look() }, { reverted: before });
+    await agent.decide('decision-withdraw', { id: `d-${decision.id}`.replace('d-d-', 'd-') });
+    assert.deepEqual({ withdrawn: await look() }, { withdrawn: after });
+  };
+  return tryHistory(agent, steps.slice(0, steps.findLastIndex((step) => step.do === 'push') + 1), undoing);
 }

@@ -1,4 +1,4 @@
-// node test/reference/search.js FIRST-SEED COUNT [whole|machines|reverts]
+// node test/reference/search.js FIRST-SEED COUNT [whole|machines|reverts|undoing]
 // Holds the engine, or the whole agent, to the reference, and shrinks each history that fails.
 // With `machines`, it holds the engine's replays to histories of known machines, and with `reverts` its reverts to
 // histories that never had the run.
@@ -6,16 +6,24 @@
 import { EngineInMemory } from './engine-in-memory.js';
 import { historyOf, smallerThan } from './histories.js';
 import { machineHistoryOf, tryMachineHistory } from './known-machines.js';
-import { revertHistoryOf, tryReverts } from './reverts.js';
+import { revertHistoryOf, tryReverts, tryUndoing } from './reverts.js';
 import { tryHistory } from './trial.js';
 import { WholeAgent } from './whole-agent.js';
 
 const Agent = process.argv[4] === 'whole' ? WholeAgent : EngineInMemory;
 
-const KINDS = { machines: [machineHistoryOf, tryMachineHistory], reverts: [revertHistoryOf, tryReverts] };
+const KINDS = {
+  machines: [machineHistoryOf, tryMachineHistory],
+  reverts: [revertHistoryOf, tryReverts],
+  undoing: [historyOf, tryUndoing],
+};
 const [generate, attempt] = KINDS[process.argv[4]] ?? [historyOf, tryHistory];
 
-const failureOf = (steps, seed) => attempt(new Agent({ throws: seed % 4 }), steps).catch((error) => error);
+const failureOf = (steps, seed) =>
+  attempt(new Agent({ throws: seed % 4 }), steps).then(
+    () => undefined,
+    (error) => error,
+  );
 
 async function shrink(steps, seed, error) {
   for (let isSmaller = true; isSmaller; ) {

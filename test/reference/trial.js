@@ -10,15 +10,21 @@ import { ciOf } from './identification.js';
 import { MAPPED, MODELS, nativeOf } from './inputs.js';
 import { Reference } from './reference.js';
 
-/** Takes a new agent and a new reference through a history, and throws at the first step after which they differ. */
-export async function tryHistory(agent, steps) {
+/**
+ * Takes a new agent and a new reference through a history, and throws at the first step after which they differ.
+ * `last` takes the last step, a push, in place of the trial. It gets a function that pushes to the agent alone.
+ */
+export async function tryHistory(agent, steps, last) {
   const trial = new Trial(agent);
   try {
     await agent.open(() => trial.time);
     for (const [at, step] of steps.entries()) {
-      await trial.take(step).catch((error) => {
-        throw Object.assign(error, { step: at });
-      });
+      const isLast = last && at === steps.length - 1;
+      await (isLast ? last(() => trial.pushToAgent(step).then(({ id }) => id), step.source) : trial.take(step)).catch(
+        (error) => {
+          throw Object.assign(error, { step: at });
+        },
+      );
     }
     assert.deepEqual(await agent.read(findInconsistencies), []);
   } finally {
@@ -50,6 +56,10 @@ class Trial {
 
   async push({ source, snapshot, chunks }) {
     this.pushes.push({ source, snapshot, chunks });
+    this.reference.takeRun(source, await this.pushToAgent({ source, snapshot, chunks }));
+  }
+
+  async pushToAgent({ source, snapshot, chunks }) {
     const toStage = chunks.map(({ file, rows }, at) => {
       const body = toJsonLines(MAPPED.includes(source) ? rows : rows.map(nativeOf));
       return { name: `${file}-${at}.jsonl`, format: 'json-lines', records: rows.length, position: 1, body };
@@ -59,7 +69,7 @@ class Trial {
     assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
     requireSum(counts);
     const staged = chunks.map((chunk, at) => ({ ...chunk, chunk: timestamps[at] }));
-    this.reference.takeRun(source, { id, end, snapshot, chunks: staged });
+    return { id, end, snapshot, chunks: staged };
   }
 
   async pushAgain({ number }) {

@@ -14,7 +14,7 @@ import { UndoRecorder } from './undo-recorder.js';
 
 export const BATCH_SIZE = 1000;
 
-type IdQueue = 'changed' | 'dependent' | 'unplaced' | 'unindexed' | 'expiring' | 'timelines' | 'doubted';
+type IdQueue = 'changed' | 'dependent' | 'unplaced' | 'unindexed' | 'expiring' | 'timelines' | 'doubted' | 'alone';
 
 /**
  * A job in progress: its transaction, its position and its queues of work. A task `take`s one entry from a queue,

@@ -1,8 +1,9 @@
 import { type Claim, sameValue } from '../../identity/claim.js';
 import { linkKey } from '../../identity/stored-links.js';
-import type { CiId, ClaimId } from '../../identity/types.js';
+import type { ClaimId } from '../../identity/types.js';
 import type { Job } from '../../state/job.js';
 import { type PackedLinks, unpackLinks } from '../../state/packed-links.js';
+import type { StoredCi } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import type { LoggedJob, MatchNotes, UndoPages } from '../../state/undo-log.js';
 import { groupBy } from '../../support/batches.js';
@@ -51,8 +52,13 @@ export class UndoRecorder {
     this.#notes.changed.push(claim);
   }
 
-  noteMove(claim: ClaimId, from: CiId | 0): void {
-    this.#notes.moved.push([claim, from]);
+  /** `ci` is the one that the claim leaves, and absent if it had none. */
+  noteMove(claim: ClaimId, ci: StoredCi | undefined): void {
+    const member = ci?.members.find((one) => one.claim === claim);
+    this.#notes.moved.push({
+      claim,
+      from: ci && member && { ci: ci.id, since: member.since, formerly: member.formerly },
+    });
   }
 
   noteLinks(before: PackedLinks, after: PackedLinks | undefined): void {

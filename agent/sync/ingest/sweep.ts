@@ -132,9 +132,11 @@ export async function dropClaims(step: Step, { why, claims: ids, feeds }: Work['
   await state.claims.prefetch(ids);
   const claims = ids.map((id) => state.claims.require(id));
   await Promise.all([prefetchIndexes(step, claims), state.keys.prefetch(claims)]);
-  // Only an expiry is of several sources, and it names no feeds.
-  for (const [source, own] of groupBy(claims, (claim) => claim.source))
-    step.undo.add(source, 'events', { kind: 'drop', why, claims: own.map(({ id }) => id), feeds });
+  const live = [...claims.entries()].filter(([, { gone }]) => !gone);
+  for (const [source, own] of groupBy(live, ([, claim]) => claim.source)) {
+    const ownFeeds = feeds && own.map(([position]) => feeds[position] ?? []);
+    step.undo.add(source, 'events', { kind: 'drop', why, claims: own.map(([, { id }]) => id), feeds: ownFeeds });
+  }
   for (const [position, before] of claims.entries()) {
     clearFailedTask(step, before.id, 'drop');
     if (before.gone) continue;

@@ -9,12 +9,12 @@ import { reindexNext } from '../resolve/reindex-claims.js';
 import { resolveClaims, resolveLone } from '../resolve/resolve.js';
 import { reviewSharing } from '../resolve/shared-values.js';
 import { storeTimelines } from '../revert/store-timelines.js';
-import { dropLaterMatches, moveBack, restoreMatches } from '../revert/undo-matches.js';
+import { dropLaterMatches, holdIfDue, moveBack, restoreMatches } from '../revert/undo-matches.js';
 
 const INGESTION_QUEUES = ['rows', 'drafted'] as const;
 const RESOLVE_QUEUES = ['changed', 'lone', 'dependent'] as const;
 const REVERT_QUEUES = ['timelines', 'moved', 'doubted', 'cut'] as const;
-const LATER_QUEUES = [...REVERT_QUEUES, 'unindexed', 'drop', 'values', ...RESOLVE_QUEUES, 'expiring'] as const;
+const LATER_QUEUES = [...REVERT_QUEUES, 'unindexed', 'drop', 'values', ...RESOLVE_QUEUES, 'alone', 'expiring'] as const;
 
 export type Task = 'reindex' | 'sweep' | (typeof INGESTION_QUEUES | typeof LATER_QUEUES)[number];
 
@@ -53,6 +53,8 @@ export async function doTask(step: Step, task: Task): Promise<void> {
     await dropLaterMatches(step, step.take(task));
   } else if (task === 'cut') {
     restoreMatches(step, step.take(task));
+  } else if (task === 'alone') {
+    holdIfDue(step, step.take(task));
   } else if (task === 'unindexed') {
     for (const claim of step.take(task)) indexAgain(step, step.state.claims.require(claim));
   } else if (task === 'drop') {

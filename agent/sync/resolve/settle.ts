@@ -108,6 +108,8 @@ export function settle(step: Step, neighbourhood: LoadedNeighbourhood, standingO
         expiresAt: undefined,
       });
     }
+    const [only, other] = ci.members;
+    if (only && !other && ci.created.revision >= (job.revert?.since ?? Infinity)) step.enqueue('alone', only.claim);
     if (ci.expiresAt !== undefined && ci.expiresAt <= job.at) step.enqueue('expiring', ci.id);
   }
   recheckSharing(step, neighbourhood, ciOf);
@@ -208,7 +210,8 @@ function place(step: Step, claim: Claim, before: Placement | undefined, after: P
   const hasMoved = before?.ci !== after.ci;
   if (!before || hasMoved || before.left !== after.left || !sameValue(before.items, after.items))
     state.placements.put(claim.id, after);
-  if (hasMoved && (before?.ci !== undefined || state.held.has(claim.id))) step.undo.noteMove(claim.id, before?.ci ?? 0);
+  if (hasMoved && claim.id <= step.job.before.claims)
+    step.undo.noteMove(claim.id, before?.ci === undefined ? undefined : state.cis.require(before.ci));
   const held = !claim.gone && after.ci === undefined;
   if (setHeld(step, claim.id, held) || hasMoved) markReferrersDirty(step, claim, before?.ci, after.ci);
   noteSuccess(step, { claim: claim.id });

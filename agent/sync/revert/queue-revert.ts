@@ -1,5 +1,5 @@
 import type { Timestamp } from '../../../staging/types.js';
-import type { ClaimId, Revision } from '../../identity/types.js';
+import type { Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import { SEVERAL_VERSIONS } from '../../state/records.js';
 import type { State } from '../../state/state.js';
@@ -48,13 +48,14 @@ export async function queueRevert(
   const asked = await queueTimelines(step, keys, retracing.lacked);
 
   const undone = [...new Set(own.map((revision) => lastToggles.get(revision) ?? revision))].sort((a, b) => a - b);
-  const jobs = isRevert ? [...own, ...undone] : undone;
-  const since = Math.min(...jobs);
-  for (const revision of undone) await queueMatches(step, log, revision, since);
+  const earliest = Math.min(...(isRevert ? own : undone));
+  const hasMoved = new IdSet();
+  for (const revision of undone) await queueMatches(step, log, revision, earliest, hasMoved);
   await step.landed();
 
   job.source = source;
-  job.revert = { jobs, since, lastClaim: log.jobs.require(since).claims[0] };
+  job.revert = { since: start, latest: Math.max(...undone) };
+  step.totals.proved = job.revision;
   step.undo.describe(source, { toggled: own });
   for (const revision of own) {
     const { run, ...logged } = log.jobs.require(revision);
@@ -100,21 +101,24 @@ async function queueTimelines(step: Step, keys: AffectedKeys, lacked: FeedSets):
   return asked;
 }
 
-/** Queues the undoing of what a job did to identification. */
-async function queueMatches(step: Step, log: UndoLog, revision: Revision, since: Revision): Promise<void> {
+/** Queues the undoing of what a job did to identification. Of a claim's moves, only the first says where it was. */
+async function queueMatches(
+  step: Step,
+  log: UndoLog,
+  revision: Revision,
+  since: Revision,
+  hasMoved: IdSet,
+): Promise<void> {
   const [lastOld, lastNew] = log.jobs.require(revision).claims;
   for (const claims of inBatches(range(lastOld + 1, lastNew), BATCH_SIZE)) {
-    step.add(
-      'moved',
-      claims.map((claim): [ClaimId, 0] => [claim, 0]),
-    );
+    step.add('doubted', claims);
+    for (const claim of claims) hasMoved.add(claim);
     await step.saveQueues();
   }
   // A match that the job ended might not have stood a later proof.
-  const mayRestore = (step.totals.proved ?? 0) < revision;
-  const hasMoved = new IdSet();
+  const mayRestore = (step.totals.proved ?? 0) <= revision;
   for await (const notes of log.pagesOf('matches', revision)) {
-    const moved = notes.moved.filter(([claim]) => claim <= lastOld && hasMoved.add(claim));
+    const moved = notes.moved.filter(({ claim }) => hasMoved.add(claim));
     const cut = notes.cut.filter((link) => mayRestore && link.revision < since);
     if (moved.length > 0) step.add('moved', moved);
     if (notes.changed.length > 0) step.add('doubted', notes.changed);

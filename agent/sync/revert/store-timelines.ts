@@ -1,7 +1,6 @@
 import { type Claim, sameContent, sameValue } from '../../identity/claim.js';
-import type { CiId, ClaimId, RecordRef } from '../../identity/types.js';
+import type { CiId, ClaimId } from '../../identity/types.js';
 import { CLAIM_CODEC } from '../../state/codecs.js';
-import { hostsOf, refKey } from '../../state/index-keys.js';
 import { prefetchCisOf } from '../core/prefetch.js';
 import { reject } from '../core/rejections.js';
 import type { Step } from '../core/step.js';
@@ -46,7 +45,6 @@ function store(step: Step, present: Claim, timeline: Timeline): void {
   // With no digest, the key's next record is applied even if it is the one that was applied last.
   state.keys.put(present, [latest]);
   if (latest !== present.id) markReferrersDirty(step, present);
-  if (state.claims.require(latest).parts.length === 0) holdSoftwareOn(step, present);
   for (const { outcome, position, ...place } of timeline.corrections) {
     const row = { position, key: present.key };
     const late = new LateRows(step, place.chunk);
@@ -73,7 +71,7 @@ function rewrite(step: Step, wanted: Claim): boolean {
     step.markDirty(stored.id);
   } else if (!stored.gone !== !wanted.gone || !sameValue(footprints.of(stored)?.keys, footprints.of(wanted)?.keys))
     step.enqueue('doubted', stored.id);
-  if (stored.gone && !wanted.gone && ci !== undefined) reviveExpired(step, ci, stored.source);
+  if (stored.gone && !wanted.gone && ci !== undefined) undoAbsence(step, ci, stored.source);
   const isCorrected = stored.gone && !sameContent(stored, wanted);
   return writeClaim(
     step,
@@ -82,23 +80,18 @@ function rewrite(step: Step, wanted: Claim): boolean {
   );
 }
 
-/** What other sources said of a CI may have expired only because this one had dropped it. If not, it expires again. */
-function reviveExpired(step: Step, ci: CiId, source: string): void {
+/**
+ * For a CI to which a dropped claim returns. Other records may have expired, or have taken it over, only because that was
+ * gone. If not, they do so again.
+ */
+function undoAbsence(step: Step, ci: CiId, source: string): void {
   const { state } = step;
+  const { since } = revertOf(step);
   for (const member of state.cis.require(ci).members) {
+    if (member.since >= since) step.enqueue('doubted', member.claim);
     const claim = state.claims.require(member.claim);
-    const hasExpired = claim.gone?.why === 'expired' && claim.gone.revision >= revertOf(step).since;
+    const hasExpired = claim.gone?.why === 'expired' && claim.gone.revision >= since;
     if (hasExpired && claim.source !== source && state.claimIdOf(claim) === claim.id)
       writeClaim(step, claim, { ...claim, gone: undefined });
-  }
-}
-
-/** Software that came after a host which never came must wait for that host. */
-function holdSoftwareOn(step: Step, host: RecordRef): void {
-  const { state, model } = step;
-  for (const id of state.referrers.inSlot(refKey(host), host.source)) {
-    const claim = state.claims.require(id);
-    if (id > revertOf(step).lastClaim && hostsOf(model, claim).some(({ key }) => key === host.key))
-      leaveCi(step, claim);
   }
 }
