@@ -146,6 +146,11 @@ export async function compareWithReference(agent, { world }, ids) {
     sources.flatMap(([source, { rejections }]) => [...rejections.values()].map(({ key }) => `${source}:${key}`)),
   );
   same(
+    'held runs',
+    actual.of('mass-change').map(({ source, run }) => [source, run]),
+    sources.flatMap(([source, { held, waiting }]) => (held ? [[source, waiting[0].id]] : [])),
+  );
+  same(
     'retirements',
     actual.retirements,
     sources.flatMap(([, { retirement }]) =>

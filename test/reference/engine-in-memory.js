@@ -12,7 +12,7 @@ import { replaySource } from '../../dist/agent/sync/jobs/take-run.js';
 import { takeStaged } from '../../dist/agent/sync/jobs/take-staged.js';
 import { changeText, operationFor } from '../../dist/agent/targets/common/change.js';
 import { DAY } from '../support/estate.js';
-import { MAPPED, MAPPINGS, MODELS, settingsOf, xmlOf } from './inputs.js';
+import { limitsOf, MAPPED, MAPPINGS, MODELS, settingsOf, xmlOf } from './inputs.js';
 
 const models = Object.fromEntries(Object.entries(MODELS).map(([name, xml]) => [name, parseModel(xml, name)]));
 const readers = Object.fromEntries(
@@ -75,7 +75,7 @@ export class EngineInMemory {
   async open(now) {
     const policyOf = ([name, { priority, duplicates, brake = BRAKE, changeBrake = CHANGE_BRAKE }]) => [
       name,
-      { priority, duplicates, supersededAfter: 7 * DAY, expireAfter: 90 * DAY, brake, changeBrake },
+      { priority, duplicates, supersededAfter: 7 * DAY, expireAfter: 90 * DAY, brake, changeBrake: limitsOf(changeBrake) },
     ];
     this.#context = {
       store: storeOf(this.#kept.entries),
@@ -135,6 +135,11 @@ export class EngineInMemory {
     return removeSource(this.#context, source, this.#kept.latest);
   }
 
+  async revert(source, run) {
+    const { decision } = await this.decide('revert', { source, runs: [run] });
+    return `d-${decision.id}`;
+  }
+
   decide(name, input) {
     if (name === 'decision-withdraw') return withdraw(this.#context, input.id, { by: 'admin' });
     return decide(this.#context, (state) => PROPOSALS[name](state, input), { by: 'admin' });
@@ -147,8 +152,11 @@ export class EngineInMemory {
 
   async expireRuns() {
     const { runs, latest } = this.#kept;
-    const expired = runs.splice(0, runs.filter(({ stagedAt }) => stagedAt < this.#context.now() - 30 * DAY).length);
-    await forgetRuns(this.#context.store, runs[0]?.id ?? latest, false);
+    const isExpired = ({ source, end, stagedAt }) =>
+      stagedAt < this.#context.now() - 30 * DAY && end <= this.read((state) => state.source(source).cursor);
+    const expired = runs.filter(isExpired);
+    this.#kept.runs = runs.filter((run) => !expired.includes(run));
+    await forgetRuns(this.#context.store, this.#kept.runs[0]?.id ?? latest, false);
     return expired.map(({ id }) => id);
   }
 

@@ -195,6 +195,18 @@ export function historyOf(seed) {
   return [...JSON.parse(JSON.stringify(steps)), ...ENDING];
 }
 
+/** A history under change brakes that hold a handful of records, with answers to them. */
+export function brakedHistoryOf(seed) {
+  const brakes = fc.record(Object.fromEntries([...MAPPED, ...NATIVE].map((name) => [name, pick('strict', 'stream')])));
+  const answer = fc.record({ do: fc.constant('answerHold'), number: fc.nat(3), isApproved: pick(true, true, false) });
+  const dice = fc.tuple(brakes, list(weighted([2, fc.constant([])], [1, answer]), 30, 30));
+  const [[settings, answers]] = JSON.parse(JSON.stringify(fc.sample(dice, { seed, numRuns: 1, unbiased: true })));
+  const steps = historyOf(seed).map((step) =>
+    step.settings ? { ...step, settings: { ...settings, ...step.settings } } : step,
+  );
+  return [{ do: 'restart', settings }, ...steps.flatMap((step, at) => [step, answers[at] ?? []].flat())];
+}
+
 /** Copies of a history that each lack one step, chunk, row or field. */
 export function* smallerThan(value) {
   if (typeof value !== 'object' || value === null) return;

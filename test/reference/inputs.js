@@ -8,12 +8,17 @@ export const NATIVE = ['n', 'o'];
 
 const NO_BRAKE = { majorPercent: 100, majorAtLeast: 3, minorPercent: 100, minorMoreThan: 10, moreThan: 500 };
 /** Low enough for a handful of records. */
-export const STRICT = { percent: 25, moreThan: 1 };
+const CHANGE_BRAKES = { strict: { percent: 25, moreThan: 1 }, stream: { percent: 40, moreThan: 1, window: '1h' } };
+
+/** A change brake's settings as the engine gets them. */
+export const limitsOf = (setting) => setting && { ...setting, window: setting.window && 3_600_000 };
 
 const settingOf = (edit) =>
-  edit === 'strict' ? { changeBrake: STRICT } : { [Number.isInteger(edit) ? 'priority' : 'duplicates']: edit };
+  edit in CHANGE_BRAKES
+    ? { changeBrake: CHANGE_BRAKES[edit] }
+    : { [Number.isInteger(edit) ? 'priority' : 'duplicates']: edit };
 
-/** `edits` has, by source, a priority, a value for `duplicates` or "strict". With `dropsAny`, no snapshot lacks too much. */
+/** `edits` has, by source, a priority, a value for `duplicates` or a change brake. With `dropsAny`, no snapshot lacks too much. */
 export const settingsOf = ({ dropsAny, ...edits } = {}) =>
   Object.fromEntries(
     [...MAPPED, ...NATIVE].map((name) => [

@@ -2,9 +2,10 @@ import { Rulings } from '../../dist/agent/identity/decision.js';
 import { parseModel } from '../../dist/agent/identity/parse-model.js';
 import { refOf } from '../support/estate.js';
 import { dropOrHold, unlisted } from './brake.js';
+import { answerHold, isMassChange, judgeOf, nextRunOf } from './change-brake.js';
 import { applyRow, claimOf, drop, end, isLive, partOf, readingsOf } from './claims.js';
 import { ciOf, decisionsInForce, identify } from './identification.js';
-import { MAPPED, MODELS, readerOf, settingsOf } from './inputs.js';
+import { limitsOf, MAPPED, MODELS, readerOf, settingsOf } from './inputs.js';
 import { replay } from './replay.js';
 
 const models = Object.fromEntries(Object.entries(MODELS).map(([name, xml]) => [name, parseModel(xml, name)]));
@@ -19,6 +20,7 @@ export class Reference {
     const empty = () => ({
       priority: 100,
       runs: [],
+      waiting: [],
       rejections: new Map(),
       late: new Set(),
       rejected: new Set(),
@@ -39,8 +41,38 @@ export class Reference {
   /** Time has passed, or the sources' settings have changed. */
   catchUp(edits) {
     for (const [name, { priority, duplicates, brake, changeBrake }] of Object.entries(settingsOf(edits)))
-      Object.assign(this.world.sources[name], { priority, duplicates, dropsAny: Boolean(brake), changeBrake });
+      Object.assign(this.world.sources[name], { priority, duplicates, dropsAny: Boolean(brake), changeBrake: limitsOf(changeBrake) });
     this.#job(() => {});
+  }
+
+  stage(source, run) {
+    this.world.sources[source].waiting.push({ ...run, source, stagedAt: this.world.now });
+  }
+
+  /** Takes the waiting runs in the order of their ends, as far as the change brake lets it. */
+  takeStaged() {
+    const { world } = this;
+    const nextOf = (source) => nextRunOf(world, source, readerOf(this.mappings[source])) ?? [];
+    const [run] = Object.keys(world.sources)
+      .flatMap(nextOf)
+      .sort((a, b) => a.end - b.end);
+    if (!run) return;
+    const [state, reader] = [world.sources[run.source], readerOf(this.mappings[run.source])];
+    const isHeld = isMassChange(world, run.source, run, reader);
+    state.held = isHeld ? { judge: judgeOf(world, run.source, reader), version: reader.version } : undefined;
+    if (!isHeld) this.takeRun(run.source, state.waiting.shift());
+    this.takeStaged();
+  }
+
+  /** The sources of which the change brake holds a run. */
+  get holding() {
+    return Object.keys(this.world.sources).filter((source) => this.world.sources[source].held);
+  }
+
+  answerHold(source, isApproved) {
+    return this.#decide({ kind: isApproved ? 'apply-run' : 'discard-run' }, () =>
+      answerHold(this.world, source, isApproved),
+    );
   }
 
   forgetRuns(ids) {
@@ -139,7 +171,7 @@ export class Reference {
   removeSource(source) {
     const { world } = this;
     Object.assign(world.sources[source], { runs: [], hasLostRuns: true, rejections: new Map(), retirement: undefined });
-    world.sources[source].keyedBy = undefined;
+    Object.assign(world.sources[source], { keyedBy: undefined, waiting: [], held: undefined, approved: undefined });
     this.#job(() => {
       for (const claim of world.claims.filter((one) => one.source === source)) {
         end(world, claim, 'removed');
@@ -241,7 +273,7 @@ export class Reference {
 
   withdraw(decision) {
     const { world } = this;
-    if (decision.withdrawn || ['retire', 'release'].includes(decision.kind)) return false;
+    if (decision.withdrawn || ['retire', 'release', 'apply-run', 'discard-run'].includes(decision.kind)) return false;
     this.#job(() => {
       decision.withdrawn = true;
       const { retirement } = world.sources[decision.source] ?? {};

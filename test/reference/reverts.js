@@ -16,7 +16,7 @@ import { tryHistory } from './trial.js';
 const SAME_IN_BOTH = ['push', 'pushAgain', 'replay', 'edit', 'applyModel', 'wait', 'restart'];
 
 export function revertHistoryOf(seed) {
-  const steps = historyOf(seed).filter((step) => (process.env.ONLY?.split(',') ?? SAME_IN_BOTH).includes(step.do));
+  const steps = historyOf(seed).filter((step) => SAME_IN_BOTH.includes(step.do));
   const toggle = fc.record({ do: fc.constant('toggle'), number: fc.nat(23), place: fc.nat(3) });
   const [toggles] = fc.sample(fc.array(toggle, { minLength: 1, maxLength: 4 }), { seed, numRuns: 1, unbiased: true });
   for (const { place, ...step } of toggles) steps.splice(Math.max(1, steps.length - 2 * place), 0, step);
@@ -51,8 +51,9 @@ const isActive = ({ status }) => status === 'active';
 const activeIn = (cis) => sorted(cis.filter(isActive).map(ciText));
 
 /**
- * True if the same records would give other CIs if they came all at once, or one fits several others. That takes records that contradict each other,
- * or a match that has outlasted its evidence. A revert identifies by today's values, so it need not end alike then.
+ * True if the same records would give other CIs if they came all at once, or one fits several others. That takes records
+ * that contradict each other, or a match that has outlasted its evidence. A revert identifies by today's values, so it
+ * need not end alike then.
  */
 function doesOrderMatter(world) {
   const claims = world.claims.map((claim) => ({ ...claim, born: 1, parts: isLive(claim) ? claim.parts : [] }));
@@ -75,7 +76,6 @@ class RevertTrial {
   /** What the reference is to do, each at its time. */
   #acts = [];
   #runs = [];
-  #decisions = 0;
   #doesOrderMatter = false;
   /** How often the CIs could be compared. */
   compared = 0;
@@ -141,10 +141,7 @@ class RevertTrial {
 
   /** The brakes' verdicts on later runs stand after a revert, so they must not depend on it here. */
   async restart({ settings: given = {} }) {
-    const settings = {
-      ...Object.fromEntries(Object.entries(given).filter(([, edit]) => edit !== 'strict')),
-      dropsAny: true,
-    };
+    const settings = { ...given, dropsAny: true };
     this.settings = settings;
     await this.agent.restart(settings);
     await this.agent.catchUp();
@@ -156,9 +153,8 @@ class RevertTrial {
     const run = this.#runs.at(-1 - (number % this.#runs.length));
     if (!run) return;
     this.#neverHad();
-    if (run.revertedBy) await this.agent.decide('decision-withdraw', { id: `d-${run.revertedBy}` });
-    else await this.agent.decide('revert', { source: run.source, runs: [run.id] });
-    run.revertedBy = run.revertedBy ? undefined : ++this.#decisions;
+    if (run.revertedBy) await this.agent.decide('decision-withdraw', { id: run.revertedBy });
+    run.revertedBy = run.revertedBy ? undefined : await this.agent.revert(run.source, run.id);
     await this.agent.catchUp();
   }
 
@@ -207,9 +203,9 @@ export function tryUndoing(agent, steps) {
     const before = await look();
     const run = await push();
     const after = await look();
-    const { decision } = await agent.decide('revert', { source, runs: [run] });
+    const id = await agent.revert(source, run);
     assert.deepEqual({ reverted: await look() }, { reverted: before });
-    await agent.decide('decision-withdraw', { id: `d-${decision.id}`.replace('d-d-', 'd-') });
+    await agent.decide('decision-withdraw', { id });
     assert.deepEqual({ withdrawn: await look() }, { withdrawn: after });
   };
   return tryHistory(agent, steps.slice(0, steps.findLastIndex((step) => step.do === 'push') + 1), undoing);

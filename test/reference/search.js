@@ -1,10 +1,10 @@
-// node test/reference/search.js FIRST-SEED COUNT [whole|machines|reverts|undoing]
+// node test/reference/search.js FIRST-SEED COUNT [whole|machines|brake|reverts|undoing]
 // Holds the engine, or the whole agent, to the reference, and shrinks each history that fails.
 // With `machines`, it holds the engine's replays to histories of known machines, and with `reverts` its reverts to
 // histories that never had the run.
 
 import { EngineInMemory } from './engine-in-memory.js';
-import { historyOf, smallerThan } from './histories.js';
+import { brakedHistoryOf, historyOf, smallerThan } from './histories.js';
 import { machineHistoryOf, tryMachineHistory } from './known-machines.js';
 import { revertHistoryOf, tryReverts, tryUndoing } from './reverts.js';
 import { tryHistory } from './trial.js';
@@ -14,6 +14,7 @@ const Agent = process.argv[4] === 'whole' ? WholeAgent : EngineInMemory;
 
 const KINDS = {
   machines: [machineHistoryOf, tryMachineHistory],
+  brake: [brakedHistoryOf, tryHistory],
   reverts: [revertHistoryOf, tryReverts],
   undoing: [historyOf, tryUndoing],
 };

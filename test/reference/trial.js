@@ -56,7 +56,8 @@ class Trial {
 
   async push({ source, snapshot, chunks }) {
     this.pushes.push({ source, snapshot, chunks });
-    this.reference.takeRun(source, await this.pushToAgent({ source, snapshot, chunks }));
+    this.reference.stage(source, await this.pushToAgent({ source, snapshot, chunks }));
+    this.reference.takeStaged();
   }
 
   async pushToAgent({ source, snapshot, chunks }) {
@@ -66,8 +67,8 @@ class Trial {
     });
     const { id, end, timestamps } = await this.agent.stage(source, snapshot, toStage);
     const counts = await this.agent.catchUp();
-    assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
-    requireSum(counts);
+    if (!this.reference.holding.includes(source)) assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
+    if (counts) requireSum(counts);
     const staged = chunks.map((chunk, at) => ({ ...chunk, chunk: timestamps[at] }));
     return { id, end, snapshot, chunks: staged };
   }
@@ -79,6 +80,7 @@ class Trial {
   async edit({ source, mapping, thenReplay }) {
     await this.agent.edit(source, mapping);
     this.reference.mappings[source] = mapping;
+    await this.#judgeAgain();
     if (thenReplay) await this.replay({ source });
   }
 
@@ -100,6 +102,7 @@ class Trial {
     const call = () => this.agent.applyModel(model);
     await (this.reference.world.model.document === MODELS[model] ? this.#changingNothing(call) : call());
     this.reference.applyModel(model);
+    await this.#judgeAgain();
   }
 
   async remove({ source }) {
@@ -146,6 +149,14 @@ class Trial {
       ? reference.answerRetirement(item.source, isApproved)
       : reference.release(item.records[0]);
     await this.#decide(isApproved || !isRetirement ? 'review-approve' : 'review-dismiss', { id: item.id }, isPossible);
+  }
+
+  async answerHold({ number, isApproved }) {
+    const source = pickFrom(this.reference.holding, number);
+    if (!source) return;
+    const { id } = (await this.agent.read(reviewOf)).find((item) => item.kind === 'mass-change' && item.source === source);
+    await this.#decide(isApproved ? 'review-approve' : 'review-dismiss', { id }, this.reference.answerHold(source, isApproved));
+    await this.#catchUp();
   }
 
   async answerQuestions({ numbers, isApproved }) {
@@ -198,6 +209,11 @@ class Trial {
   async #catchUp() {
     await this.agent.catchUp();
     this.reference.catchUp(this.settings);
+    this.reference.takeStaged();
+  }
+
+  async #judgeAgain() {
+    if (this.reference.holding.length > 0) await this.#catchUp();
   }
 
   async #decide(name, input, isPossible) {

@@ -59,6 +59,7 @@ export class WholeAgent {
   replay = (source) => this.#estate.call('replay', { source });
   remove = (source) => this.#estate.call('source-remove', { source });
   decide = (name, input) => this.#estate.decide(name, input);
+  revert = async (_, run) => (await this.decide('revert', { runs: [run] })).decision.id;
   answer = async (ids, verdict) => (await this.decide('review-decide', { ids, verdict })).decisions.length;
   expireRuns = async () => (await this.#estate.agent.sync.expireStaging()).map(({ id }) => id);
   restart = (settings) => this.#estate.reopen(settingsOf(settings));

@@ -64,6 +64,9 @@ export async function queueRevert(
   for (const run of runs) state.voidRuns.put(run, isRevert ? { why: 'reverted', decision } : undefined);
   holdBack(step, source, asked, retracing.objection);
   state.bursts.delete(source);
+  const held = state.heldRuns.get(source);
+  // It was compared with values that are gone now.
+  if (held) state.heldRuns.put(source, { ...held, judgedBy: '' });
   for await (const [id, { revision }] of state.rejections(source).entries()) {
     if (!own.includes(revision)) continue;
     state.rejections(source).delete(id);
