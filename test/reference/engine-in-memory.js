@@ -75,7 +75,14 @@ export class EngineInMemory {
   async open(now) {
     const policyOf = ([name, { priority, duplicates, brake = BRAKE, changeBrake = CHANGE_BRAKE }]) => [
       name,
-      { priority, duplicates, supersededAfter: 7 * DAY, expireAfter: 90 * DAY, brake, changeBrake: limitsOf(changeBrake) },
+      {
+        priority,
+        duplicates,
+        supersededAfter: 7 * DAY,
+        expireAfter: 90 * DAY,
+        brake,
+        changeBrake: limitsOf(changeBrake),
+      },
     ];
     this.#context = {
       store: storeOf(this.#kept.entries),

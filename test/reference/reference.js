@@ -41,7 +41,12 @@ export class Reference {
   /** Time has passed, or the sources' settings have changed. */
   catchUp(edits) {
     for (const [name, { priority, duplicates, brake, changeBrake }] of Object.entries(settingsOf(edits)))
-      Object.assign(this.world.sources[name], { priority, duplicates, dropsAny: Boolean(brake), changeBrake: limitsOf(changeBrake) });
+      Object.assign(this.world.sources[name], {
+        priority,
+        duplicates,
+        dropsAny: Boolean(brake),
+        changeBrake: limitsOf(changeBrake),
+      });
     this.#job(() => {});
   }
 

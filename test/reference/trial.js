@@ -67,7 +67,8 @@ class Trial {
     });
     const { id, end, timestamps } = await this.agent.stage(source, snapshot, toStage);
     const counts = await this.agent.catchUp();
-    if (!this.reference.holding.includes(source)) assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
+    if (!this.reference.holding.includes(source))
+      assert.equal(counts.received, chunks.flatMap(({ rows }) => rows).length);
     if (counts) requireSum(counts);
     const staged = chunks.map((chunk, at) => ({ ...chunk, chunk: timestamps[at] }));
     return { id, end, snapshot, chunks: staged };
@@ -154,8 +155,14 @@ class Trial {
   async answerHold({ number, isApproved }) {
     const source = pickFrom(this.reference.holding, number);
     if (!source) return;
-    const { id } = (await this.agent.read(reviewOf)).find((item) => item.kind === 'mass-change' && item.source === source);
-    await this.#decide(isApproved ? 'review-approve' : 'review-dismiss', { id }, this.reference.answerHold(source, isApproved));
+    const { id } = (await this.agent.read(reviewOf)).find(
+      (item) => item.kind === 'mass-change' && item.source === source,
+    );
+    await this.#decide(
+      isApproved ? 'review-approve' : 'review-dismiss',
+      { id },
+      this.reference.answerHold(source, isApproved),
+    );
     await this.#catchUp();
   }
 

@@ -57,6 +57,7 @@ wrap(Staging.prototype, 'stage', async (stage, [source]) => {
   return run;
 });
 wrap(Syncer.prototype, 'catchUp', (work) => task.run('ingest', work));
+wrap(Syncer.prototype, 'change', (work) => task.run('decision', work));
 wrap(Targets.prototype, 'deliver', (work) => task.run('delivery', work));
 wrap(Syncer.prototype, 'expireStaging', (work) => task.run('retention', work));
 wrap(EventEmitter.prototype, 'emit', (emit, [event, progress]) => {

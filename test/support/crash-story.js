@@ -24,6 +24,10 @@ const lastScan = (more) => [
   ...numbers(50, 10).map((n) => database(n, 100 + n + (n % 2))),
 ];
 
+/** The register, with each serial moved up by a row. */
+const shiftedAssets = (more) =>
+  numbers(MACHINES - 80, 20).map((n) => booked(n, { SerialNumber: serial(n + 1), Owner: `user${n}`, ...more }));
+
 /** Runs that create, match, hold, reject, change, move relations, join, retire, bring back and split. */
 export const story = [
   {
@@ -60,4 +64,10 @@ export const story = [
       ...numbers(10).map((n) => scanned(n, { OsName: 'Plan 9' })),
     ],
   },
+];
+
+/** After the first two runs of the story: a bad run, and a later one that rests on it. */
+export const badRuns = [
+  { source: 'assets', rows: shiftedAssets() },
+  { source: 'assets', rows: [...shiftedAssets({ Description: 'Later' }), booked(5)] },
 ];

@@ -1,6 +1,5 @@
 import type { SyncWork } from '../../runtime/syncer.js';
-import type { State } from '../../state/state.js';
-import type { SyncContext } from '../../sync/core/context.js';
+import type { Job } from '../../state/job.js';
 import type { Answered } from '../../sync/decide/answer-items.js';
 import { takeStaged } from '../../sync/jobs/take-staged.js';
 import type { CiDiff } from '../common/ci-diff.js';
@@ -17,36 +16,53 @@ export interface Retry {
   failure?: string;
 }
 
-/** Runs the job that answers review items, and delivers its changes. A dry run emits how each CI would differ. */
-export async function answerAndDeliver(
+interface Outcome {
+  jobs: Job[];
+  /** True if a run that the change brake held may go on now. */
+  letsRunsGo: boolean;
+  warnings?: string[];
+}
+
+/** Does `work` and takes the runs that it lets go, then delivers all that changed. A dry run emits how each CI would differ. */
+export function decideAndDeliver<Result extends Outcome>(
   { sync, targets, activity }: AnsweringParts,
   { dryRun }: { dryRun: boolean },
   call: Call<CiDiff>,
-  answer: SyncWork<Answered>,
+  work: SyncWork<Result>,
 ) {
-  const work = async (context: SyncContext, state: State) => {
-    const { decisions, refused, job } = await answer(context, state);
-    const jobs = job ? [job] : [];
-    const letsRunsGo = decisions.some(({ kind }) => kind === 'apply-run' || kind === 'discard-run');
-    if (letsRunsGo && dryRun)
-      await takeStaged(context, { ...sync.stagedInput(), onRun: (_, taken) => jobs.push(taken) });
-    const after = state.fresh();
-    const retryOf = (item: string): Retry => ({ item, failure: after.review.get(item)?.reason });
-    return {
-      jobs,
-      letsRunsGo,
-      decisions: decisions.map(shownDecision),
-      refused: refused.map(({ id, error }) => ({ id, code: error.code, why: error.message })),
-      retries: decisions.flatMap((decision) => (decision.kind === 'retry' ? retryOf(decision.item) : [])),
-    };
+  const withRuns: SyncWork<Result> = async (context, state) => {
+    const result = await work(context, state);
+    if (result.letsRunsGo)
+      await takeStaged(context, { ...sync.stagedInput(), onRun: (_, job) => result.jobs.push(job) });
+    return result;
   };
   const act = async () => {
-    const { jobs, letsRunsGo, ...outcome } = await (dryRun ? runDry(sync, call, work) : sync.change(work));
+    const { jobs, letsRunsGo, warnings, ...rest } = await (dryRun ? runDry(sync, call, withRuns) : sync.change(work));
     if (letsRunsGo && !dryRun) {
       const [, applied] = await sync.withAppliedRuns(undefined, () => sync.catchUp());
       for (const { job } of applied) jobs.push(job);
     }
-    return { ...outcome, ...reportOf(jobs, dryRun ? 'dry run' : await targets.deliverAll()) };
+    return { ...rest, ...reportOf(jobs, dryRun ? 'dry run' : await targets.deliverAll(), warnings) };
   };
   return dryRun ? act() : showingProgress(activity, call, act);
 }
+
+/** Runs the job that answers review items. */
+export const answerAndDeliver = (
+  parts: AnsweringParts,
+  options: { dryRun: boolean },
+  call: Call<CiDiff>,
+  answer: SyncWork<Answered>,
+) =>
+  decideAndDeliver(parts, options, call, async (context, state) => {
+    const { decisions, refused, job } = await answer(context, state);
+    const after = state.fresh();
+    const retryOf = (item: string): Retry => ({ item, failure: after.review.get(item)?.reason });
+    return {
+      jobs: job ? [job] : [],
+      letsRunsGo: decisions.some(({ kind }) => kind === 'apply-run' || kind === 'discard-run'),
+      decisions: decisions.map(shownDecision),
+      refused: refused.map(({ id, error }) => ({ id, code: error.code, why: error.message })),
+      retries: decisions.flatMap((decision) => (decision.kind === 'retry' ? retryOf(decision.item) : [])),
+    };
+  });

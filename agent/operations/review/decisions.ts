@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { requireResolved } from '../../config/load-config.js';
-import type { Decision, Signature } from '../../identity/decision.js';
+import type { Signature } from '../../identity/decision.js';
 import type { SyncWork } from '../../runtime/syncer.js';
-import type { Job } from '../../state/job.js';
 import { publicCi, type State } from '../../state/state.js';
 import type { SyncContext } from '../../sync/core/context.js';
 import { requireRef } from '../../sync/core/find-ref.js';
@@ -20,8 +19,8 @@ import { replayIfDue } from '../../sync/jobs/take-run.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, type Services, signedByCaller } from '../common/operation.js';
 import { countingDown, numberCursor, pageFrom } from '../common/paging.js';
-import { reportOf, runDry, showingProgress } from '../common/report.js';
-import { type AnsweringParts, answerAndDeliver } from './answer-and-deliver.js';
+import { reportOf, runDry } from '../common/report.js';
+import { type AnsweringParts, answerAndDeliver, decideAndDeliver } from './answer-and-deliver.js';
 import { type ShownDecision, shownDecision } from './shown-decision.js';
 import { partsAfterSplit } from './split-parts.js';
 
@@ -38,33 +37,23 @@ async function applyAndDeliver({ sync, targets }: DecisionContext, work: SyncWor
 }
 
 /** For a decision that may be a revert or its withdrawal, which a replay may have to follow. */
-export function decideOrDryRun(
-  {
-    sync,
-    targets,
-    sources,
-    staging,
-    activity,
-  }: Pick<Services, 'sync' | 'targets' | 'sources' | 'staging' | 'activity'>,
+export const decideOrDryRun = (
+  { sources, staging, ...parts }: AnsweringParts & Pick<Services, 'sources' | 'staging'>,
   dryRun: boolean,
   call: Call<CiDiff>,
   act: SyncWork<Decided>,
-) {
-  const work: SyncWork<{ decision: Decision; jobs: Job[] }> = async (context, state) => {
+) =>
+  decideAndDeliver(parts, { dryRun }, call, async (context, state) => {
     const { decision, job } = await act(context, state);
     const slot = decision.kind === 'revert' ? sources.get(decision.source) : undefined;
     const replay = slot && (await replayIfDue(context, { staging, reader: slot.source.reader() }, slot.name));
-    return { decision, jobs: replay ? [job, replay] : [job] };
-  };
-  return showingProgress(activity, call, async () => {
-    const { decision, jobs } = await (dryRun ? runDry(sync, call, work) : sync.change(work));
-    const replayed = jobs.length > 1 ? ['the source was replayed since that run, so it is replayed again'] : [];
     return {
       decision: shownDecision(decision),
-      ...reportOf(jobs, dryRun ? 'dry run' : await targets.deliverAll(), replayed),
+      jobs: replay ? [job, replay] : [job],
+      letsRunsGo: slot !== undefined && state.fresh().heldRuns.get(slot.name) !== undefined,
+      warnings: replay ? ['the source was replayed since that run, so it is replayed again'] : [],
     };
   });
-}
 
 const makeDecision = (parts: DecisionContext, { by, why }: Author, propose: (state: State) => Proposal) =>
   applyAndDeliver(parts, (context) => decide(context, propose, { by, why }));

@@ -56,7 +56,7 @@ export async function checkChanges(
       const listed = listing.size + (deleted.get(feed)?.without(listing).size ?? 0);
       if (size * 100 <= listed * limits.percent) continue;
       const who = earlier ? `With the runs since ${earlier.firstRun}, which have taken effect, run` : 'Run';
-      const where = ingestion.feeds.length > 1 ? ` in "${feed}"` : '';
+      const where = step.state.source(source).feeds.length > 1 ? ` in "${feed}"` : '';
       const share = `${size.toLocaleString('en-US')} of its ${plural(listed, 'record')}${where}, more than ${limits.percent}%`;
       return { massChange: survey.describe(`${who} ${run.id} of ${source} would ${verb} ${share}, and is held.`) };
     }

@@ -1,0 +1,158 @@
+import t from 'tap';
+import { findTroubles } from '../../dist/agent/health/find-troubles.js';
+import { DAY, device, Estate, many } from '../support/estate.js';
+
+const pc = (n, more) =>
+  device(`pc${n}`, { HostName: `pc${n}`, SerialNumber: `CZ${7000 + n}K`, Owner: `user${n}`, Vendor: 'HP', ...more });
+/** `edit` changes the first `count` of `size`. */
+const register = (count = 0, edit = () => ({}), size = 200) => many(size, (n) => pc(n, n < count ? edit(n) : {}));
+const shifted = register(200, (n) => ({ Owner: `user${n + 1}` }));
+const moved = (n) => ({ Owner: `new${n}` });
+const deletions = (count, first = 0) => many(count, (n) => ({ key: `pc${first + n}`, deleted: true }));
+
+async function loaded(t, settings = { snapshot: true }, rows = register()) {
+  const estate = await Estate.open(t, { assets: settings, other: {} });
+  await estate.push('assets', rows);
+  return Object.assign(estate, {
+    held: async () => (await estate.review('mass-change'))[0],
+    ownerOf: async (n) => (await estate.ci(`assets:pc${n}`)).attributes.Owner,
+    statuses: async () => (await estate.call('staging-list', { source: 'assets' })).items.map(({ status }) => status),
+  });
+}
+
+t.test('a shifted column is held whole, and the item says what it would do', async (t) => {
+  const estate = await loaded(t);
+  const [before, lines] = [await estate.cis(), estate.journal().length];
+  const report = await estate.push('assets', [...shifted.slice(1), pc(900)]);
+  t.match(report, { received: 200, held: 200, created: 0, retired: 0, warnings: [/held/, /is held.*review show/] });
+  t.strictSame([await estate.cis(), estate.journal().length], [before, lines]);
+  const item = await estate.held();
+  t.match(item, {
+    source: 'assets',
+    run: report.run,
+    changes: [{ attribute: 'Owner', records: 199, isShifted: true }],
+  });
+  t.match(item.reason, 'Owner would change on 199 records, such as assets:pc1 from "user1" to "user2"');
+  t.match(item.reason, 'The new values are the old ones of other rows');
+
+  await estate.reopen();
+  t.match(await estate.held(), { id: item.id }, 'a restart keeps it');
+  t.match(await estate.push('other', [pc(901)]), { created: 1 }, 'other sources go on');
+});
+
+t.test('values that are really new are not called shifted', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', register(100, moved));
+  t.notMatch((await estate.held()).reason, 'other rows');
+});
+
+const CASES = {
+  'exactly 20%': [false, register(40, moved)],
+  'one record more': [true, register(41, moved)],
+  'the share, reached by two attributes': [true, register(42, (n) => (n % 2 ? moved(n) : { Vendor: 'Dell' }))],
+  'values that are cleared': [true, register(41, () => ({ Owner: null }))],
+  'values that become junk': [true, register(41, () => ({ SerialNumber: 'N/A' }))],
+  'identifiers that change': [true, register(41, (n) => ({ SerialNumber: `CZ${7001 + n}K` }))],
+  'empty values that are filled': [false, register(200, () => ({ Location: 'Hall 1' }))],
+  'another spelling': [false, register(200, (n) => ({ Vendor: 'Hewlett-Packard', SerialNumber: `cz${7000 + n}k` }))],
+  'a name that gains its domain': [false, register(200, (n) => ({ HostName: `pc${n}.corp.example` }))],
+  'many new records': [false, register(0, undefined, 900)],
+};
+for (const [name, [isHeld, rows]] of Object.entries(CASES)) {
+  t.test(`${name}: ${isHeld ? 'held' : 'applied'}`, async (t) => {
+    const estate = await loaded(t);
+    const { held } = await estate.push('assets', rows);
+    t.strictSame([held, Boolean(await estate.held())], [isHeld ? rows.length : 0, isHeld]);
+  });
+}
+
+t.test('a volatile attribute never counts', async (t) => {
+  const withVersion = (OsVersion) => register(200, () => ({ OsVersion }));
+  const estate = await loaded(t, { snapshot: true }, withVersion('12'));
+  t.match(await estate.push('assets', withVersion('13')), { updated: 200 });
+});
+
+t.test("the limits are the source's settings", async (t) => {
+  const small = await loaded(t, { snapshot: true }, register(0, undefined, 30));
+  t.match(await small.push('assets', register(25, moved, 30)), { updated: 25 });
+  const strict = await loaded(t, { snapshot: true, changeBrake: { percent: 1, moreThan: 2 } });
+  t.match(await strict.push('assets', register(3, moved)), { held: 200 });
+  await strict.reopen({ assets: { snapshot: true, changeBrake: { percent: 100 } } });
+  await strict.agent.sync.catchUp();
+  t.strictSame([await strict.held(), await strict.ownerOf(0)], [undefined, 'new0'], 'a held run is judged again');
+});
+
+t.test('approving applies the run, and then those that waited', async (t) => {
+  const estate = await loaded(t, {});
+  await estate.push('assets', shifted);
+  const behind = await estate.push('assets', [pc(0, { Owner: 'last' })]);
+  t.match(behind, { received: 1, held: 1, warnings: [/waits behind run/] });
+  t.strictSame(await estate.statuses(), ['applied', 'held', 'waiting']);
+  const { decision, updated } = await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.strictSame([updated, await estate.ownerOf(0), await estate.ownerOf(1)], [201, 'last', 'user2']);
+  t.equal(estate.journal().at(-1).op, 'update', 'the targets have it');
+  await t.rejects(estate.decide('decision-withdraw', { id: decision.id }), { hint: /revert/ });
+  t.match(await estate.push('assets', register()), { held: 200 }, 'the approval is for that run alone');
+});
+
+t.test('dismissing discards it, also for a replay', async (t) => {
+  const estate = await loaded(t, {});
+  await estate.push('assets', shifted);
+  await estate.push('assets', [pc(0, { Owner: 'last' })]);
+  await estate.decide('review-dismiss', { id: (await estate.held()).id });
+  await estate.call('replay', { source: 'assets' });
+  t.strictSame([await estate.ownerOf(0), await estate.ownerOf(1)], ['last', 'user1']);
+  t.strictSame(await estate.statuses(), ['applied', 'dismissed', 'applied']);
+});
+
+t.test('a newer snapshot replaces it, and is judged by itself', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', shifted);
+  const first = await estate.held();
+  await estate.push('assets', register(100, moved));
+  await t.rejects(estate.decide('review-approve', { id: first.id }), { code: 'NOT_FOUND' });
+  t.match(await estate.push('assets', register(1, moved)), { updated: 1, unchanged: 199 });
+  t.strictSame(await estate.statuses(), ['applied', 'replaced', 'replaced', 'applied']);
+  t.strictSame(await estate.review(), []);
+});
+
+t.test('a held run outlasts the retention of staging', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', shifted);
+  estate.clockOffset = 45 * DAY;
+  await estate.agent.sync.expireStaging();
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.equal(await estate.ownerOf(1), 'user2');
+});
+
+t.test('explicit deletions count', async (t) => {
+  const estate = await loaded(t, {});
+  t.match(await estate.push('assets', deletions(41)), { held: 41, retired: 0 });
+  t.match((await estate.held()).reason, /would delete 41 of its 200 records.*such as assets:pc0/);
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { retired: 41 });
+});
+
+t.test('small runs count together within the window', async (t) => {
+  const estate = await loaded(t, { changeBrake: { window: '1h' } });
+  const retired = async (first) => (await estate.push('assets', deletions(15, first))).retired;
+  t.strictSame([await retired(0), await retired(15)], [15, 15]);
+  estate.clockOffset = DAY;
+  t.strictSame([await retired(30), await retired(45), await retired(60), await retired(75)], [15, 15, 0, 0]);
+  t.match((await estate.held()).reason, /With the runs since \d+.*delete 45 of its 170/);
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { retired: 30 });
+});
+
+t.test('a dry run shows the changes, and says that they would be held', async (t) => {
+  const estate = await loaded(t);
+  const { items, warnings } = await estate.push('assets', shifted, { dryRun: true });
+  t.match([items.length, warnings, await estate.held()], [200, [/for a real run: .*is held/], undefined]);
+});
+
+t.test('a held run is a trouble until it is answered', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', shifted);
+  const troubles = () => findTroubles(estate.agent);
+  t.match(await troubles(), [{ kind: 'mass-change-held', description: /Owner would change on 200 records/ }]);
+  await estate.decide('review-dismiss', { id: (await estate.held()).id });
+  t.strictSame(await troubles(), []);
+});

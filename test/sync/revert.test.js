@@ -1,0 +1,216 @@
+import t from 'tap';
+import { findInconsistencies } from '../../dist/agent/state/consistency.js';
+import { startSmax } from '../simulators/smax.js';
+import { CommandSite, toJsonLines } from '../support/command.js';
+import { DAY, device, Estate, many, software } from '../support/estate.js';
+
+const serial = (n) => `CZ${7000 + n}K`;
+const scanned = (n, more) => device(`s${n}`, { HostName: `pc${n}`, SerialNumber: serial(n), ...more });
+const booked = (n, more) =>
+  device(`a${n}`, { SerialNumber: serial(n), AssetTag: `T-${n}9`, Owner: `user${n}`, ...more });
+const SOURCES = { scanner: { snapshot: true }, assets: { snapshot: true, priority: 50 }, desk: {} };
+
+async function loaded(t, more) {
+  const estate = await Estate.open(t, SOURCES, more);
+  await estate.push('scanner', [...many(20, scanned), software('db', { DisplayLabel: 'Oracle' }, 's1')]);
+  await estate.push('assets', many(20, booked));
+  return Object.assign(estate, {
+    revert: (...runs) => estate.decide('revert', { runs: runs.map(({ run }) => run) }),
+    active: async () =>
+      (await estate.cis()).filter(({ status }) => status === 'active').map(({ revision, ...ci }) => ci),
+    faults: () => estate.agent.jobs.read(findInconsistencies),
+  });
+}
+
+const shiftedSerials = many(20, (n) => booked(n, { SerialNumber: serial(n + 1) }));
+
+t.test('matches come undone, ids return, and SMAX gets back its values', async (t) => {
+  const smax = await startSmax(t);
+  const estate = await loaded(t, { targets: { smax: smax.settings } });
+  const inSmax = () => smax.records('Device').map(({ Id, SerialNumber, AssetTag }) => [Id, SerialNumber, AssetTag]);
+  const [before, written] = [await estate.active(), inSmax()];
+  const bad = await estate.push('assets', shiftedSerials);
+  const after = await estate.active();
+  t.notSame(inSmax().slice(0, 20), written);
+
+  const { decision } = await estate.revert(bad);
+  t.strictSame(await estate.active(), before);
+  t.strictSame(inSmax().slice(0, 20), written);
+  t.strictSame((await estate.call('review-list', { only: 'questions' })).items, []);
+
+  await estate.decide('decision-withdraw', { id: decision.id });
+  t.strictSame(await estate.active(), after, 'withdrawing it applies the run again');
+  t.strictSame(await estate.faults(), []);
+});
+
+t.test('later runs keep their effect', async (t) => {
+  const estate = await loaded(t);
+  const attributesOf = async (n) => (await estate.ci(`desk:d${n}`)).attributes;
+  const noted = (n, more) => device(`d${n}`, { SerialNumber: serial(n), ...more });
+  await estate.push(
+    'desk',
+    many(3, (n) => noted(n, { Location: 'right', Description: 'right' })),
+  );
+  const bad = await estate.push('desk', [
+    ...many(2, (n) => noted(n, { Location: 'wrong' })),
+    { key: 'd2', deleted: true },
+  ]);
+  await estate.push('desk', [noted(0, { Description: 'later' }), noted(1, { Location: 'later' })]);
+  await estate.revert(bad);
+  t.match(await attributesOf(0), { Location: 'right', Description: 'later' });
+  t.match(await attributesOf(1), { Location: 'later', Description: 'right' });
+  t.match(await attributesOf(2), { Location: 'right' }, 'its deletion is undone');
+});
+
+t.test('a later snapshot that repeats the mistake must be reverted too', async (t) => {
+  const estate = await loaded(t);
+  const before = await estate.active();
+  const wrong = many(20, (n) => booked(n, { Owner: 'wrong' }));
+  const [first, second] = [await estate.push('assets', wrong), await estate.push('assets', wrong)];
+  await estate.revert(first);
+  t.equal((await estate.ci('assets:a3')).attributes.Owner, 'wrong');
+  await estate.revert(second);
+  t.strictSame(await estate.active(), before);
+  t.match(await estate.push('assets', wrong), { updated: 20 }, 'sent again, the data is applied again');
+});
+
+t.test('what it made goes missing, and what it retired returns with its relations', async (t) => {
+  const estate = await loaded(t);
+  const before = await estate.active();
+  const bad = await estate.push('scanner', [...many(21, scanned).slice(2)]);
+  const { id } = await estate.ci('scanner:s20');
+  t.match(await estate.revert(bad), { retired: 1 });
+  t.strictSame(await estate.active(), before);
+  t.match(
+    estate.journal().findLast((line) => line.id === id),
+    { op: 'retire', cause: /revert run/ },
+  );
+  await estate.push('desk', [scanned(30)]);
+  await estate.push('scanner', [...many(21, scanned), software('db', { DisplayLabel: 'Oracle' }, 's1')]);
+  t.equal((await estate.ci('scanner:s20')).id, id, 'its key gets the id back');
+});
+
+t.test('a join that it caused is split, and both ids return', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('desk', [device('d', { SerialNumber: 'OTHER-77', Location: 'Hall' })]);
+  const before = await estate.active();
+  const bad = await estate.push('desk', [device('d', { SerialNumber: serial(1) })]);
+  t.equal(bad.joined, 1);
+  await estate.revert(bad);
+  t.strictSame(await estate.active(), before);
+});
+
+t.test('its question to the brake and its rejections close', async (t) => {
+  const estate = await loaded(t);
+  const bad = await estate.push('assets', [booked(0), { class: 'Toaster', key: 'odd', attributes: {} }]);
+  t.strictSame((await estate.review()).map(({ kind }) => kind).sort(), ['rejected', 'retirement']);
+  await estate.revert(bad);
+  t.strictSame(await estate.review(), []);
+});
+
+t.test('a mended file that the change brake held for undoing the mistake then passes', async (t) => {
+  const estate = await Estate.open(t, { assets: {} });
+  await estate.push('assets', many(50, booked));
+  const { run } = await estate.push(
+    'assets',
+    many(50, (n) => booked(n, { Owner: 'wrong' })),
+  );
+  await estate.decide('review-approve', { id: (await estate.review())[0].id });
+  t.match(
+    await estate.push(
+      'assets',
+      many(50, (n) => booked(n, { Location: 'Hall' })),
+    ),
+    { held: 50 },
+  );
+  await estate.decide('revert', { runs: [run] });
+  t.match([await estate.review(), (await estate.ci('assets:a1')).attributes], [{ length: 0 }, { Location: 'Hall' }]);
+});
+
+t.test('decisions outlast it', async (t) => {
+  const estate = await loaded(t);
+  const bad = await estate.push(
+    'assets',
+    many(20, (n) => booked(n, { Owner: 'wrong' })),
+  );
+  await estate.decide('pin', { ref: 'assets:a1', attribute: 'Location', value: 'Hall' });
+  await estate.decide('split', { ref: 'assets:a2' });
+  await estate.revert(bad);
+  t.match((await estate.ci('assets:a1')).attributes, { Location: 'Hall', Owner: 'user1' });
+  t.match(await estate.ci('assets:a2'), { members: { length: 1 }, attributes: { Owner: 'user2' } });
+});
+
+t.test('a dry run shows the differences and stores nothing', async (t) => {
+  const estate = await loaded(t);
+  const { run } = await estate.push(
+    'assets',
+    many(20, (n) => booked(n, n < 2 ? { Owner: 'wrong' } : {})),
+  );
+  const look = async () => [await estate.cis(), estate.journal(), (await estate.call('decision-list')).items];
+  const before = await look();
+  const { items } = await estate.decide('revert', { runs: [run], dryRun: true });
+  t.strictSame(
+    items.map(({ fields }) => fields),
+    many(2, (n) => [{ field: 'Owner', from: 'wrong', to: `user${n}` }]),
+  );
+  t.strictSame(await look(), before);
+});
+
+t.test('a replay honours it, and one since the run is done again', async (t) => {
+  const mapping = (more = '') => `<integration><target_entities><source_instance query-name="*">
+    <target_entity name="Device" key="Root['id']"><target_mapping name="HostName" value="Root['id']"/>
+    <target_mapping name="Owner" value="Root['owner']"/>${more}</target_entity>
+  </source_instance></target_entities></integration>`;
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  const edit = (more) =>
+    estate.write('assets.xml', mapping(more)) && estate.reopen({ assets: { mapping: 'assets.xml' } });
+  const attributes = async () => (await estate.ci('assets:pc')).attributes;
+  await edit();
+  await estate.push('assets', [{ id: 'pc', owner: 'ann', site: 'right' }]);
+  const { run } = await estate.push('assets', [{ id: 'pc', owner: 'wrong', site: 'wrong' }]);
+  await edit(`<target_mapping name="Location" value="Root['site']"/>`);
+  await estate.call('replay', { source: 'assets' });
+  t.match(await estate.decide('revert', { runs: [run] }), { warnings: [/replayed again/] });
+  t.strictSame(await attributes(), { HostName: 'pc', Owner: 'ann', Location: 'right' });
+  await edit(`<target_mapping name="Description" value="Root['site']"/>`);
+  await estate.call('replay', { source: 'assets' });
+  t.strictSame(await attributes(), { HostName: 'pc', Owner: 'ann', Description: 'right' });
+});
+
+t.test('it reaches back to values whose own run has left staging', async (t) => {
+  const estate = await loaded(t);
+  const before = await estate.active();
+  estate.clockOffset = 40 * DAY;
+  const bad = await estate.push('assets', shiftedSerials);
+  t.equal((await estate.call('staging-list')).items.length, 1);
+  await estate.revert(bad);
+  t.strictSame(await estate.active(), before);
+});
+
+t.test('refusals name their cause', async (t) => {
+  const estate = await loaded(t);
+  const [old, other] = [await estate.push('desk', [scanned(30)]), await estate.push('assets', many(20, booked))];
+  await t.rejects(estate.revert({ run: 17 }), { code: 'NOT_FOUND' });
+  await t.rejects(estate.revert(old, other), /are of desk and of assets/);
+  const { decision } = await estate.revert(old);
+  await t.rejects(estate.revert(old), /reverted already, by d-1/);
+  await estate.call('source-remove', { source: 'assets' });
+  await t.rejects(estate.revert(other), /assets was removed after it/);
+  estate.clockOffset = 40 * DAY;
+  await estate.agent.sync.expireStaging();
+  await t.rejects(estate.decide('decision-withdraw', { id: decision.id }), /has left staging/);
+  t.strictSame(await estate.faults(), []);
+});
+
+t.test('from the command line', async (t) => {
+  const site = new CommandSite(t);
+  site.configure({ sources: { assets: { type: 'file' } } });
+  const push = (Owner) => site.json('push', 'assets', site.write('a.jsonl', toJsonLines([booked(1, { Owner })])));
+  await push('ann');
+  const { run } = await push('wrong');
+  t.match(await site.run('revert', `${run}`, '--dry-run'), /Owner: "wrong" -> "ann".*dry run/s);
+  t.match(await site.run('revert', `${run}`, '--why', 'Old file'), /d-1: revert run \d+ of assets; 1 record changed/);
+  t.match(await site.run('staging', 'list'), new RegExp(`${run}.*reverted`));
+  t.match(await site.attempt('revert', 'yesterday'), { code: 2, stderr: /A run is a number/ });
+});
