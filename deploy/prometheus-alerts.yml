@@ -73,6 +73,10 @@ groups:
         expr: cmdb_bridge_review_items{kind="retirement"} > 0
         labels: { severity: warning }
         annotations: { summary: "The brake holds retirements until a person decides." }
+      - alert: CmdbBridgeMassChangeHeld
+        expr: cmdb_bridge_review_items{kind="mass-change"} > 0
+        labels: { severity: warning }
+        annotations: { summary: "The change brake holds a run, and its source waits until a person decides." }
       - alert: CmdbBridgeEventsFailing
         expr: cmdb_bridge_event_dead_letters > 0 or cmdb_bridge_event_queue_rows{state="error"} > 0
         for: 5m

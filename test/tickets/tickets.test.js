@@ -314,6 +314,21 @@ t.test('what waits for a person gets a ticket', async (t) => {
   t.strictSame(await after(estate, 0), ['retirement-held:script resolved', 'review resolved']);
 });
 
+t.test('a held run gets a ticket that says what it would change', async (t) => {
+  const estate = await Estate.open(t, { script: {} });
+  const hosts = (shift) =>
+    Array.from({ length: 30 }, (_, n) => device(`${n}`, { HostName: `pc${n}`, Owner: `u${n + shift}` }));
+  await estate.push('script', hosts(0));
+  await estate.push('script', hosts(1));
+  t.strictSame(await after(estate, 0), ['mass-change-held:script acknowledged']);
+  t.match(
+    (await ticketsOf(estate))[0].description,
+    /Owner would change on 30 records, such as .*old ones of other rows/,
+  );
+  await estate.decide('review-approve', { id: (await estate.review())[0].id });
+  t.strictSame(await after(estate, 0), ['mass-change-held:script resolved']);
+});
+
 t.test('silence is judged by the kind of source', async (t) => {
   const sources = {
     hand: {},

@@ -437,3 +437,14 @@ t.test('the commands build the package, verify UCMDB, and push with no daemon', 
   t.match(await site.attempt('push', 'ucmdb', '--full'), { code: 1, stderr: /"Push" ended as FAILED/ });
   t.same(triggers(ucmdb), ['PUSH_FULL', 'PUSH_FULL']);
 });
+
+t.test('deletions that come in many posts meet the change brake', async (t) => {
+  const { estate, post } = await startFlow(t, { topology: new Topology() });
+  const nodes = Array.from({ length: 200 }, (_, n) => ci(`node${n}`, 'unix', { name: `node${n}` }));
+  await post(NODES, { add: { cis: nodes } });
+  for (let first = 0; first < 120; first += 20) await post(NODES, { delete: { cis: nodes.slice(first, first + 20) } });
+  const [item] = await estate.review();
+  t.match([(await estate.groups()).length, item], [160, { kind: 'mass-change', reason: /would delete 60 of its 200/ }]);
+  await estate.decide('review-approve', { id: item.id });
+  t.equal((await estate.groups()).length, 80);
+});
