@@ -2,17 +2,12 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { EngineInMemory } from './engine-in-memory.js';
-import { historyOf } from './histories.js';
+import { holds } from './holds.js';
 import { machineHistoryOf, tryMachineHistory } from './known-machines.js';
 import { tryHistory } from './trial.js';
 import { WholeAgent } from './whole-agent.js';
 
 const found = JSON.parse(readFileSync(new URL('found.json', import.meta.url), 'utf8'));
-
-async function holds(t, Agent, first, count) {
-  for (let seed = first; seed < first + count; seed++)
-    await t.resolves(tryHistory(new Agent({ throws: seed % 4 }), historyOf(seed)), `seed ${seed}`);
-}
 
 t.test('histories that once went wrong', async (t) => {
   for (const [name, steps] of Object.entries(found)) await t.resolves(tryHistory(new WholeAgent(), steps), name);

@@ -12,7 +12,7 @@ import { Reference } from './reference.js';
 
 /**
  * Takes a new agent and a new reference through a history, and throws at the first step after which they differ.
- * `last` takes the last step, a push, in place of the trial. It gets a function that pushes to the agent alone.
+ * Gives how many runs the change brake held. `last` takes the last step, a push, in place of the trial. It gets a function that pushes to the agent alone.
  */
 export async function tryHistory(agent, steps, last) {
   const trial = new Trial(agent);
@@ -27,6 +27,7 @@ export async function tryHistory(agent, steps, last) {
       );
     }
     assert.deepEqual(await agent.read(findInconsistencies), []);
+    return trial.heldRuns.size;
   } finally {
     await agent.close();
   }
@@ -40,6 +41,7 @@ class Trial {
   /** The agent's CI ids, and the reference's. */
   ids = new Map();
   pushes = [];
+  heldRuns = new Set();
   settings = {};
   modelFile = 'stock';
   time = START;
@@ -52,6 +54,7 @@ class Trial {
     this.#pass(1000);
     await this[step.do](step);
     await compareWithReference(this.agent, this.reference, this.ids);
+    for (const source of this.reference.holding) this.heldRuns.add(this.reference.world.sources[source].waiting[0].id);
   }
 
   async push({ source, snapshot, chunks }) {

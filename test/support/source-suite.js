@@ -56,10 +56,10 @@ const modelsIn = async (estate) =>
  * `{ serial }` alone stands for a record that must be rejected. Without `allowsLooking`, a dry run reads nothing.
  */
 export function sourceSuite(t, kind, open, { allowsLooking = true } = {}) {
-  async function begin(t) {
+  async function begin(t, more) {
     const estate = await ServedEstate.open(t, {});
     const origin = await open(t, estate);
-    await estate.reopen({ subject: origin.settings });
+    await estate.reopen({ subject: { ...origin.settings, ...more } });
     const filesOf = async (hosts) => [await origin.offer(hosts)].flat().filter((file) => typeof file === 'string');
     const push = (files, input) => estate.call('push', { source: 'subject', ...input }, files);
     return { estate, origin, filesOf, push };
@@ -100,6 +100,17 @@ export function sourceSuite(t, kind, open, { allowsLooking = true } = {}) {
     t.same(others, []);
     t.match(item, { source: 'subject', reason: /\w: .*\w/ });
     t.match((await estate.agent.staging.chunk(item.chunk)).body, 'SERIAL-BAD');
+  });
+
+  t.test(`${kind}: a mass change is held until it is approved, and can be reverted`, async (t) => {
+    const { estate, filesOf, push } = await begin(t, { changeBrake: { moreThan: 0 } });
+    await push(await filesOf([host('web01')]));
+    t.match(await push(await filesOf([host('web01', 'new')])), { updated: 0, held: 1 });
+    const [{ id, run }] = await estate.review('mass-change');
+    await estate.decide('review-approve', { id });
+    t.same(await modelsIn(estate), { web01: 'new' });
+    await estate.decide('revert', { runs: [run] });
+    t.same(await modelsIn(estate), { web01: 'old' });
   });
 
   t.test(`${kind}: a daemon takes data by itself, except while the source is paused`, async (t) => {

@@ -90,6 +90,17 @@ t.test('what it made goes missing, and what it retired returns with its relation
   t.equal((await estate.ci('scanner:s20')).id, id, 'its key gets the id back');
 });
 
+t.test('a record that expired because of it returns', async (t) => {
+  const estate = await Estate.open(t, SOURCES);
+  await estate.push('desk', [scanned(1)]);
+  estate.clockOffset = 100 * DAY;
+  const bad = await estate.push('assets', [booked(1), booked(2)]);
+  await estate.push('assets', [booked(2)]);
+  t.equal((await estate.ci('ci-1')).status, 'missing');
+  await estate.decide('revert', { runs: [bad.run] });
+  t.match(await estate.ci('ci-1'), { status: 'active', members: [{ source: 'desk' }] });
+});
+
 t.test('a join that it caused is split, and both ids return', async (t) => {
   const estate = await loaded(t);
   await estate.push('desk', [device('d', { SerialNumber: 'OTHER-77', Location: 'Hall' })]);

@@ -68,12 +68,13 @@ export class AffectedKeys {
     const addAsked = (retirement: HeldRetirement | undefined) => {
       for (const [, pages] of retirement?.feeds ?? []) addAll(new IdSet(pages));
     };
-    let followsSnapshot = false;
-    const readsAll = ({ replay }: LoggedJob) => replay && (replay.mayMoveKeys || followsSnapshot);
+    // A replay may have changed other keys because of the runs: by starting at one, or by taking rows that gave nothing before.
+    let mayHaveSpread = false;
+    const readsAll = ({ replay }: LoggedJob) => replay && (replay.mayMoveKeys || mayHaveSpread);
     addAsked(this.#step.state.retirements.get(this.#source));
     for await (const [revision, job] of this.#log.jobsFrom(start)) {
       addAsked(job.retirement);
-      if (toggled.has(revision)) followsSnapshot ||= Boolean(job.run?.complete.length);
+      if (toggled.has(revision)) mayHaveSpread ||= this.#maySpread(job);
       if (toggled.has(revision) || job.replay) addAll(range(job.claims[0] + 1, job.claims[1]));
       if (!toggled.has(revision) && !readsAll(job)) continue;
       for await (const page of this.#log.pagesOf('before', revision)) addAll(page.map(({ id }) => id));
@@ -81,6 +82,11 @@ export class AffectedKeys {
         if (event.kind === 'rows') addAll(event.rows.map(({ claim }) => claim));
     }
     return touched;
+  }
+
+  #maySpread({ run }: LoggedJob): boolean {
+    const { rejected = 0, skipped = 0 } = (run && this.#step.state.effects.get(run.id)?.counts) ?? {};
+    return Boolean(run?.complete.length) || rejected + skipped > 0;
   }
 
   async #withPresentIds(claims: readonly Claim[]): Promise<[Claim, ClaimId][]> {

@@ -28,6 +28,7 @@ function store(step: Step, present: Claim, timeline: Timeline): void {
   const { base = 0, images } = timeline;
   const isVoid = ({ id }: Claim) => id > base && !things.some((thing) => thing.id === id);
   let hasChanged = false;
+  for (const image of images) undoExpiries(step, image);
   for (const { id } of images.filter(isVoid)) {
     const stored = state.claims.require(id);
     if (stored.gone?.why === 'reverted') continue;
@@ -71,7 +72,7 @@ function rewrite(step: Step, wanted: Claim): boolean {
     step.markDirty(stored.id);
   } else if (!stored.gone !== !wanted.gone || !sameValue(footprints.of(stored)?.keys, footprints.of(wanted)?.keys))
     step.enqueue('doubted', stored.id);
-  if (stored.gone && !wanted.gone && ci !== undefined) undoAbsence(step, ci, stored.source);
+  if (stored.gone && !wanted.gone && ci !== undefined) doubtSuccessors(step, ci);
   const isCorrected = stored.gone && !sameContent(stored, wanted);
   return writeClaim(
     step,
@@ -80,18 +81,19 @@ function rewrite(step: Step, wanted: Claim): boolean {
   );
 }
 
-/**
- * For a CI to which a dropped claim returns. Other records may have expired, or have taken it over, only because that was
- * gone. If not, they do so again.
- */
-function undoAbsence(step: Step, ci: CiId, source: string): void {
+/** Records may have taken over a CI only because this claim was gone. If not, they do so again. */
+function doubtSuccessors(step: Step, ci: CiId): void {
+  for (const { claim, since } of step.state.cis.require(ci).members)
+    if (since >= revertOf(step).since) step.enqueue('doubted', claim);
+}
+
+/** Likewise, other sources' records may have expired only because this claim came and went. */
+function undoExpiries(step: Step, { id, source }: Claim): void {
   const { state } = step;
-  const { since } = revertOf(step);
-  for (const member of state.cis.require(ci).members) {
-    if (member.since >= since) step.enqueue('doubted', member.claim);
+  for (const member of state.cis.get(state.placements.get(id)?.ci ?? 0)?.members ?? []) {
+    if (!member.gone || member.source === source) continue;
     const claim = state.claims.require(member.claim);
-    const hasExpired = claim.gone?.why === 'expired' && claim.gone.revision >= since;
-    if (hasExpired && claim.source !== source && state.claimIdOf(claim) === claim.id)
-      writeClaim(step, claim, { ...claim, gone: undefined });
+    const hasExpired = claim.gone?.why === 'expired' && claim.gone.revision >= revertOf(step).since;
+    if (hasExpired && state.claimIdOf(claim) === claim.id) writeClaim(step, claim, { ...claim, gone: undefined });
   }
 }
