@@ -105,7 +105,7 @@ export async function observe(estate, names = new Map()) {
 /** The CIs as a reader of the file target would have them. */
 export function replayJournal(lines) {
   const cis = new Map();
-  for (const { op, revision, ...ci } of lines) {
+  for (const { op, revision, at, cause, ...ci } of lines) {
     if ((op === 'create') === cis.has(ci.id)) throw new Error(`The journal has "${op}" of ${ci.id} out of turn.`);
     cis.set(ci.id, ci);
   }
