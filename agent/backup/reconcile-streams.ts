@@ -88,11 +88,12 @@ class Reconciliation {
     for await (const change of changes()) {
       const { id, sent } = change;
       if (id > cis + MAX_LOST_IDS) throw new Error(`It names ${ciIdText(id)}, which cannot be a CI of this backup.`);
+      this.#highestRevision = Math.max(this.#highestRevision, sent[0]);
+      if (this.#state.cis.isFreed(id)) continue;
       if (sent[0] > (lastSent(id)?.[0] ?? 0)) noteSent(id, sent);
       if (id > cis) this.#keepLost(change);
       if (id > cis || sent[0] > revision) this.#overtaken.add(id);
       this.#highestId = Math.max(this.#highestId, id);
-      this.#highestRevision = Math.max(this.#highestRevision, sent[0]);
       if (++seen % BATCH_SIZE === 0) await this.#state.commit();
     }
     await this.#state.commit();
@@ -112,8 +113,9 @@ class Reconciliation {
         if (id <= cis) outcome.resent += 1;
         else if (!state.cis.get(id)) this.#keepLost({ id });
         const ci = state.cis.require(id);
-        state.history.changes.put([revision, id], { previous: ci.revision });
-        state.cis.put(id, { ...ci, revision });
+        if (id <= cis) state.history.changes.put([revision, id], { previous: ci.revision });
+        // A lost id begins here, or it would show in the estate as of the backup.
+        state.cis.put(id, { ...ci, revision, created: id <= cis ? ci.created : { revision, at: this.#at } });
       }
       await state.commit();
     }

@@ -62,6 +62,7 @@ export async function openAgent(config: Config, options: AgentOptions): Promise<
     await folder.create();
     store = await StateStore.open(folder.state);
     await folder.reclaim();
+    await store.migrate(options.log);
     await adoptModelIfEmpty(store.writerFor('jobs'), readModel(config));
     const clock = new Clock(config.dataDir, options.now);
     staging = await Staging.open(folder.staging, clock.now, disk);

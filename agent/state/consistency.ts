@@ -91,11 +91,7 @@ class ConsistencyCheck {
     const current = this.#state.claimIdOf(claim);
     if (current === claim.id) this.#found.keys += 1;
     // A key that is reused moves on to another claim, which may have been freed since.
-    else
-      expect(
-        claim.gone && (current !== undefined || claim.gone.why === 'replaced' || claim.gone.why === 'reverted'),
-        'its key does not lead to it',
-      );
+    else expect(claim.gone && (current !== undefined || this.#state.freedAt > 0), 'its key does not lead to it');
   }
 
   #placement({ id, gone }: Claim): void {

@@ -6,10 +6,19 @@ import { idOfKey } from './table-cache.js';
 interface HistoryTables {
   changes: Table<[Revision, CiId], Change>;
   causes: Table<Revision, Cause>;
-  start: Table<'history-start', number>;
+  start: Table<'history-start', Start>;
+}
+
+interface Start {
+  at: number;
+  /** The revision in which the CIs were then. No cause may be left to tell it. */
+  revision: Revision;
 }
 
 export type DatedChange = Change & { revision: Revision; cause: Cause };
+
+/** The CI in a stored key of `changes`. */
+export const ciOfChange = (key: string): CiId => idOfKey(key.slice(key.indexOf('/') + 1));
 
 /** What happened to the CIs, in the order of the jobs. Each change names the CI's one before, so a CI's are a chain. */
 export class History {
@@ -25,11 +34,13 @@ export class History {
 
   /** From this time on, no change is lacking. */
   get start(): number {
-    return this.#start.get('history-start') ?? 0;
+    return this.#start.get('history-start')?.at ?? 0;
   }
 
-  set start(time: number) {
-    this.#start.put('history-start', Math.max(time, this.start));
+  /** Notes that changes up to a revision, which was made at `at`, are lacking or about to be deleted. */
+  cutOff(revision: Revision, at: number): void {
+    if (revision > (this.#start.get('history-start')?.revision ?? 0))
+      this.#start.put('history-start', { at: Math.max(at + 1, this.start), revision });
   }
 
   /** The CI's changes that came after a revision, the newest first. */
@@ -52,7 +63,8 @@ export class History {
 
   /** The last revision that was made before `time`, found by halving. */
   async revisionBefore(time: number, latest: Revision): Promise<Revision> {
-    let [low, high] = [0, latest];
+    const start = this.#start.get('history-start');
+    let [low, high] = [start && time >= start.at ? start.revision : 0, latest];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
       const next = await this.#firstCauseFrom(middle);

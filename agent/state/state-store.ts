@@ -1,4 +1,5 @@
-import { migrate } from './migrate.js';
+import type { Log } from '../support/log.js';
+import { migrate, needsMigration } from './migrate.js';
 import { State } from './state.js';
 import { LevelStore, type Range, type Reader, type Store, type View } from './store.js';
 
@@ -43,14 +44,14 @@ export class StateStore implements Reader {
   }
 
   static async open(folder: string): Promise<StateStore> {
-    const store = await LevelStore.open(folder);
-    try {
-      await migrate(store);
-    } catch (error) {
-      await store.close();
-      throw error;
-    }
-    return new StateStore(store);
+    return new StateStore(await LevelStore.open(folder));
+  }
+
+  /** Brings a store of format 1 up to date, for good. One that is only being checked can do without. */
+  async migrate(log: Log): Promise<void> {
+    if (!needsMigration(this)) return;
+    log.info('Migrating the store to format 2.');
+    await migrate(this.#store);
   }
 
   /** The tables as they are now, even in the middle of a job. It caches what it reads, so do not keep it. */

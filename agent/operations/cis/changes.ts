@@ -4,6 +4,7 @@ import type { CiId, Revision } from '../../identity/types.js';
 import { parseCiId } from '../../identity/types.js';
 import { attributeNamed, compileFilter, filterFields, requireKnown } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
+import { ciOfChange } from '../../state/history.js';
 import type { Cause, Change } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { idOfKey } from '../../state/table-cache.js';
@@ -12,7 +13,7 @@ import { isoTime } from '../../support/time.js';
 import { requireRef } from '../../sync/core/find-ref.js';
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { diffIn } from '../common/ci-diff.js';
-import { moment } from '../common/moment.js';
+import { firstMoment, moment } from '../common/moment.js';
 import { type Call, operation, type Services } from '../common/operation.js';
 import { pageFrom, pairCursor } from '../common/paging.js';
 import { fieldDiffs, pageOf } from '../common/shapes.js';
@@ -20,7 +21,7 @@ import { fieldDiffs, pageOf } from '../common/shapes.js';
 export const CHANGE_OPS = ['create', 'update', 'retire', 'join'] as const;
 
 const query = z.strictObject({
-  since: moment.optional(),
+  since: firstMoment.optional(),
   until: moment.optional(),
   ci: z.string().optional().describe('Only the changes of this CI, by its id or by source:key.'),
   op: z.enum(CHANGE_OPS).optional(),
@@ -74,7 +75,7 @@ async function* entriesOfAll(
       continue;
     }
     for await (const batch of changes.batches({ from: [revision, from], before: [revision + 1, 0] }))
-      yield batch.map(([pair, change]): Entry => ({ revision, cause, id: idOfKey(pair.split('/')[1] ?? ''), change }));
+      yield batch.map(([pair, change]): Entry => ({ revision, cause, id: ciOfChange(pair), change }));
     const [lowest, highest] = cause.created ?? [1, 0];
     for (const ids of inBatches(range(Math.max(from, lowest), highest), BATCH_SIZE))
       yield ids.map((id): Entry => ({ revision, cause, id }));

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type Ci, type CiId, exportedCi, labelOf, parseCiId, type Revision, refText } from '../../identity/types.js';
+import { ciOfChange } from '../../state/history.js';
 import type { Cause, StoredCi } from '../../state/records.js';
-import type { State } from '../../state/state.js';
-import { idOfKey } from '../../state/table-cache.js';
+import { publicCi, type State } from '../../state/state.js';
 import { firstOfEach } from '../../support/batches.js';
 import { UsageError } from '../../support/errors.js';
 import { isoTime } from '../../support/time.js';
@@ -11,30 +11,25 @@ import { moment, revisionAt } from '../common/moment.js';
 import { operation } from '../common/operation.js';
 import { findThings, historyOf } from './explain.js';
 
-/** The CI that a key was in at a revision, followed back through the jobs that moved it. */
+/** The CI that a key was in at a revision, or else `home`, which it is in today. */
 async function formerHomeOf(
   state: State,
   ref: string,
   home: StoredCi | undefined,
   revision: Revision,
-  upTo = Infinity,
-): Promise<Ci | undefined> {
-  const then = home && ciAsOf(state, home, revision);
-  if (!home || then?.members.some((member) => refText(member) === ref)) return then;
-  const arrivals = [...state.history.of(home, revision)].filter(
-    (change) => change.revision < upTo && change.members?.[1].includes(ref) && !change.members[0].includes(ref),
-  );
-  const arrival = arrivals[0]?.revision ?? home.created.revision;
-  if (arrival <= revision || arrival >= upTo) return then;
+): Promise<CiId | undefined> {
+  const isIn = (ci: Ci | undefined) => ci?.members.some((member) => refText(member) === ref);
+  if (home && isIn(ciAsOf(state, home, revision))) return home.id;
+  // If it was in another CI, it has left that since, and before it came here.
+  const last = home && isIn(publicCi(home)) ? home.revision : state.totals.revision;
   for await (const [pair, { members }] of state.history.changes.entries({
-    from: [arrival, 0],
-    before: [arrival + 1, 0],
+    from: [revision + 1, 0],
+    before: [last + 1, 0],
   })) {
-    if (!members?.[0].includes(ref)) continue;
-    const former = state.cis.get(idOfKey(pair.split('/')[1] ?? ''));
-    return formerHomeOf(state, ref, former, revision, arrival);
+    const former = members?.[0].includes(ref) ? state.cis.get(ciOfChange(pair)) : undefined;
+    if (former && isIn(ciAsOf(state, former, revision))) return former.id;
   }
-  return then;
+  return home?.id;
 }
 
 function survivorAsOf(state: State, id: CiId, revision: Revision): Ci | undefined {
@@ -48,7 +43,7 @@ export async function cisAsOf(state: State, ref: string, revision: Revision): Pr
   const ids = [parseCiId(ref)].filter((id) => id !== undefined && state.cis.get(id));
   for (const { claim, ci } of ids.length > 0 ? [] : (await findThings(state, ref)).things) {
     const home = ci ?? state.cis.get(state.placements.get(claim?.id ?? 0)?.left ?? 0);
-    ids.push(claim && (await formerHomeOf(state, refText(claim), home, revision))?.id);
+    ids.push(claim && (await formerHomeOf(state, refText(claim), home, revision)));
   }
   return firstOfEach(
     ids.flatMap((id) => survivorAsOf(state, id ?? 0, revision) ?? []),

@@ -29,7 +29,7 @@ import { firstOfEach } from '../../support/batches.js';
 import { UsageError } from '../../support/errors.js';
 import { isoTime } from '../../support/time.js';
 import { failedItemOf } from '../../sync/core/failed-work.js';
-import { type Found, findRef, foundClaim } from '../../sync/core/find-ref.js';
+import { type Found, findRef, foundClaim, refuseFreed } from '../../sync/core/find-ref.js';
 import { standingLookup } from '../../sync/core/standings.js';
 import { describeHold, describeLikeness } from '../../sync/resolve/findings.js';
 import { loadNeighbourhood } from '../../sync/resolve/load-neighbourhood.js';
@@ -51,6 +51,7 @@ const MAX_CHANGES = 200;
 export async function findThings(state: State, ref: string): Promise<{ things: Found[]; more: boolean }> {
   const direct = findRef(state, ref);
   if (direct) return { things: [direct], more: false };
+  refuseFreed(state, ref);
   const claims = await findByValue(state, ref, MAX_FOUND + 1);
   const all = claims.map((id) => foundClaim(state, state.claims.require(id)));
   const things = firstOfEach(all, ({ ci, claim }) => ci?.id ?? claim).slice(0, MAX_FOUND);

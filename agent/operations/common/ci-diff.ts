@@ -70,13 +70,16 @@ export function diffIn(
     label: labelOf(ci.attributes, liveRefs(ci)[0] ?? ciIdText(ci.id)),
   };
   if (ci.created.revision === revision) {
-    const { status, attributes = {}, members = [], relations = [] } = ciAsOf(state, ci, revision) ?? {};
+    const first = ciAsOf(state, ci, revision);
+    // Its first values are not known if later changes are lacking.
+    if (first?.revision !== revision || first.status === 'merged') return undefined;
+    const { attributes, members, relations } = first;
     const fields = fieldsOf({
       attributes: Object.fromEntries(Object.entries(attributes).map(([name, value]) => [name, [null, value]])),
       members: [[], members.map(refText).sort()],
       relations: relations.length > 0 ? [[], relations] : undefined,
     });
-    return status === 'merged' ? undefined : { op: 'create', ...named, fields };
+    return { op: 'create', ...named, fields };
   }
   const fields = change ? fieldsOf(change) : [];
   const mergedInto = change?.mergedInto?.[1];

@@ -33,9 +33,18 @@ export function findRef(state: State, ref: string): Found | undefined {
   return id === undefined ? undefined : foundClaim(state, state.claims.require(id));
 }
 
+export function refuseFreed(state: State, ref: string): void {
+  if (!state.cis.isFreed(parseCiId(ref) ?? 0)) return;
+  throw new UsageError(`${ref} has been deleted for good.`, {
+    code: 'NOT_FOUND',
+    hint: 'history.freeMissingAfter says how long a missing CI is kept.',
+  });
+}
+
 export function requireRef(state: State, ref: string): Found {
   const found = findRef(state, ref);
   if (found) return found;
+  refuseFreed(state, ref);
   throw new UsageError(`Nothing is known as "${ref}".`, {
     code: 'NOT_FOUND',
     hint: 'Give a CI id such as ci-7, or source:key.',

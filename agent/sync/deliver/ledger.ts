@@ -43,6 +43,7 @@ export function openLedger({ target, isLight, settled, live, now }: LedgerOption
       return appliedModel(settled);
     },
     ci,
+    isFreed: (id) => settled.cis.isFreed(id),
     async *allCis() {
       for await (const entries of settled.cis.batches()) {
         yield entries.map(([, stored]) => publicCi(stored));

@@ -13,18 +13,23 @@ import { writeClaim } from '../core/write-claim.js';
 import { runJob } from './run-job.js';
 
 /**
- * Deletes for good the CIs that went missing before `time`, with their claims and the CIs that were joined into them,
- * and the claims that went by then and have no CI. What is left after a kill goes the next time.
+ * Deletes for good the CIs that went missing before `time`, with their claims, their changes and the CIs that were
+ * joined into them, and the claims that went by then and have no CI. What is left after a kill goes the next time.
  */
 export async function freeMissing(context: SyncContext, time: number): Promise<Job> {
   const step = await Step.begin(context, 'freeing of missing CIs');
   const { state, job, totals } = step;
   job.undoPages = undefined;
-  const lastRevision = await state.history.revisionBefore(time, job.revision);
+  state.freedAt = job.at;
   const undelivered = await undeliveredIn(state, context.targets);
-  const isOver = (ci: StoredCi) => ci.revision <= lastRevision && !undelivered.has(ci.id);
+  const { history } = state;
+  // The history may be kept for less long. The claims then still tell when they went.
+  const changedAt = (ci: StoredCi) => history.causes.get(ci.revision)?.at ?? ci.created.at;
+  const isOver = (ci: StoredCi) => changedAt(ci) < time && !undelivered.has(ci.id);
   const free = (ci: StoredCi) => {
+    for (const { revision } of [...history.of(ci)]) history.changes.delete([revision, ci.id]);
     state.cis.free(ci.id);
+    // Each target drops its binding, and sends nothing.
     step.queueForTargets(ci.id);
   };
   const walk = async <T>(batches: AsyncIterable<[string, T][]>, visit: (entry: T) => void) => {
@@ -49,7 +54,6 @@ export async function freeMissing(context: SyncContext, time: number): Promise<J
   await walk(state.claims.batches(), (claim) => {
     if (canGo(step, claim, time) && state.placements.get(claim.id)?.ci === undefined) freeClaim(step, claim);
   });
-  state.freedAt = job.at;
   return runJob(step);
 }
 

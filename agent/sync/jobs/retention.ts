@@ -44,7 +44,7 @@ export async function forgetHistory(store: Store, time: number, mayCompact: bool
   let latest: number | undefined;
   for await (const [, { at }] of history.causes.entries({ before })) latest = at;
   if (latest === undefined) return;
-  history.start = latest + 1;
+  history.cutOff(before - 1, latest);
   await state.commit();
   await free(history.changes, { before: [before, 0] }, mayCompact);
   await free(history.causes, { before }, mayCompact);

@@ -13,6 +13,8 @@ export interface Ledger<Binding> {
   /** The model in force. */
   readonly model: Model;
   ci(id: CiId): Ci | undefined;
+  /** True for a long-missing CI that has been deleted for good. */
+  isFreed(id: CiId): boolean;
   /** Every CI, merged ones too, in batches, by rising id. */
   allCis(): AsyncIterable<Ci[]>;
   /** The active CIs that have a relation to this one. */

@@ -173,7 +173,7 @@ async function refuseForeignLines(path: string, ledger: Ledger<Sent>): Promise<v
     if (++count % LINES_PER_COMMIT === 0) await ledger.commit();
     const line = parseJsonOrNot(changeLine, text);
     const id = line && parseCiId(line.id);
-    if (!line || id === undefined) continue;
+    if (!line || id === undefined || ledger.isFreed(id)) continue;
     const ci = ledger.ci(id);
     const [revision, members] = [ci?.revision ?? 0, ci && exportedCi(ci).members];
     const fits = line.revision === revision ? isDeepStrictEqual(line.members, members) : line.revision < revision;
