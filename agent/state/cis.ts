@@ -64,6 +64,11 @@ export class Cis {
     this.#tables.entries.put(id, entry);
   }
 
+  /** True in a damaged store, where `get` may then give the CI as its first claim alone. */
+  hasLostEntry(id: CiId): boolean {
+    return this.#tables.withEntry.has(id) && this.#entry(id) === undefined;
+  }
+
   isFreed(id: CiId): boolean {
     return this.#tables.freed.has(id);
   }

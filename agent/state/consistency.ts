@@ -157,6 +157,7 @@ class ConsistencyCheck {
       expect(isSame, `its member ${refText(member)} differs from the record`);
       expect(state.placements.get(claim.id)?.ci === id, `its member ${refText(member)} is placed elsewhere`);
     }
+    expect(!state.cis.hasLostEntry(id), 'its entry is lost');
     const live = members.filter(({ gone }) => !gone).length;
     expect(live > 0 === (status === 'active'), `it is ${status}, and its live records number ${live}`);
     expect(status !== 'merged' || this.#isCi(mergedInto), 'it is merged into no CI');
