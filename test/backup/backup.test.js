@@ -74,7 +74,9 @@ t.test('decisions, staging and the next ids carry over, and no line is written t
   }
   t.same(await other.groups(), ['a:db', 'a:web', 'b:new', 'b:web']);
   t.same(await other.cis(), await estate.cis());
-  t.same(other.journal(), estate.journal());
+  // Each machine has made its own last run, at its own time.
+  const linesOf = (one) => one.journal().map(({ at: _, cause, ...line }) => [line, cause.replace(/^run \d+/, 'run')]);
+  t.same(linesOf(other), linesOf(estate));
 });
 
 t.test('a backup in the middle of a run resumes it', async (t) => {

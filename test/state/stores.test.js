@@ -109,12 +109,15 @@ t.test('a push expires staging after 30 days, and the CIs stay', async (t) => {
 });
 
 t.test('a store of a later format is refused', async (t) => {
-  for (const open of [LevelStore.open, Staging.open]) {
+  for (const [open, format, refusal] of [
+    [LevelStore.open, '3', /has format 3; this release reads formats 1 and 2/],
+    [Staging.open, '2', /has format 2; this release reads format 1/],
+  ]) {
     const folder = scratchFolder(t);
     const database = await openLevel(folder);
-    await database.put('format', '2');
+    await database.put('format', format);
     await database.close();
-    await t.rejects(open(folder), /has format 2; this release reads format 1/);
+    await t.rejects(open(folder), refusal);
   }
 });
 
