@@ -91,11 +91,7 @@ class ConsistencyCheck {
     const current = this.#state.claimIdOf(claim);
     if (current === claim.id) this.#found.keys += 1;
     // A key that is reused moves on to another claim, which may have been freed since.
-    else
-      expect(
-        claim.gone && (current !== undefined || claim.gone.why === 'replaced' || claim.gone.why === 'reverted'),
-        'its key does not lead to it',
-      );
+    else expect(claim.gone && (current !== undefined || this.#state.freedAt > 0), 'its key does not lead to it');
   }
 
   #placement({ id, gone }: Claim): void {
@@ -161,6 +157,7 @@ class ConsistencyCheck {
       expect(isSame, `its member ${refText(member)} differs from the record`);
       expect(state.placements.get(claim.id)?.ci === id, `its member ${refText(member)} is placed elsewhere`);
     }
+    expect(!state.cis.hasLostEntry(id), 'its entry is lost');
     const live = members.filter(({ gone }) => !gone).length;
     expect(live > 0 === (status === 'active'), `it is ${status}, and its live records number ${live}`);
     expect(status !== 'merged' || this.#isCi(mergedInto), 'it is merged into no CI');
