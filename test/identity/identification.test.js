@@ -160,7 +160,7 @@ t.test('a match ends when its value turns out to be shared, unless other evidenc
 });
 
 t.test('a value held by thousands is paged, and is an identifier again when one is left', async (t) => {
-  const estate = await Estate.open(t, { a: {}, b: {} });
+  const estate = await Estate.open(t, { a: { changeBrake: { percent: 100 } }, b: {} });
   const keys = Array.from({ length: 2500 }, (_, i) => `${i}`);
   await estate.push(
     'a',

@@ -33,7 +33,8 @@ function property(name, arbitraries, check) {
   });
 }
 
-const countsOf = ({ warnings, targets, items, files, dryRun, ...counts }) => counts;
+const countsOf = ({ warnings, targets, items, files, dryRun, run, ...counts }) => counts;
+const timeless = (lines) => lines.map(({ at, cause, ...line }) => line);
 
 property(
   'record order and chunk size do not matter',
@@ -151,7 +152,10 @@ property(
       await troubled.reopen();
       await troubled.agent.sync.catchUp();
       await troubled.agent.targets.deliver(troubled.agent.targets.require('journal'), { insist: true });
-      assert.deepEqual([troubled.journal(), await observe(troubled)], [calm.journal(), await observe(calm)]);
+      assert.deepEqual(
+        [timeless(troubled.journal()), await observe(troubled)],
+        [timeless(calm.journal()), await observe(calm)],
+      );
     }
   },
 );

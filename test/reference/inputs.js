@@ -1,4 +1,5 @@
 // The sources, mappings and models of the random histories: each as the agent reads it, and as the reference does.
+import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { projectRoot } from '../support/command.js';
@@ -159,10 +160,16 @@ const stock = readFileSync(join(projectRoot, 'mappings/model.xml'), 'utf8');
 export const MODELS = {
   stock,
   ignoringASerial: stock.replace('<ignore-list name="serials">', '$&<value>SER-X17</value>'),
-  matchingByOwner: stock.replace('<attribute name="Owner"/>', '<identifier rank="3" attribute="Owner"/>'),
+  matchingByOwner: stock.replace('<attribute name="Owner" stable="true"/>', '<identifier rank="3" attribute="Owner"/>'),
   withOtherVendors: stock
     .replace('<normal value="HP">', '<normal value="H.P.">')
     .replace('<alias>Dell Inc.</alias>', ''),
   withoutSlips: stock.replace(/ (stray-\w+|cut-at)="\w+"/g, ''),
   withWeakTags: stock.replace('rank="2" attribute="AssetTag"', 'rank="5" attribute="AssetTag"'),
 };
+
+assert.equal(
+  new Set(Object.values(MODELS)).size,
+  Object.keys(MODELS).length,
+  'An edit no longer fits the stock model.',
+);

@@ -12,6 +12,8 @@ const LONGEST = [
   'kafka',
   'reference',
   'crash',
+  'crash-undo',
+  'mistakes',
   'rabbitmq',
   'properties',
   'daemon',

@@ -165,8 +165,12 @@ t.test('explain', async (t) => {
   t.match(await explain('a:held'), [{ held: /no usable value/ }]);
   await t.rejects(explain('nobody'), { code: 'NOT_FOUND' });
 
-  for (let version = 0; version < 25; version++) await estate.push('a', [device('1', { OsVersion: `${version}` })]);
-  t.match((await explain('a:1'))[0].history, { length: 20, 0: { fields: [{ to: '24' }] } }, 'history is bounded');
+  for (let version = 0; version < 205; version++) await estate.push('a', [device('1', { OsVersion: `${version}` })]);
+  t.match(
+    (await explain('a:1'))[0],
+    { history: { length: 200, 0: { fields: [{ to: '204' }] } }, hasOlderHistory: true },
+    'history is bounded',
+  );
 });
 
 t.test('a dry run gives a diff for each attribute', async (t) => {

@@ -39,7 +39,8 @@ export function runDry<T>(sync: Syncer, call: Call<CiDiff>, work: SyncWork<T>): 
     for (const ids of inBatches(changed, BATCH_SIZE)) {
       const [before, after] = [states[0].fresh(), states[1].fresh()];
       await Promise.all([before.cis.prefetch(ids), after.cis.prefetch(ids)]);
-      await call.emit(ids.flatMap((id) => diffOf(before.cis.get(id), after.cis.require(id)) ?? []));
+      const cis = ids.flatMap((id) => after.cis.get(id) ?? []);
+      await call.emit(cis.flatMap((ci) => diffOf(before.cis.get(ci.id), ci) ?? []));
     }
   });
 }

@@ -49,6 +49,7 @@ export async function runProgram(settings: CommandSettings, place: string, path:
   const { command, env, folder, timeout } = settings;
   const program = findProgram(settings);
   signal.throwIfAborted();
+  const watcher = startWatcher();
   // In a process group of its own, so that what a script has started can be stopped with it.
   const child = spawn(program, command.slice(1), {
     cwd: folder,
@@ -56,7 +57,7 @@ export async function runProgram(settings: CommandSettings, place: string, path:
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
   });
-  const watcher = child.pid === undefined ? undefined : watchOver(child.pid);
+  watcher.stdin.write(`${child.pid ?? ''}`);
   const errors = keepingEnd(child.stderr);
   const failure = (what: string, hint?: string) => {
     const words = shown(errors(), env);
@@ -96,18 +97,23 @@ export async function runProgram(settings: CommandSettings, place: string, path:
     );
   } finally {
     await stop(child);
-    watcher?.kill();
+    watcher.kill();
     for (const stream of [child.stdout, child.stderr]) stream.destroy();
   }
 }
 
-/** Ends the group if the agent dies, as by SIGKILL or a closed terminal. The watcher sees its input close then. */
-function watchOver(group: number): ChildProcess {
-  const script = `process.stdin.on('close', () => process.kill(${-group}, 'SIGKILL')).resume()`;
-  return spawn(process.execPath, ['-e', script], { env: {}, detached: true, stdio: ['pipe', 'ignore', 'ignore'] }).on(
-    'error',
-    () => {},
-  );
+const WATCHER = `let group = '';
+  process.stdin.on('data', (text) => (group += text)).on('close', () => group && process.kill(-group, 'SIGKILL'));`;
+
+/** Ends the group that it is told of if the agent dies, as by SIGKILL or a closed terminal. It sees its input close then. */
+function startWatcher() {
+  const watcher = spawn(process.execPath, ['-e', WATCHER], {
+    env: {},
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  for (const emitter of [watcher, watcher.stdin]) emitter.on('error', () => {});
+  return watcher;
 }
 
 async function stop(child: ChildProcess): Promise<void> {
