@@ -31,7 +31,8 @@ export function addOperationRoutes(app: FastifyInstance, services: Services): vo
         method === 'post' ? request.body : Object.assign({}, queryOf(input) && request.query, request.params);
       const items: unknown[] = [];
       const call: Call<unknown> = { ...plainCall, emit: async (more) => void items.push(...more) };
-      const result = await run(services, parse(input, screened(screen, sent, request, services.config)), call);
+      const whole = method === 'get' ? 'the query' : 'the body';
+      const result = await run(services, parse(input, screened(screen, sent, request, services.config), whole), call);
       return route.items ? items : result;
     });
   }

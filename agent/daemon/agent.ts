@@ -95,7 +95,7 @@ function assemble(given: Config, options: AgentOptions, parts: Parts, opened: Op
   const tokens = new Tokens(store.writerFor('console'));
   const sources = new Sources(environment, store.writerFor('sources'), parts.sources);
   const unreadable = new UnreadableRuns(environment, store.writerFor('sources'), sources);
-  const textIndex = new TextIndex();
+  const textIndex = new TextIndex(signal);
   const context: SyncContext = {
     store: store.writerFor('jobs'),
     alerts: alertSink(tickets, store.live()),

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { addCommandRoutes, addMonitoringRoutes, addOperationRoutes } from '../api/agent-routes.js';
-import { requireTokens } from '../api/authorize.js';
+import { refuse, requireTokens } from '../api/authorize.js';
 import { addIntakeRoutes } from '../api/intake-routes.js';
 import { closeStalledConnections } from '../api/stalls.js';
 import { addTmfFallback, sendUnreadablePath } from '../api/tmf-api.js';
@@ -14,6 +14,8 @@ import type { Secret } from '../support/secrets.js';
 import type { Agent } from './agent.js';
 
 const MAX_JSON_BODY_BYTES = 32 * 1024 * 1024;
+/** Room for `source:key` with the longest key. */
+const MAX_PATH_PARAMETER_LENGTH = 2000;
 const CLOSE_GRACE = 2000;
 const STALL_TIMEOUT = 60_000;
 
@@ -39,12 +41,17 @@ export async function listen(agent: Agent, options: ListenOptions): Promise<List
   // A command's output may go into a pager.
   closeStalledConnections(app, { waitsForReaders: serves === 'commands', log: agent.log });
   requireTokens(app, token, serves === 'api' ? agent.tokens : undefined);
-  app.setErrorHandler((error: Error & { statusCode?: number }, _, reply) => {
+  app.setErrorHandler((error: Error & { statusCode?: number }, { method }, reply) => {
     const { usage, ...shown } = toWireError(error);
-    const status = usage ? 400 : (error.statusCode ?? 500);
+    // An unknown id in the body of a POST is a wrong request, and not a missing resource.
+    const isMissing = shown.code === 'NOT_FOUND' && method !== 'POST';
+    const status = usage ? (isMissing ? 404 : 400) : (error.statusCode ?? 500);
     if (status >= 500) agent.log.error({ err: error }, shown.message);
     return reply.code(status).send({ error: usage || status >= 500 ? shown : { ...shown, code: 'BAD_REQUEST' } });
   });
+  app.setNotFoundHandler(({ method, url }, reply) =>
+    refuse(reply, 404, 'NOT_FOUND', `There is no call ${method} ${url.split('?')[0]}.`),
+  );
   app.get('/healthz', { config: { open: true } }, async () => ({ status: 'ok' }));
   if (scrape) addMonitoringRoutes(app, agent, scrape);
   if (serves === 'commands') await addCommandRoutes(app, agent);
@@ -84,7 +91,10 @@ function createApp(tls: ListenOptions['tls'], connectionTimeout: number): Fastif
   try {
     const https = tls ? { cert: readFileSync(tls.certFile), key: readFileSync(tls.keyFile) } : null;
     const options = { https, connectionTimeout, bodyLimit: MAX_JSON_BODY_BYTES, frameworkErrors: sendUnreadablePath };
-    return Fastify(options) as unknown as FastifyInstance;
+    return Fastify({
+      ...options,
+      routerOptions: { maxParamLength: MAX_PATH_PARAMETER_LENGTH },
+    }) as unknown as FastifyInstance;
   } catch (cause) {
     throw new UsageError(`http.tls cannot be used: ${messageOf(cause)}.`, { code: 'INVALID_TLS', cause });
   }

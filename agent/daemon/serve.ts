@@ -36,7 +36,7 @@ export async function serve(agent: Agent): Promise<void> {
     repeat(agent, MINUTE, () => catchUp(agent)),
     applyStaged(agent),
     repeat(agent, retentionInterval, () => agent.tasks.track('staging-retention', () => expireStaging(agent))),
-    repeat(agent, INDEX_INTERVAL, () => agent.jobs.read((state) => agent.textIndex.catchUp(state, agent.signal))),
+    repeat(agent, INDEX_INTERVAL, () => agent.jobs.read((state) => agent.textIndex.catchUp(state))),
     repeat(agent, MINUTE, () => agent.tasks.track('daily-figures', () => agent.figures.takeIfDue())),
     serveSources(agent),
     ...[...agent.targets.values()].filter(({ paused }) => !paused).map((slot) => serveTarget(agent, slot)),

@@ -11,7 +11,7 @@ const CONDITION = /^([^=!]+)(!?=)(.*)$/s;
 
 /** A query gives a parameter that is sent once as text, and one that is repeated as a list. */
 export const repeatable = (item: z.ZodString) =>
-  z.union([item.transform((one) => [one]), z.array(item).max(50)]).default([]);
+  z.preprocess((given: string | string[]) => [given].flat(), z.array(item).max(50)).default([]);
 
 export const filterFields = {
   class: z.string().optional().describe('Only CIs of this class, or of one that extends it.'),

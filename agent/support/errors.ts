@@ -94,9 +94,13 @@ export function attempt<T>(work: () => T): Attempt<T> {
   }
 }
 
-export function parseInput<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+export function parseInput<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  whole = 'the body',
+): z.output<Schema> {
   const parsed = schema.safeParse(input, { error: (issue) => (issue.input === undefined ? 'is required' : undefined) });
   if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'the body'}: ${message}`);
+  const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || whole}: ${message}`);
   throw new UsageError(problems.join('; '), { code: 'INVALID_INPUT' });
 }

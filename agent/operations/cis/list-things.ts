@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { attributesOf, classNameOf } from '../../identity/claim.js';
+import { classNameOf } from '../../identity/claim.js';
+import { attributesAlone } from '../../identity/merge.js';
 import { exportedCi, refText } from '../../identity/types.js';
 import { compileFilter, filterFields } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
@@ -7,7 +8,7 @@ import { publicCi, type State } from '../../state/state.js';
 import { inBatches, range } from '../../support/batches.js';
 import type { Found } from '../../sync/core/find-ref.js';
 import type { Services } from '../common/operation.js';
-import { type Page, pageFrom, pairCursor } from '../common/paging.js';
+import { NOT_A_CURSOR, type Page, pageFrom, pairCursor } from '../common/paging.js';
 import type { exportedCiShape } from '../common/shapes.js';
 import { search } from './search.js';
 
@@ -17,19 +18,21 @@ export const listFields = z.strictObject({
   q: z.string().trim().max(1000).default('').describe('Text in any value of any record. Exact hits come first.'),
   status: z.enum(['active', 'missing', 'held']).optional().describe('Held records come only with this or with q.'),
   ...filterFields,
-  cursor: pairCursor,
+  cursor: pairCursor.refine((cursor) => !cursor || cursor[0] <= 1, NOT_A_CURSOR),
 });
 
 /** A held record looks like a CI that has only it. */
-export function exportedThing({ ci, claim }: Found): z.output<typeof exportedCiShape> {
+export function exportedThing(state: State, { ci, claim }: Found): z.output<typeof exportedCiShape> {
   if (ci) return exportedCi(publicCi(ci));
-  const { source = '', key = '', parts = [] } = claim ?? {};
-  const described = {
-    class: classNameOf({ parts }) ?? '',
+  if (!claim) throw new Error('Neither a CI nor a record was found.');
+  return {
+    id: refText(claim),
+    class: classNameOf(claim) ?? '',
     status: 'held',
-    attributes: attributesOf({ parts }),
-  } as const;
-  return { id: refText({ source, key }), ...described, members: [{ source, key }], relations: [] };
+    attributes: attributesAlone(appliedModel(state), claim),
+    members: [{ source: claim.source, key: claim.key }],
+    relations: [],
+  };
 }
 
 async function* cisFrom(state: State, from: number) {
@@ -59,12 +62,12 @@ export function listThings(
   state: State,
   { q, status, cursor, ...filter }: z.output<typeof listFields>,
 ): Promise<Page<Found>> {
-  const fits = compileFilter(filter, appliedModel(state), [
-    ...new Set([...sources.keys(), ...filter.source.filter((name) => state.sources.get(name))]),
-  ]);
+  // A source that has left the configuration may still have claims.
+  const known = new Set([...sources.keys(), ...filter.source.filter((name) => state.sources.get(name))]);
+  const fits = compileFilter(filter, appliedModel(state), [...known]);
   const things = q ? search(state, textIndex, q, cursor) : WALKS[status ?? 'active'](state, cursor?.[1] ?? 0);
   return pageFrom<string, Found | undefined, Found>(things, (thing) => {
-    const shown = thing && exportedThing(thing);
+    const shown = thing && exportedThing(state, thing);
     return shown && shown.status !== 'merged' && shown.status === (status ?? shown.status) && fits(shown) && thing;
   });
 }

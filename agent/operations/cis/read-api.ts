@@ -31,7 +31,7 @@ export const ciRoutes = {
     run: ({ jobs, textIndex, sources }, input) =>
       jobs.read(async (state) => {
         const { rows, next } = await listThings({ textIndex, sources }, state, input);
-        return { items: rows.map(exportedThing), next };
+        return { items: rows.map((thing) => exportedThing(state, thing)), next };
       }),
   }),
   'api-ci': operation({
@@ -50,7 +50,7 @@ export const ciRoutes = {
         const [then] = at ? await cisAsOf(state, id, await revisionAt(state, at(now()))) : [];
         if (at ? !then : !thing.ci && thing.claim?.gone)
           throw new UsageError(`"${id}" has no CI${at ? ' at that time' : ''}.`, { code: 'NOT_FOUND' });
-        return then ? exportedCi(then) : exportedThing(thing);
+        return then ? exportedCi(then) : exportedThing(state, thing);
       }),
   }),
   'api-explanation': operation({

@@ -1,6 +1,6 @@
 import type { Claim } from '../../identity/claim.js';
 import type { ClaimId } from '../../identity/types.js';
-import { addTexts, addTextsOf, asLines, type TextIndex } from '../../search/text-index.js';
+import { asLines, linesOfClaims, type TextIndex } from '../../search/text-index.js';
 import { appliedModel } from '../../state/applied-model.js';
 import type { State } from '../../state/state.js';
 import { type Found, findRef, foundClaim } from '../../sync/core/find-ref.js';
@@ -19,18 +19,6 @@ async function namedBy(state: State, text: string, direct: Found | undefined): P
   return new Set([own, await findByValue(state, text, MAX_HOLDERS)].flat());
 }
 
-/** The pinned values, by the claim that each pin names. */
-async function pinsIn(state: State): Promise<Map<ClaimId, Set<string>>> {
-  const pins = new Map<ClaimId, Set<string>>();
-  for await (const [, decision] of state.decisions.entries()) {
-    if (decision.kind !== 'pin' || decision.withdrawn) continue;
-    const texts = pins.get(decision.claim) ?? new Set();
-    pins.set(decision.claim, texts);
-    addTexts(texts, decision.value);
-  }
-  return pins;
-}
-
 /**
  * Every CI and held record of which a record has the text, the exact hits first, each with its cursor. A CI comes once,
  * at the first of its records that is such a hit. Any other claim that was read comes with nothing.
@@ -44,14 +32,13 @@ export async function* search(
   await index.catchUp(state);
   const model = appliedModel(state);
   const direct = findRef(state, text);
-  const [named, pins] = [await namedBy(state, text, direct), await pinsIn(state)];
+  const named = await namedBy(state, text, direct);
+  const decisionsOn = (claim: ClaimId) => (index.mayBePinned(claim) ? state.decisionsOn([claim]) : []);
   const line = asLines([text]);
   const part = line.slice(1, -1);
   const roundOf = (claim: Claim): number | undefined => {
     if (named.has(claim.id)) return EXACT;
-    const texts = new Set(pins.get(claim.id));
-    addTextsOf(texts, model, claim);
-    const lines = asLines(texts);
+    const lines = linesOfClaims(model, [claim], decisionsOn);
     return lines.includes(line) ? EXACT : lines.includes(part) ? WITHIN : undefined;
   };
   const standsFor = (claim: Claim, round: number, { ci }: Found): boolean =>
@@ -62,11 +49,11 @@ export async function* search(
           return other === undefined || other > round || (other === round && member.claim > claim.id);
         });
 
+  // No claim leads to a CI that has lost them all.
   if (direct?.ci?.members.length === 0 && firstRound + firstClaim === 0) yield ['0-0', direct] as const;
-  const pinned = [...pins].flatMap(([claim, texts]) => (asLines(texts).includes(part) ? claim : []));
   for (const round of [EXACT, WITHIN].slice(firstRound)) {
     const from = round === firstRound ? firstClaim : 0;
-    for (const ids of index.candidates(round === EXACT ? line : part, from, [...named, ...pinned])) {
+    for (const ids of round === EXACT ? index.candidates(line, from, named) : index.candidates(part, from)) {
       for (const claim of await state.claims.peekMany(ids)) {
         if (!claim) continue;
         const found = roundOf(claim) === round ? foundClaim(state, claim) : undefined;

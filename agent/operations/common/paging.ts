@@ -12,16 +12,18 @@ export interface Page<Row> {
   next?: string;
 }
 
+export const NOT_A_CURSOR = 'must be the "next" of a page';
+
 export const textCursor = z.string().max(200).optional();
 export const numberCursor = z
   .string()
-  .regex(/^\d{1,16}$/, 'must be the "next" of a page')
+  .regex(/^\d{1,16}$/, NOT_A_CURSOR)
   .transform(Number)
   .optional();
 
 export const pairCursor = z
   .string()
-  .regex(/^\d{1,15}-\d{1,15}$/, 'must be the "next" of a page')
+  .regex(/^\d{1,15}-\d{1,15}$/, NOT_A_CURSOR)
   .transform((text) => text.split('-').map(Number) as [number, number])
   .optional();
 

@@ -3,6 +3,7 @@ import { attributesOf, classNameOf } from '../../identity/claim.js';
 import type { CiClass } from '../../identity/model.js';
 import { profileOf, tokensOf, tokenText } from '../../identity/profile.js';
 import { type Attributes, type ClaimId, ciIdText, labelOf, refText } from '../../identity/types.js';
+import { requireKnown } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
 import { REVIEW_KINDS, type ReviewItem } from '../../state/records.js';
 import type { State } from '../../state/state.js';
@@ -15,7 +16,7 @@ import { brakingItems, isBraking, isNotice, reviewItems } from '../../sync/core/
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { proposeApproval, proposeDismissal, requireItem } from '../../sync/decide/rulings.js';
 import { type Call, operation } from '../common/operation.js';
-import { numberCursor, pageFrom, sliceOf, textCursor } from '../common/paging.js';
+import { NOT_A_CURSOR, numberCursor, pageFrom, sliceOf } from '../common/paging.js';
 import { PartialFailures } from '../common/partial-failures.js';
 import { pageOf } from '../common/shapes.js';
 import { sightingsOf } from '../common/sightings.js';
@@ -60,8 +61,19 @@ const itemRow = (state: State, item: ReviewItem) => ({
   records: item.records.slice(0, 2),
 });
 
-async function* openItems(state: State, from: string | undefined, kind: ReviewItem['kind'] | undefined) {
-  if (from === undefined) for await (const item of brakingItems(state)) yield ['', item] as const;
+/** An item's id; or, among the items of the brakes, which come first, its kind and source. */
+const itemCursor = z
+  .string()
+  .max(200)
+  .regex(/^(?:[0-9a-f]{12}|(?:mass-change|retirement):.+)$/, NOT_A_CURSOR)
+  .optional();
+
+async function* openItems(state: State, cursor: string | undefined, kind: ReviewItem['kind'] | undefined) {
+  const from = cursor?.includes(':') ? undefined : cursor;
+  for await (const item of from === undefined ? brakingItems(state) : []) {
+    const place = `${item.kind}:${item.source}`;
+    if (place >= (cursor ?? '')) yield [place, item] as const;
+  }
   if (kind && isBraking(kind)) return;
   for await (const [id, item] of state.review.entries({ from })) if (!isBraking(item.kind)) yield [id, item] as const;
 }
@@ -159,7 +171,7 @@ export const reviewOperations = {
       }),
   }),
   'review-page': operation({
-    input: filter.extend({ cursor: textCursor }),
+    input: filter.extend({ cursor: itemCursor }),
     role: 'reader',
     run: ({ jobs }, input) => jobs.read((state) => pageOfItems(state, input, (item) => itemRow(state, item))),
   }),
@@ -167,7 +179,7 @@ export const reviewOperations = {
     input: filter.extend({
       dismissed: z.stringbool().default(false),
       source: z.string().optional().describe('Only the items that name a record of this source.'),
-      cursor: textCursor,
+      cursor: itemCursor,
     }),
     role: 'reader',
     inConsole: false,
@@ -178,8 +190,9 @@ export const reviewOperations = {
       summary: 'The review queue',
       output: pageOf(itemShape),
     },
-    run: ({ jobs }, { source, ...input }) =>
+    run: ({ jobs, sources }, { source, ...input }) =>
       jobs.read(async (state) => {
+        if (source !== undefined && !state.sources.get(source)) requireKnown('source', source, [...sources.keys()]);
         const isOfSource = (item: ReviewItem) =>
           source === undefined || item.source === source || item.records.some((ref) => ref.startsWith(`${source}:`));
         const { rows: items, next } = await pageOfItems(

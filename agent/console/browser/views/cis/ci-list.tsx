@@ -10,7 +10,7 @@ import { Empty } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
 import { Badge, Chips, Shown } from '../../parts/text.js';
 
-const STATUSES = ['active', 'missing'] as const;
+const STATUSES = ['active', 'missing', 'held'] as const;
 
 const COLUMNS: Column<CiSummary>[] = [
   { title: 'Name', cell: ({ label }) => <Shown look="clipped" value={label} /> },
