@@ -85,6 +85,8 @@ export const run = () =>
     await load(small);
     const inSmall = await timeOneChange(small.site, await small.site.start(), SMALL);
     const daemon = await big.site.start();
+    // A search waits for its index, whose building would otherwise be timed too.
+    await ask(`${daemon.url}/api/cis?q=host7`);
     const inBig = await timeOneChange(big.site, daemon, RECORDS);
     console.log(
       `  One changed record: ${show(inBig, 1)} ms, and ${show(inSmall, 1)} ms in a store of ${show(SMALL)}: ${show(inBig / inSmall, 2)} times`,

@@ -2,13 +2,11 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, createReadStream, openSync } from 'node:fs';
-import { bin, CommandSite } from '../support/command.js';
-import { writeDevices } from './devices.js';
-import { anonymousMemory, median, seconds, show, timePush, withTeardown } from './measure.js';
+import { bin } from '../support/command.js';
+import { anonymousMemory, median, seconds, show, withTeardown } from './measure.js';
+import { loadTwoSources, ONE_CONFLICT_IN, RECORDS } from './two-sources.js';
 
-const RECORDS = Number(process.env.RECORDS ?? 1_000_000);
 const ROUNDS = 3;
-const ONE_CONFLICT_IN = 10;
 
 /** Each command, and how many lines it must print. */
 const COMMANDS = [
@@ -16,7 +14,7 @@ const COMMANDS = [
   ['report coverage'],
   ['report coverage --csv', RECORDS + 1],
   ['report coverage --json', RECORDS],
-  ['report conflicts --csv', Math.ceil(RECORDS / ONE_CONFLICT_IN) + 1],
+  ['report conflicts --csv', 2 * Math.ceil(RECORDS / ONE_CONFLICT_IN) + 1],
   ['report completeness --csv'],
   ['report freshness --csv'],
 ];
@@ -40,28 +38,23 @@ async function timeCommand(site, command) {
   return { time, memory, lines };
 }
 
-export const run = () =>
-  withTeardown(async (t) => {
-    const site = new CommandSite(t, { sources: { a: { type: 'file' }, b: { type: 'file' } }, targets: {} });
-    const moreOf = (number) => (number % ONE_CONFLICT_IN === 0 ? { OsName: 'Debian 11' } : {});
-    await timePush(site, 'a', writeDevices(site.path('a.jsonl'), RECORDS));
-    const second = writeDevices(site.path('b.jsonl'), RECORDS, { prefix: 'b', shuffled: true, moreOf });
-    assert.equal((await timePush(site, 'b', second)).report.merged, RECORDS);
+export async function measure(site) {
+  const results = COMMANDS.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [at, [command, lines]] of COMMANDS.entries()) {
+      const result = await timeCommand(site, command);
+      assert.ok(lines === undefined ? result.lines > 1 : result.lines === lines, `${command}: ${result.lines} lines`);
+      results[at].push(result);
+    }
+  }
+  const times = results.map((rounds) => median(rounds.map(({ time }) => time)));
+  console.log(`  ${show(RECORDS)} CIs, each known to two sources (medians of ${ROUNDS}):`);
+  for (const [at, [command]] of COMMANDS.entries()) {
+    const memory = Math.max(...results[at].map((result) => result.memory));
+    console.log(
+      `    ${command}: ${show(times[at], 1)} s, ${show(times[at] / times[0], 2)} times export, ${show(memory)} MB`,
+    );
+  }
+}
 
-    const results = COMMANDS.map(() => []);
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [at, [command, lines]] of COMMANDS.entries()) {
-        const result = await timeCommand(site, command);
-        assert.ok(lines === undefined ? result.lines > 1 : result.lines === lines, `${command}: ${result.lines} lines`);
-        results[at].push(result);
-      }
-    }
-    const times = results.map((rounds) => median(rounds.map(({ time }) => time)));
-    console.log(`  ${show(RECORDS)} CIs, each known to two sources (medians of ${ROUNDS}):`);
-    for (const [at, [command]] of COMMANDS.entries()) {
-      const memory = Math.max(...results[at].map((result) => result.memory));
-      console.log(
-        `    ${command}: ${show(times[at], 1)} s, ${show(times[at] / times[0], 2)} times export, ${show(memory)} MB`,
-      );
-    }
-  });
+export const run = () => withTeardown(async (t) => measure(await loadTwoSources(t)));

@@ -5,6 +5,7 @@ const BENCHMARKS = [
   'sync',
   'million',
   'reports',
+  'search',
   'growth',
   'rest',
   'ucmdb',
