@@ -15,23 +15,28 @@ t.test('what the network can reach, and with which role', async (t) => {
     reader: words(`
         status run-list run-show run-diff run-rejections chunk-show ci-list ci-relations explain review-page
         review-records decision-page mapping-list mapping-read mapping-preview ticket-page ticket-show topic-list
-        topic-events listener-list event-queue-page dead-letter-page channel-list channel-try review-export`),
+        topic-events listener-list event-queue-page dead-letter-page channel-list channel-try review-export
+        change-page explain-past`),
     editor: words(`
         push replay staging-discard source-pause source-resume split join pin review-decide decision-withdraw
         draft-check draft-preview draft-impact mapping-save ticket-create ticket-update topic-add topic-remove
         listener-add listener-remove event-queue-retry event-queue-discard dead-letter-retry dead-letter-discard
-        channel-create channel-reshape channel-delete review-import`),
+        channel-create channel-reshape channel-delete review-import revert`),
     owner: words('token-list token-create token-revoke'),
   });
   t.strictSame(
     inConsole.filter((name) => operations[name].screen),
     words(`
         split join pin review-decide review-import decision-withdraw mapping-save ticket-update channel-try
-        channel-create`),
+        channel-create revert`),
     'the screened ones',
   );
   const routes = routedOperations().map(({ name, role, route }) => `${route.method} ${route.path} ${name} ${role}`);
   t.strictSame(routes.sort(), [
+    'get /api/changes change-page reader',
+    'get /api/cis api-cis reader',
+    'get /api/cis/{id} api-ci reader',
+    'get /api/cis/{id}/explanation api-explanation reader',
     'get /api/events/dead-letters dead-letter-list reader',
     'get /api/events/queue event-queue-list reader',
     'get /api/reports/completeness report-completeness reader',
@@ -40,6 +45,8 @@ t.test('what the network can reach, and with which role', async (t) => {
     'get /api/reports/coverage coverage-page reader',
     'get /api/reports/freshness report-freshness reader',
     'get /api/reports/freshness/trend freshness-trend reader',
+    'get /api/review api-review reader',
+    'get /api/review/{id} api-review-item reader',
     'get /api/status status reader',
     'post /api/events/dead-letters/discard dead-letter-discard editor',
     'post /api/events/dead-letters/retry dead-letter-retry editor',

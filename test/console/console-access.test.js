@@ -112,7 +112,7 @@ t.test('named tokens', async (t) => {
   const changing = `push replay staging-discard source-pause source-resume split join pin review-decide decision-withdraw
     draft-check draft-preview draft-impact mapping-save ticket-create ticket-update topic-add topic-remove listener-add
     listener-remove event-queue-retry event-queue-discard dead-letter-retry dead-letter-discard channel-create
-    channel-reshape channel-delete token-create token-revoke`;
+    channel-reshape channel-delete token-create token-revoke review-import revert`;
   for (const name of changing.split(/\s+/))
     t.equal((await site.ask(name, {}, reader)).status, 403, `a reader cannot ${name}`);
   t.equal((await site.ask('token-create', { name: 'more' }, editor)).status, 403, 'only the owner makes tokens');

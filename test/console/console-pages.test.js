@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { downwards, pageFrom } from '../../dist/agent/operations/common/paging.js';
 import { State } from '../../dist/agent/state/state.js';
+import { forgetHistory } from '../../dist/agent/sync/jobs/retention.js';
 import { eventually } from '../support/command.js';
 import { ConsoleSite } from '../support/console-site.js';
 import { device, Estate } from '../support/estate.js';
@@ -63,13 +64,14 @@ t.test('CIs', async (t) => {
   );
   t.same(await labels({ status: 'missing' }), ['host0']);
   t.same(await labels({ status: 'missing', search: 'OST1' }), []);
-  const missingFrom = async (id) => (await estate.call('ci-list', { status: 'missing', cursor: String(id) })).rows;
+  const missingFrom = async (id) => (await estate.call('ci-list', { status: 'missing', cursor: `0-${id}` })).rows;
   const id = Number((await missingFrom(1))[0].ref.replace('ci-', ''));
   t.same([(await missingFrom(id)).length, (await missingFrom(id + 1)).length], [1, 0]);
   t.same(await labels({ class: 'ActualService' }), []);
   for (const search of ['B0-26-28-4A-10-01', ' ESX01 ', 'a:esx', 'esx', (await estate.ci('a:esx')).id, '192.0.2.1'])
     t.same(await labels({ search }), ['esx01'], search);
-  t.same(await labels({ search: 'host11' }), ['host11'], 'an identifier is no part of another');
+  const [exact, ...rest] = await walk(estate, 'ci-list', { search: 'host11' });
+  t.same([exact.label, rest.length], ['host11', 10], 'an identifier comes before those that it is a part of');
   t.equal((await labels({ search: 'OST11' })).length, 11);
   t.match(await walk(estate, 'ci-list', { search: 'bare' }), [{ ref: 'a:bare', status: 'held' }]);
   t.equal((await estate.call('ci-relations', { ref: 'a:esx' })).incoming.length, 118);
@@ -112,7 +114,9 @@ t.test('runs', async (t) => {
   );
   await failing.catch(() => {});
   for (let n = 0; n < 56; n++) await estate.push(n % 14 ? 'a' : 'b', hosts(1, { OsName: `Linux ${n}` }));
-  t.match(await diffOf(second), [{ op: 'update', forgotten: true }], 'once its history has moved on, it says so');
+  t.match(await diffOf(second), [{ op: 'update', fields: { length: 2 } }], 'later runs do not push its changes out');
+  await forgetHistory(estate.agent.store.writerFor('jobs'), estate.now(), false);
+  t.match(await diffOf(second), [{ op: 'update', forgotten: true }], 'once its history has expired, it says so');
   const all = (await estate.call('staging-list')).items.reverse();
   t.match(
     await walk(estate, 'run-list'),

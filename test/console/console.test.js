@@ -101,6 +101,17 @@ await step('a host named like markup shows as that text', async (t) => {
   await shows(t, page.locator('tbody'), 'Debian \\u202e21');
 });
 
+await step('a search lists the exact hit first, and the rest page by page', async (t) => {
+  const names = page.locator('[aria-busy=false] tbody .row-link');
+  await page.goto(`${daemon.url}/#/cis?q=pc5`);
+  await shows(t, page.locator('tbody'), 'pc59');
+  t.same(await names.allInnerTexts(), ['pc5', ...Array.from({ length: 10 }, (_, n) => `pc5${n}`)]);
+  await page.goto(`${daemon.url}/#/cis?q=pc-`);
+  await shows(t, page.locator('tbody'), 'pc49');
+  await press('Next');
+  await shows(t, page.locator('tbody'), /^pc50.*pc59/);
+});
+
 await step('a text search goes on to the end of the list, and shows what it has found meanwhile', async (t) => {
   let release;
   const isWanted = new Promise((resolve) => (release = resolve));

@@ -125,7 +125,7 @@ t.test('a wrong call gets an error of the specification, and changes nothing', a
     [['GET', '?limit=-1'], 400, /whole number/],
     [['GET', '?sort=severity,-lastUpdate'], 400, /one member/],
     [['GET', '/%zz'], 400, /not a valid url/],
-    [['GET', `/${'a'.repeat(200)}`], 414, /length/],
+    [['GET', `/${'a'.repeat(2001)}`], 414, /length/],
     [['GET', '?status'], 400, /NAME=VALUE/],
     [['GET', '?name.regex=a'], 400, /regular expression/],
     [['GET', '?name=a;=held'], 400, /NAME=VALUE/],
