@@ -34,6 +34,12 @@ export function anonymousMemory({ pid }) {
   }
 }
 
+/** In seconds, of all child processes that have ended. A busy machine changes it less than the time on the clock. */
+export function processorTimeOfChildren() {
+  const [user, system] = readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13);
+  return (Number(user) + Number(system)) / 100;
+}
+
 /** Times a whole `push` process, and samples its memory. */
 export async function timePush(site, ...args) {
   const start = performance.now();

@@ -3,10 +3,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, createReadStream, openSync } from 'node:fs';
 import { bin } from '../support/command.js';
-import { anonymousMemory, median, seconds, show, withTeardown } from './measure.js';
+import { anonymousMemory, median, processorTimeOfChildren, seconds, show, withTeardown } from './measure.js';
 import { loadTwoSources, ONE_CONFLICT_IN, RECORDS } from './two-sources.js';
 
-const ROUNDS = 3;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 
 /** Each command, and how many lines it must print. */
 const COMMANDS = [
@@ -21,6 +21,7 @@ const COMMANDS = [
 
 /** Times a whole process that prints to a file. */
 async function timeCommand(site, command) {
+  const usedBefore = processorTimeOfChildren();
   const output = openSync(site.path('output'), 'w');
   const child = spawn(process.execPath, [bin, ...command.split(' ')], {
     cwd: site.folder,
@@ -35,7 +36,7 @@ async function timeCommand(site, command) {
   closeSync(output);
   assert.equal(child.exitCode, 0, command);
   for await (const text of createReadStream(site.path('output'), 'latin1')) lines += text.split('\n').length - 1;
-  return { time, memory, lines };
+  return { time, used: processorTimeOfChildren() - usedBefore, memory, lines };
 }
 
 export async function measure(site) {
@@ -47,13 +48,14 @@ export async function measure(site) {
       results[at].push(result);
     }
   }
-  const times = results.map((rounds) => median(rounds.map(({ time }) => time)));
+  const compared = (at, figure) => {
+    const [own, ofExport] = [results[at], results[0]].map((rounds) => median(rounds.map((result) => result[figure])));
+    return `${show(own, 1)} s, ${show(own / ofExport, 2)} times export`;
+  };
   console.log(`  ${show(RECORDS)} CIs, each known to two sources (medians of ${ROUNDS}):`);
   for (const [at, [command]] of COMMANDS.entries()) {
     const memory = Math.max(...results[at].map((result) => result.memory));
-    console.log(
-      `    ${command}: ${show(times[at], 1)} s, ${show(times[at] / times[0], 2)} times export, ${show(memory)} MB`,
-    );
+    console.log(`    ${command}: ${compared(at, 'time')}; processor ${compared(at, 'used')}; ${show(memory)} MB`);
   }
 }
 

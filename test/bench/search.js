@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { deviceRow } from './devices.js';
 import { anonymousMemory, median, seconds, show, withTeardown } from './measure.js';
 import { loadTwoSources, losingAddressOf, ONE_CONFLICT_IN, RECORDS, TOKEN } from './two-sources.js';
@@ -32,7 +33,7 @@ async function timeStart(daemon) {
     isBuilt = true;
   });
   const times = [];
-  while (!isBuilt) times.push(1000 * (await seconds(() => get(daemon, '/api/cis/ci-7'))));
+  for (; !isBuilt; await sleep(200)) times.push(1000 * (await seconds(() => get(daemon, '/api/cis/ci-7'))));
   console.log(`  The first search after a start waits ${show(await built, 1)} s for the index`);
   console.log(`    A CI by its id meanwhile: median ${show(median(times))} ms, slowest ${show(Math.max(...times))} ms`);
 }
@@ -51,4 +52,10 @@ export async function measure(site) {
   await daemon.stop();
 }
 
-export const run = () => withTeardown(async (t) => measure(await loadTwoSources(t)));
+export const run = () =>
+  withTeardown(async (t) => {
+    const site = await loadTwoSources(t);
+    // This keeps the day's figure, which the daemon would otherwise take while it builds the index.
+    await site.run('report', 'completeness');
+    await measure(site);
+  });
