@@ -2,13 +2,11 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, createReadStream, openSync } from 'node:fs';
-import { bin, CommandSite } from '../support/command.js';
-import { writeDevices } from './devices.js';
-import { anonymousMemory, median, seconds, show, timePush, withTeardown } from './measure.js';
+import { bin } from '../support/command.js';
+import { anonymousMemory, median, processorTimeOfChildren, seconds, show, withTeardown } from './measure.js';
+import { loadTwoSources, ONE_CONFLICT_IN, RECORDS } from './two-sources.js';
 
-const RECORDS = Number(process.env.RECORDS ?? 1_000_000);
-const ROUNDS = 3;
-const ONE_CONFLICT_IN = 10;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 
 /** Each command, and how many lines it must print. */
 const COMMANDS = [
@@ -16,13 +14,14 @@ const COMMANDS = [
   ['report coverage'],
   ['report coverage --csv', RECORDS + 1],
   ['report coverage --json', RECORDS],
-  ['report conflicts --csv', Math.ceil(RECORDS / ONE_CONFLICT_IN) + 1],
+  ['report conflicts --csv', 2 * Math.ceil(RECORDS / ONE_CONFLICT_IN) + 1],
   ['report completeness --csv'],
   ['report freshness --csv'],
 ];
 
 /** Times a whole process that prints to a file. */
 async function timeCommand(site, command) {
+  const usedBefore = processorTimeOfChildren();
   const output = openSync(site.path('output'), 'w');
   const child = spawn(process.execPath, [bin, ...command.split(' ')], {
     cwd: site.folder,
@@ -37,31 +36,27 @@ async function timeCommand(site, command) {
   closeSync(output);
   assert.equal(child.exitCode, 0, command);
   for await (const text of createReadStream(site.path('output'), 'latin1')) lines += text.split('\n').length - 1;
-  return { time, memory, lines };
+  return { time, used: processorTimeOfChildren() - usedBefore, memory, lines };
 }
 
-export const run = () =>
-  withTeardown(async (t) => {
-    const site = new CommandSite(t, { sources: { a: { type: 'file' }, b: { type: 'file' } }, targets: {} });
-    const moreOf = (number) => (number % ONE_CONFLICT_IN === 0 ? { OsName: 'Debian 11' } : {});
-    await timePush(site, 'a', writeDevices(site.path('a.jsonl'), RECORDS));
-    const second = writeDevices(site.path('b.jsonl'), RECORDS, { prefix: 'b', shuffled: true, moreOf });
-    assert.equal((await timePush(site, 'b', second)).report.merged, RECORDS);
+export async function measure(site) {
+  const results = COMMANDS.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [at, [command, lines]] of COMMANDS.entries()) {
+      const result = await timeCommand(site, command);
+      assert.ok(lines === undefined ? result.lines > 1 : result.lines === lines, `${command}: ${result.lines} lines`);
+      results[at].push(result);
+    }
+  }
+  const compared = (at, figure) => {
+    const [own, ofExport] = [results[at], results[0]].map((rounds) => median(rounds.map((result) => result[figure])));
+    return `${show(own, 1)} s, ${show(own / ofExport, 2)} times export`;
+  };
+  console.log(`  ${show(RECORDS)} CIs, each known to two sources (medians of ${ROUNDS}):`);
+  for (const [at, [command]] of COMMANDS.entries()) {
+    const memory = Math.max(...results[at].map((result) => result.memory));
+    console.log(`    ${command}: ${compared(at, 'time')}; processor ${compared(at, 'used')}; ${show(memory)} MB`);
+  }
+}
 
-    const results = COMMANDS.map(() => []);
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [at, [command, lines]] of COMMANDS.entries()) {
-        const result = await timeCommand(site, command);
-        assert.ok(lines === undefined ? result.lines > 1 : result.lines === lines, `${command}: ${result.lines} lines`);
-        results[at].push(result);
-      }
-    }
-    const times = results.map((rounds) => median(rounds.map(({ time }) => time)));
-    console.log(`  ${show(RECORDS)} CIs, each known to two sources (medians of ${ROUNDS}):`);
-    for (const [at, [command]] of COMMANDS.entries()) {
-      const memory = Math.max(...results[at].map((result) => result.memory));
-      console.log(
-        `    ${command}: ${show(times[at], 1)} s, ${show(times[at] / times[0], 2)} times export, ${show(memory)} MB`,
-      );
-    }
-  });
+export const run = () => withTeardown(async (t) => measure(await loadTwoSources(t)));
