@@ -1,11 +1,13 @@
 import multipart from '@fastify/multipart';
 import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
 import { readinessTroubles } from '../health/find-troubles.js';
 import { METRICS_TYPE } from '../health/metrics.js';
 import type { HealthContext } from '../health/trouble.js';
 import { type Call, plainCall, queryOf, type Services } from '../operations/common/operation.js';
-import { isOperationName, routedOperations } from '../operations/operations.js';
+import { isOperationName, onRecord, routedOperations } from '../operations/operations.js';
 import { parseInput } from '../support/errors.js';
+import { actorOf } from './audit-calls.js';
 import { screened } from './authorize.js';
 import { answerCall, UPLOAD_LIMITS, withReceivedCall } from './operation-call.js';
 
@@ -24,19 +26,24 @@ export function addMonitoringRoutes(app: FastifyInstance, health: HealthContext,
 
 /** Serves each operation that has a `route`. `requireTokens` checks its role. */
 export function addOperationRoutes(app: FastifyInstance, services: Services): void {
-  for (const { route, role, input, screen, run } of routedOperations()) {
+  for (const { name, route, role, input, screen, run } of routedOperations()) {
     const { method, path, parse = parseInput } = route;
-    app[method](path.replace(/\{(\w+)\}/g, ':$1'), { config: { role } }, async (request) => {
+    app[method](path.replace(/\{(\w+)\}/g, ':$1'), { config: { role, action: name } }, async (request) => {
       const sent =
         method === 'post' ? request.body : Object.assign({}, queryOf(input) && request.query, request.params);
       const items: unknown[] = [];
       const call: Call<unknown> = { ...plainCall, emit: async (more) => void items.push(...more) };
       const whole = method === 'get' ? 'the query' : 'the body';
-      const result = await run(services, parse(input, screened(screen, sent, request, services.config), whole), call);
+      const result = await onRecord(services, { actor: actorOf(request, services.config), name, sent }, async () =>
+        run(services, parse(input, screened(screen, sent, request, services.config), whole), call),
+      );
       return route.items ? items : result;
     });
   }
 }
+
+/** The daemon cannot see who runs a command. It takes the word of one that can read `dataDir`. */
+const commandUser = z.object({ by: z.string().max(200), account: z.string().max(200).optional() });
 
 /**
  * Serves every operation, unscreened, to commands. Only those who can read `dataDir` may reach this, since a channel's
@@ -47,7 +54,8 @@ export async function addCommandRoutes(app: FastifyInstance, services: Services)
   app.post<{ Params: { name: string } }>('/api/operations/:name', async (request, reply) => {
     const { name } = request.params;
     if (!isOperationName(name)) return reply.callNotFound();
+    const actor = { ...parseInput(commandUser, request.query), via: 'command' } as const;
     reply.header('connection', 'close');
-    await withReceivedCall(services, request, (call) => answerCall(services, reply, { name, ...call }));
+    await withReceivedCall(services, request, (call) => answerCall(services, reply, { name, actor, ...call }));
   });
 }

@@ -1,36 +1,52 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import type { Config } from '../config/load-config.js';
-import type { Role, Screen } from '../operations/common/operation.js';
+import type { Screen } from '../operations/common/operation.js';
 import { type Caller, isSecret, OWNER, type Tokens } from '../runtime/tokens.js';
 import { parseInput } from '../support/errors.js';
+import { type Role, suffices } from '../support/roles.js';
 import type { Secret } from '../support/secrets.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
-    /** The one token that opens this route, in place of the API's. */
-    token?: Secret;
+    /** For an intake: its source, and the one token that opens it, in place of the API's. */
+    intake?: { source: string; token: Secret };
     /** Answers without a token. */
     open?: boolean;
-    /** The lowest role that may call it. By default, `reader` for a GET and `editor` for the rest. */
+    /** The lowest role that may call it. By default, `viewer` for a GET and `admin` for the rest. */
     role?: Role;
+    /** Its name in the audit trail. */
+    action?: string;
   }
 }
-
-const ROLES: Role[] = ['reader', 'editor', 'owner'];
 
 export const bearerOf = ({ headers }: FastifyRequest): string =>
   /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
 
-export const refuse = (reply: FastifyReply, status: number, code: string, message: string): FastifyReply =>
-  reply.code(status).send({ error: { code, message } });
+/** Why each request was refused, for the audit trail. */
+export const refusals = new WeakMap<FastifyRequest, string>();
+
+export function refuse(
+  reply: FastifyReply,
+  status: number,
+  code: string,
+  message: string,
+  onRecord = message,
+): FastifyReply {
+  refusals.set(reply.request, onRecord);
+  return reply.code(status).send({ error: { code, message } });
+}
 
 /** Answers 403 if the caller's role is below the one needed. Returns nothing otherwise. */
 export function refuseBelow(needed: Role, { role }: Caller, reply: FastifyReply): FastifyReply | undefined {
-  if (ROLES.indexOf(role) >= ROLES.indexOf(needed)) return undefined;
-  return needed === 'owner'
-    ? refuse(reply, 403, 'NOT_OWNER', 'Only the owner can.')
-    : refuse(reply, 403, 'READ_ONLY', 'This token can look, but not change.');
+  if (suffices(role, needed)) return undefined;
+  if (needed === 'owner') return refuse(reply, 403, 'NOT_OWNER', 'Only the owner can.');
+  return refuse(
+    reply,
+    403,
+    role === 'viewer' ? 'READ_ONLY' : 'NOT_ADMIN',
+    `That needs the role ${needed}, and yours is ${role}.`,
+  );
 }
 
 /** As `requireTokens` or the console's sign-in has found it. */
@@ -50,18 +66,16 @@ export function requireTokens(app: FastifyInstance, token: Secret | undefined, n
   app.addHook('onRequest', async (request, reply) => {
     const { config } = request.routeOptions;
     const given = bearerOf(request);
-    if (config.open || isSecret(given, config.token)) return;
-    const caller = !config.token && (isSecret(given, token) ? OWNER : named?.callerWith(given, token));
+    if (config.open || isSecret(given, config.intake?.token)) return;
+    const caller = !config.intake && (isSecret(given, token) ? OWNER : named?.callerWith(given, token));
     if (caller) {
       request.setDecorator('caller', caller);
-      return refuseBelow(
-        config.role ?? (['GET', 'HEAD'].includes(request.method) ? 'reader' : 'editor'),
-        caller,
-        reply,
-      );
+      return refuseBelow(config.role ?? (['GET', 'HEAD'].includes(request.method) ? 'viewer' : 'admin'), caller, reply);
     }
+    const expired = !config.intake && named?.nameOf(given);
     const whose = request.url.startsWith('/intake/') ? ", with the source's own token" : '';
     reply.header('www-authenticate', 'Bearer');
+    if (expired) return refuse(reply, 401, 'UNAUTHORIZED', `The token "${expired}" has expired.`);
     return refuse(reply, 401, 'UNAUTHORIZED', `Send the header "Authorization: Bearer TOKEN"${whose}.`);
   });
 }

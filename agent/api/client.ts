@@ -3,6 +3,7 @@ import { Client, errors, FormData } from 'undici';
 import type { Call } from '../operations/common/operation.js';
 import type { ItemOf, OperationName, ResultOf } from '../operations/operations.js';
 import type { DaemonAddress } from '../runtime/data-folder.js';
+import { localUser } from '../runtime/local-user.js';
 import { linesOf } from '../support/batches.js';
 import { BridgeError, messageOf } from '../support/errors.js';
 import { fromWireError, type WireError, type WireEvent } from './wire.js';
@@ -28,6 +29,7 @@ export async function callDaemon<N extends OperationName>(
     const { statusCode, body } = await client.request({
       method: 'POST',
       path: `/api/operations/${name}`,
+      query: localUser(),
       headers,
       body: form,
     });

@@ -44,7 +44,10 @@ type WithParameters = Record<'Params' | 'Querystring', Record<string, unknown>>;
 function addSourceRoutes(scope: FastifyInstance, context: Context, slot: SourceSlot, intake: Intake, token: Secret) {
   const host = createIntakeHost(context, slot.name);
   const base = `/intake/${slot.name}`;
-  const options = { config: { token }, bodyLimit: intake.maxBodyBytes };
+  const options = {
+    config: { intake: { source: slot.name, token }, action: 'intake-post' },
+    bodyLimit: intake.maxBodyBytes,
+  };
   // Scripts send whatever type their client picks, so only the content counts.
   scope.removeAllContentTypeParsers();
   scope.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));

@@ -6,7 +6,8 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Call, Services } from '../operations/common/operation.js';
-import { type OperationName, runOperation } from '../operations/operations.js';
+import { type OperationName, onRecord, runOperation } from '../operations/operations.js';
+import type { Actor } from '../state/audit-state.js';
 import { BridgeError, UsageError } from '../support/errors.js';
 import { isAbort, toWireError, type WireEvent } from './wire.js';
 
@@ -17,6 +18,13 @@ export const UPLOAD_LIMITS = { fileSize: Number.MAX_SAFE_INTEGER, parts: 10_000 
 interface Received {
   input: unknown;
   files: Call<unknown>['files'];
+}
+
+interface CallOptions {
+  name: OperationName;
+  actor: Actor;
+  screen?(sent: unknown): unknown;
+  maxItems?: number;
 }
 
 /** Reads a call, as JSON or as a form. Its files last as long as `use` does. */
@@ -33,7 +41,7 @@ export function withReceivedCall<T>(
 export async function answerCall(
   services: Services,
   reply: FastifyReply,
-  { name, input, files, maxItems = Infinity }: Received & { name: OperationName; maxItems?: number },
+  { name, actor, input: sent, files, screen = (input) => input, maxItems = Infinity }: Received & CallOptions,
 ): Promise<void> {
   reply.hijack();
   const answer = new AnswerStream(reply.raw, reply.getHeaders() as OutgoingHttpHeaders);
@@ -44,7 +52,9 @@ export async function answerCall(
     return answer.emit(items.slice(0, room));
   };
   try {
-    const result = await runOperation(services, name, input, { files, emit, progress: answer.progress });
+    const result = await onRecord(services, { actor, name, sent, files }, async () =>
+      runOperation(services, name, screen(sent), { files, emit, progress: answer.progress }),
+    );
     answer.end({ result: result ?? null, emitted });
   } catch (error) {
     if (!(error instanceof BridgeError) && !isAbort(error))

@@ -11,7 +11,7 @@ interface StallOptions {
 }
 
 /**
- * Closes a connection whose caller has stopped sending or reading for the app's `connectionTimeout`. One that waits for our
+ * Closes a connection whose caller has stopped sending or reading for the port's time-out. One that waits for our
  * answer stays open: Node closes an idle socket itself only if no response listens for its timeout.
  */
 export function closeStalledConnections(app: FastifyInstance, { waitsForReaders, log }: StallOptions): void {

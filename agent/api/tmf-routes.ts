@@ -17,23 +17,29 @@ import { toWireError } from './wire.js';
 
 type ById = { Params: { id: string } };
 
+/** For the audit trail. Such a route returns its answer, which is sent once the trail has the outcome. */
+const named = (action: string) => ({ config: { action } });
+
 export const addTicketRoutes = (app: FastifyInstance, context: TicketContext & { log: Log }): Promise<void> =>
   addTmfApi(app, { prefix: TICKET_API, log: context.log }, (api) => {
     api.get('/troubleTicket', async ({ url }, reply) => {
       const query = parseListQuery(url);
       return sendPage(reply, await listTickets(context.store, query), query);
     });
-    api.post('/troubleTicket', async ({ body }, reply) => {
+    api.post('/troubleTicket', named('ticket-create'), async ({ body }, reply) => {
       const ticket = await createTicket(context, body);
-      return reply.code(201).header('location', ticket.href).send(ticket);
+      reply.code(201).header('location', ticket.href);
+      return ticket;
     });
     api.get<ById>('/troubleTicket/:id', async ({ params, url }) =>
       selectFields(getTicket(context.store, params.id), parseListQuery(url).fields),
     );
-    api.patch<ById>('/troubleTicket/:id', ({ params, body }) => patchTicket(context, params.id, body));
-    api.delete<ById>('/troubleTicket/:id', async ({ params }, reply) => {
+    api.patch<ById>('/troubleTicket/:id', named('ticket-update'), ({ params, body }) =>
+      patchTicket(context, params.id, body),
+    );
+    api.delete<ById>('/troubleTicket/:id', named('ticket-delete'), async ({ params }, reply) => {
       await deleteTicket(context, params.id);
-      return reply.code(204).send();
+      reply.code(204);
     });
   });
 
@@ -54,24 +60,24 @@ export async function addEventRoutes(app: FastifyInstance, events: Events): Prom
 }
 
 function addTopics(api: FastifyInstance, events: Events): void {
-  api.post('/topic', async (request, reply) => {
+  api.post('/topic', named('topic-add'), async (request, reply) => {
     const topic = await addTopic(events, parseInput(topicInput, request.body));
-    return sendCreated(reply, topic.id, shownTopic(topic));
+    return created(reply, topic.id, shownTopic(topic));
   });
   api.get('/topic', (_, reply) => sendList(reply, (query) => pageOf(events.catalogue.topics().map(shownTopic), query)));
   api.get<Route>('/topic/:id', async ({ params, url }) =>
     withFields(shownTopic(events.catalogue.requireTopic(params.id)), url),
   );
-  api.delete<Route>('/topic/:id', async ({ params }, reply) => {
+  api.delete<Route>('/topic/:id', named('topic-remove'), async ({ params }, reply) => {
     await removeTopic(events, params.id);
-    return reply.code(204).send();
+    reply.code(204);
   });
 }
 
 function addTopicEvents(api: FastifyInstance, events: Events): void {
-  api.post<Route>('/topic/:topic/event', async ({ params, body }, reply) => {
+  api.post<Route>('/topic/:topic/event', named('event-post'), async ({ params, body }, reply) => {
     const event = await postEvent(events, params.topic, parseInput(eventInput, body));
-    return sendCreated(reply, event.eventId, event);
+    return created(reply, event.eventId, event);
   });
   api.get<Route>('/topic/:topic/event', ({ params }, reply) =>
     sendList(reply, (query) => pageOfEvents(events, params.topic, query)),
@@ -97,9 +103,9 @@ async function pageOfEvents(events: Events, topic: string, query: ListQuery): Pr
 
 function addHub(api: FastifyInstance, events: Events, path: string, hubOf: (request: FastifyRequest<Route>) => string) {
   const { catalogue } = events;
-  api.post<Route>(path, async (request, reply) => {
+  api.post<Route>(path, named('listener-add'), async (request, reply) => {
     const listener = await addListener(events, hubOf(request), parseInput(listenerInput, request.body));
-    return sendCreated(reply, listener.id, shownListener(listener));
+    return created(reply, listener.id, shownListener(listener));
   });
   api.get<Route>(path, (request, reply) =>
     sendList(reply, (query) => pageOf(catalogue.listeners(hubOf(request)).map(shownListener), query)),
@@ -107,19 +113,18 @@ function addHub(api: FastifyInstance, events: Events, path: string, hubOf: (requ
   api.get<Route>(`${path}/:id`, async (request) =>
     withFields(shownListener(catalogue.requireListener(request.params.id, hubOf(request))), request.url),
   );
-  api.delete<Route>(`${path}/:id`, async (request, reply) => {
+  api.delete<Route>(`${path}/:id`, named('listener-remove'), async (request, reply) => {
     await removeListener(events, request.params.id, hubOf(request));
-    return reply.code(204).send();
+    reply.code(204);
   });
 }
 
 const withFields = (resource: object, url: string): object => selectFields(resource, parseListQuery(url).fields);
 
-const sendCreated = (reply: FastifyReply, id: string, resource: object): FastifyReply =>
-  reply
-    .code(201)
-    .header('location', `${reply.request.url.replace(/\?.*/s, '')}/${id}`)
-    .send(resource);
+function created(reply: FastifyReply, id: string, resource: object): object {
+  reply.code(201).header('location', `${reply.request.url.replace(/\?.*/s, '')}/${id}`);
+  return resource;
+}
 
 async function sendList(reply: FastifyReply, find: (query: ListQuery) => Promise<Page<object>>): Promise<FastifyReply> {
   const query = parseListQuery(reply.request.url);
@@ -134,10 +139,12 @@ const synchronisedTopic = topicInput
 /** Where a bus that was set up to announce its topics to ServiceNow can announce them to us. */
 function addServiceNowTopicRoute(app: FastifyInstance, events: Events): void {
   app.post('/api/sn_api_notif_mgmt/topic', {
+    ...named('topic-add'),
     async handler({ body }, reply) {
       const input = parseInput(synchronisedTopic, body);
       const { id } = await addTopic(events, { ...input, userCreated: false });
-      return reply.code(201).send({ id, ...input });
+      reply.code(201);
+      return { id, ...input };
     },
     errorHandler(error, _, reply) {
       const { code, message, usage } = toWireError(error);

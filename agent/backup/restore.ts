@@ -4,6 +4,7 @@ import { dirname, join, sep } from 'node:path';
 import { isLocked, openLevel } from '../../staging/open-level.js';
 import type { Config } from '../config/load-config.js';
 import { DataFolder, SECRET_ENTRIES } from '../runtime/data-folder.js';
+import { localUser } from '../runtime/local-user.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { findInconsistencies } from '../state/consistency.js';
 import { State } from '../state/state.js';
@@ -58,7 +59,7 @@ export async function restore(config: Config, file: string, options: RestoreOpti
     await undoMoves(dataDir, workFolder);
     await rm(draft, { recursive: true, force: true });
     const origin = await unpack(entries, draft);
-    const restored = await adapt(config, draft, origin.secretsFolder, options);
+    const restored = await adapt(config, draft, origin, options);
     const damagedFiles = replaces && !(await folder.isInUse()) ? await setAside(dataDir) : undefined;
     if (!damagedFiles) await requireEmpty(config, workFolder);
     await writeFile(join(workFolder, MOVING), '', { flush: true });
@@ -127,7 +128,12 @@ async function unpack(entries: AsyncIterable<Entry>, draft: string) {
 }
 
 /** Opening the stores also refuses those of a newer format. */
-async function adapt(config: Config, draft: string, formerSecrets: string, options: RestoreOptions) {
+async function adapt(
+  config: Config,
+  draft: string,
+  origin: { takenAt: string; secretsFolder: string },
+  options: RestoreOptions,
+) {
   const { log, skipTargets, openAgent } = options;
   // This agent calls no source, so it can do without their passwords.
   const agent = await openAgent({ ...config, dataDir: draft, unresolved: [] }, { log });
@@ -136,12 +142,13 @@ async function adapt(config: Config, draft: string, formerSecrets: string, optio
     // It first finishes a job that the backup caught under way.
     return await agent.jobs.exclusively(async () => {
       const state = new State(agent.store.writerFor('restore'));
-      await moveChannelSecrets(state, formerSecrets, new DataFolder(config.dataDir).secrets);
+      await moveChannelSecrets(state, origin.secretsFolder, new DataFolder(config.dataDir).secrets);
       await forgetAbsentFolders(state.fresh(), config);
       const overtaken = await reconcileStreams({ ...agent, config }, state.fresh(), skipTargets);
       // Earlier releases backed up without a check.
       const [problem] = await findInconsistencies(state.fresh());
       if (problem) log.warn(`The backup was taken of a damaged store. ${problem} An older one may be whole.`);
+      await agent.audit.note(localUser(), { action: 'restore', outcome: 'done', details: { takenAt: origin.takenAt } });
       const { active, missing } = state.fresh().totals;
       return { cis: { active, missing }, ...overtaken };
     });

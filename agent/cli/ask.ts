@@ -7,9 +7,11 @@ import {
   type InputOf,
   type ItemOf,
   type OperationName,
+  onRecord,
   type ResultOf,
   runOperation,
 } from '../operations/operations.js';
+import { localUser } from '../runtime/local-user.js';
 import { messageOf, UsageError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
 import { connect, untilSignalled } from './connect.js';
@@ -46,7 +48,9 @@ export async function ask<N extends OperationName>(
   try {
     if ('agent' in connection) {
       const { agent } = connection;
-      return await untilSignalled(agent, () => withTicketUpkeep(agent, () => runOperation(agent, name, input, call)));
+      const asked = { actor: localUser(), name, sent: input, files: call.files };
+      const run = () => onRecord(agent, asked, () => runOperation(agent, name, input, call));
+      return await untilSignalled(agent, () => withTicketUpkeep(agent, run));
     }
     return await (await import('../api/client.js')).callDaemon(connection.daemon, name, input, call);
   } finally {

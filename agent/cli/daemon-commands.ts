@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { isatty } from 'node:tty';
+import { type Command, Option } from 'commander';
 import { requireResolved } from '../config/load-config.js';
 import type { Invitation } from '../console/sessions.js';
 import type { Agent } from '../daemon/agent.js';
@@ -6,9 +7,10 @@ import { stopWorkers } from '../mapping/worker/pool.js';
 import type { ShownToken } from '../operations/admin/tokens.js';
 import { BridgeError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
+import { GRANTED_ROLES, type GrantedRole } from '../support/roles.js';
 import { ask, globalOptions, list, readConfig, show } from './ask.js';
 import { connect, untilSignalled } from './connect.js';
-import { listing, printJson, showTime } from './terminal.js';
+import { listing, printJson, showTime, warn } from './terminal.js';
 
 /** Prints a sign-in link, but never into the log or systemd's journal, which others than the owner may read. */
 function inviteOwner(agent: Agent, url: string): void {
@@ -17,10 +19,12 @@ function inviteOwner(agent: Agent, url: string): void {
   } else process.stderr.write(`${describeLink(agent.sessions.invite()).join('\n')}\n`);
 }
 
+const hasLostTerminal = (): boolean => [process.stdout, process.stderr].some(({ isTTY, fd }) => isTTY && !isatty(fd));
+
 async function start(): Promise<void> {
   const options = globalOptions();
   const config = readConfig();
-  requireResolved(config, ([section]) => section === 'http');
+  requireResolved(config, ([section]) => section === 'http' || section === 'oidc');
   const { level, format } = config.log;
   const readable = format === 'auto' ? process.stdout.isTTY : format === 'text';
   const { runDaemon } = await import('../daemon/daemon.js');
@@ -32,8 +36,12 @@ async function start(): Promise<void> {
     });
   }
   const { agent } = connection;
-  agent.signal.addEventListener('abort', stopWorkers);
-  const announce = (url: string) => (options.json ? printJson({ url }) : inviteOwner(agent, url));
+  agent.stopped.addEventListener('abort', stopWorkers);
+  const announce = (url: string, reload: () => void) => {
+    // On a terminal, SIGHUP means that it has been closed.
+    process.on('SIGHUP', () => (hasLostTerminal() ? agent.stop() : reload()));
+    return options.json ? printJson({ url }) : inviteOwner(agent, url);
+  };
   await untilSignalled(agent, () => runDaemon(agent, announce));
 }
 
@@ -43,12 +51,27 @@ const describeLink = ({ link, minutes }: Invitation): string[] => [
 ];
 
 function describeTokens(tokens: ShownToken[]): string[] {
-  const rows = tokens.map(({ name, readOnly, createdAt }) => [name, readOnly ? 'look' : 'change', showTime(createdAt)]);
-  return listing('There are no named tokens.', ['NAME', 'CAN', 'CREATED'], rows);
+  const rows = tokens.map(({ name, role, createdAt, expiresAt, hasExpired }) => [
+    name,
+    role,
+    showTime(createdAt),
+    expiresAt ? `${showTime(expiresAt)}${hasExpired ? ' (expired)' : ''}` : 'never',
+  ]);
+  return listing('There are no named tokens.', ['NAME', 'ROLE', 'CREATED', 'EXPIRES'], rows);
 }
 
 export function addDaemonCommands(program: Command): void {
   program.command('start').description('run the daemon until SIGTERM or Ctrl-C').action(start);
+  program
+    .command('reload')
+    .description(
+      'have the daemon take up the saved configuration and secrets; if they are wrong, it keeps the old ones',
+    )
+    .action(async () => {
+      const reloaded = await ask('reload', {});
+      warn(reloaded.warnings);
+      await show(reloaded, ({ changed }) => [`Reloaded. Changed: ${changed.join(', ') || 'no setting or secret'}.`]);
+    });
   program
     .command('console')
     .description("print a link that signs you in to the daemon's web console")
@@ -59,11 +82,20 @@ export function addDaemonCommands(program: Command): void {
   token
     .command('create <name>')
     .description('make a token, and print it this once; decisions record its name')
-    .option('--read-only', 'it can look, but not change')
-    .action(async (name: string, { readOnly }: { readOnly?: boolean }) => {
-      const created = await ask('token-create', { name, readOnly });
-      await show(created, () => [created.token]);
-    });
+    .addOption(
+      new Option('--role <role>', 'a viewer looks, a reviewer also decides (default: admin)').choices(GRANTED_ROLES),
+    )
+    .addOption(new Option('--read-only', 'the same as --role viewer').conflicts('role'))
+    .option('--expires <duration>', 'how long it works, such as 90d (default: for ever)')
+    .action(
+      async (
+        name: string,
+        { readOnly, role = readOnly && 'viewer', expires }: { readOnly?: true; role?: GrantedRole; expires?: string },
+      ) => {
+        const created = await ask('token-create', { name, role, expires });
+        await show(created, () => [created.token]);
+      },
+    );
   token
     .command('list')
     .description('every named token, without its secret')

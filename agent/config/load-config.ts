@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, resolve, sep } from 'node:path';
 import { findNodeAtLocation, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { sourceKindOf } from '../sources/kinds.js';
+import { digest } from '../support/digest.js';
 import { InvalidFiles, type Problem, UsageError } from '../support/errors.js';
 import { MIN_TOKEN_LENGTH, Secret } from '../support/secrets.js';
 import { lineAt, readJsonText } from '../support/user-files.js';
@@ -18,6 +19,8 @@ export interface Config extends Settings {
    * talks to the daemon needs none of its passwords.
    */
   unresolved: (Problem & { path: Path })[];
+  /** By place, such as `sources.ucmdb`: a digest of its settings, with their references filled in. */
+  digests: Map<string, string>;
 }
 
 /** Throws `InvalidFiles` with every problem and its line. No message quotes a value, since any might be a secret. */
@@ -50,8 +53,24 @@ export function loadConfig(given: string): Config {
   if (!settings || problems.length > 0 || isUnresolved(['dataDir'])) {
     throw new InvalidFiles([...problems, ...unresolved].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
   }
-  return { ...settings, file, folder, unresolved };
+  return { ...settings, file, folder, unresolved, digests: digestsOf(Object(value)) };
 }
+
+/** The sections whose parts `doctor` checks one by one. */
+const DIVIDED = ['sources', 'targets', 'events', 'escalation'];
+
+function digestsOf(given: Record<string, object>): Config['digests'] {
+  const places = Object.entries(given).flatMap(([section, value]): [string, unknown][] =>
+    DIVIDED.includes(section)
+      ? Object.entries(value).map(([name, part]) => [`${section}.${name}`, part])
+      : [[section, value]],
+  );
+  return new Map(places.map(([place, value]) => [place, digest(JSON.stringify(value))]));
+}
+
+/** The places at which two configurations differ. */
+export const differencesOf = ({ digests: ours }: Config, { digests: theirs }: Config): string[] =>
+  [...new Set([...ours.keys(), ...theirs.keys()])].filter((place) => ours.get(place) !== theirs.get(place));
 
 /** Throws if a reference in the part of the configuration that `isUsed` picks could not be filled in. */
 export function requireResolved({ unresolved }: Config, isUsed: (path: Path) => boolean): void {

@@ -16,6 +16,7 @@ import {
 } from '../support/setting-fields.js';
 import { targetSettings } from '../targets/kinds.js';
 import { ticketSettings } from '../tickets/settings.js';
+import { oidcSettings } from './oidc-settings.js';
 
 const httpSchema = (folder: string) =>
   z
@@ -66,6 +67,10 @@ export const configSchema = (folder: string) =>
         .describe('"auto" is text on a terminal, and JSON elsewhere.'),
     }),
     http: httpSchema(folder).prefault({}).describe('The API and the console.'),
+    oidc: oidcSettings(folder).optional().describe('Single sign-on to the console, by OpenID Connect.'),
+    audit: section('The trail of changes, sign-ins and refusals.', {
+      retention: duration.prefault('400d').describe('How long its entries are kept.'),
+    }),
     monitoring: section('What /readyz and /metrics count as trouble.', {
       behindAfter: duration.prefault('1h').describe('How long a staged run or an undelivered change may wait.'),
     }),

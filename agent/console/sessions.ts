@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import type { Settings } from '../config/schema.js';
-import { type Caller, fingerprintOf, newSecret, type Tokens } from '../runtime/tokens.js';
+import { type Caller, fingerprintOf, newSecret } from '../runtime/tokens.js';
 import { shortId } from '../support/digest.js';
 import { isLoopback } from '../support/setting-fields.js';
 import { MINUTE } from '../support/time.js';
@@ -8,7 +8,9 @@ import { MINUTE } from '../support/time.js';
 const LINK_MINUTES = 10;
 const IDLE_TIMEOUT = 12 * 60 * MINUTE;
 const MAX_LIFETIME = 7 * 24 * 60 * MINUTE;
-const MAX_PER_TOKEN = 100;
+/** The provider is asked only at sign-in, so this is how long someone whom it has shut out can go on. */
+const MAX_SSO_LIFETIME = 12 * 60 * MINUTE;
+const MAX_PER_CALLER = 100;
 
 /**
  * A browser sends a host's cookies to each of its ports, so another program there may learn the cookie. The key is
@@ -32,18 +34,22 @@ interface Session {
 
 const idOf = ({ cookie, key }: Credentials): string => fingerprintOf(JSON.stringify([cookie, key]));
 
+const hasEnded = ({ caller, openedAt, usedAt }: Session, now: number): boolean =>
+  now > usedAt + IDLE_TIMEOUT || now > openedAt + (caller.identity ? MAX_SSO_LIFETIME : MAX_LIFETIME);
+
+/** Tells two people of one name apart. */
+export const personOf = ({ name, identity }: Caller): string => shortId(JSON.stringify([name, identity?.subject]));
+
 /** Who is signed in to the console, and the links that have not been used. None of it outlasts the daemon. */
 export class Sessions {
   /** Where the daemon listens. */
   url = '';
-  readonly #tokens: Tokens;
   readonly #now: () => number;
   readonly #sessions = new Map<string, Session>();
   /** When each code expires. */
   readonly #codes = new Map<string, number>();
 
-  constructor(tokens: Tokens, now: () => number) {
-    this.#tokens = tokens;
+  constructor(now: () => number) {
     this.#now = now;
   }
 
@@ -64,21 +70,22 @@ export class Sessions {
   }
 
   open(caller: Caller): Credentials {
-    const ofToken = [...this.#sessions].filter(([, session]) => session.caller.token === caller.token);
-    for (const [id] of ofToken.slice(0, 1 - MAX_PER_TOKEN)) this.#sessions.delete(id);
-    const credentials = { cookie: newSecret(), key: newSecret() };
     const now = this.#now();
+    for (const [id, session] of this.#sessions) if (hasEnded(session, now)) this.#sessions.delete(id);
+    const own = [...this.#sessions].filter(([, session]) => personOf(session.caller) === personOf(caller));
+    for (const [id] of own.slice(0, 1 - MAX_PER_CALLER)) this.#sessions.delete(id);
+    const credentials = { cookie: newSecret(), key: newSecret() };
     this.#sessions.set(idOf(credentials), { caller, openedAt: now, usedAt: now });
     return credentials;
   }
 
+  /** As of the sign-in. The caller's token or groups may have lost their role since. */
   callerOf(credentials: Credentials): Caller | undefined {
     const session = this.#sessions.get(idOf(credentials));
     const now = this.#now();
-    if (!session || now > session.usedAt + IDLE_TIMEOUT || now > session.openedAt + MAX_LIFETIME) return undefined;
+    if (!session || hasEnded(session, now)) return undefined;
     session.usedAt = now;
-    const { caller } = session;
-    return caller.token === undefined ? caller : this.#tokens.holderOf(caller.token);
+    return session.caller;
   }
 
   close(credentials: Credentials): void {

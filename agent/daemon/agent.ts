@@ -5,6 +5,7 @@ import { Sessions } from '../console/sessions.js';
 import { type Events, openEvents } from '../events/events.js';
 import type { Services } from '../operations/common/operation.js';
 import { DailyFigures } from '../reports/daily-figures.js';
+import { AuditTrail } from '../runtime/audit-trail.js';
 import { CallerPriority } from '../runtime/caller-priority.js';
 import { Channels } from '../runtime/channels.js';
 import { Clock } from '../runtime/clock.js';
@@ -42,17 +43,25 @@ export interface Agent extends Services {
   readonly store: StateStore;
   readonly sessions: Sessions;
   readonly callers: CallerPriority;
-  /** Asks all work to stop at its next safe point. */
+  reload?: Services['reload'];
+  /** An agent on the same stores, with the same sessions. It must do no work before this one has retired. */
+  successor(config: Config): Promise<Agent>;
+  /** Takes up what earlier agents have stored: created channels, and new targets. */
+  prepare(): Promise<void>;
+  /** Asks this agent's work to stop at its next safe point. */
+  stepDown(): void;
+  /** Closes this agent's sources and targets, and leaves the stores open. */
+  retire(): Promise<void>;
+  /** Aborted by `stop`, whereas `signal` is also by `stepDown`. */
+  readonly stopped: AbortSignal;
+  /** Asks all work to stop at its next safe point, also that of successors. */
   stop(): void;
   close(): Promise<void>;
 }
 
 /** Checks every file before it touches `dataDir`. Rejects with LevelDB's lock error if another process has that. */
 export async function openAgent(config: Config, options: AgentOptions): Promise<Agent> {
-  const isIdle = ([section, name = '']: (string | number)[]) =>
-    section === 'http' || (section === 'targets' && config.targets[name]?.paused);
-  requireResolved(config, (path) => !isIdle(path));
-  const parts = await createParts(config);
+  const parts = await partsFor(config);
   const folder = new DataFolder(config.dataDir);
   const disk = new DiskGuard(config.dataDir, folder);
   let store: StateStore | undefined;
@@ -66,10 +75,8 @@ export async function openAgent(config: Config, options: AgentOptions): Promise<
     await adoptModelIfEmpty(store.writerFor('jobs'), readModel(config));
     const clock = new Clock(config.dataDir, options.now);
     staging = await Staging.open(folder.staging, clock.now, disk);
-    agent = assemble(config, options, parts, { folder, disk, clock, store, staging });
-    await agent.channels.restore();
-    // A full disk must not keep the agent from opening. A delivery makes the same notes.
-    await agent.targets.prepare().catch(() => {});
+    agent = assemble(config, options, parts, lastingParts({ folder, disk, clock, store, staging }, options));
+    await agent.prepare();
     return agent;
   } catch (error) {
     await Promise.all([store?.close(), staging?.close(), closeParts(agent ?? parts)]);
@@ -79,24 +86,56 @@ export async function openAgent(config: Config, options: AgentOptions): Promise<
 
 type Opened = Pick<Agent, 'folder' | 'disk' | 'clock' | 'store' | 'staging'>;
 
-/** Makes each part, and hands each writer of the store to the part that owns it. */
-function assemble(given: Config, options: AgentOptions, parts: Parts, opened: Opened): Agent {
-  const { log, isDaemon = false } = options;
-  const { folder, clock, store, staging } = opened;
-  const { now } = clock;
+function partsFor(config: Config): Promise<Parts> {
+  const isIdle = ([section, name = '']: (string | number)[]) =>
+    section === 'http' || section === 'oidc' || (section === 'targets' && config.targets[name]?.paused);
+  requireResolved(config, (path) => !isIdle(path));
+  return createParts(config);
+}
+
+/** What no configuration shapes, and so outlasts a reload. */
+function lastingParts(opened: Opened, { log, isDaemon }: AgentOptions) {
+  const {
+    store,
+    clock: { now },
+  } = opened;
+  const daemonLog = isDaemon ? log : log.child({}, { level: 'silent' });
   const stopping = new AbortController();
-  const { signal } = stopping;
+  return {
+    opened,
+    stopping,
+    shared: {
+      daemonLog,
+      callers: new CallerPriority(),
+      tickets: new Tickets(store.writerFor('tickets'), now),
+      tokens: new Tokens(store.writerFor('console'), now),
+      sessions: new Sessions(now),
+      audit: new AuditTrail(store.writerFor('audit'), now, daemonLog),
+      mappingVersions: new MappingVersions(store.writerFor('console')),
+      textIndex: new TextIndex(stopping.signal),
+    },
+  };
+}
+
+/** Makes each part, and hands each writer of the store to the part that owns it. */
+function assemble(given: Config, options: AgentOptions, parts: Parts, lasting: ReturnType<typeof lastingParts>): Agent {
+  const { log, isDaemon = false } = options;
+  const { opened, stopping, shared } = lasting;
+  const { folder, clock, store, staging } = opened;
+  const { callers, tickets, textIndex, audit } = shared;
+  const { now } = clock;
+  const steppingDown = new AbortController();
+  const { signal } = steppingDown;
+  const stepDown = () => steppingDown.abort();
+  stopping.signal.addEventListener('abort', stepDown, { signal });
+  if (stopping.signal.aborted) stepDown();
   const activity: Activity = new EventEmitter();
   setMaxListeners(0, activity, signal);
   const config = { ...given, sources: { ...given.sources } };
   const environment = { ...opened, config, isDaemon, log, now, signal, activity };
 
-  const callers = new CallerPriority();
-  const tickets = new Tickets(store.writerFor('tickets'), now);
-  const tokens = new Tokens(store.writerFor('console'));
   const sources = new Sources(environment, store.writerFor('sources'), parts.sources);
   const unreadable = new UnreadableRuns(environment, store.writerFor('sources'), sources);
-  const textIndex = new TextIndex(signal);
   const context: SyncContext = {
     store: store.writerFor('jobs'),
     alerts: alertSink(tickets, store.live()),
@@ -111,17 +150,14 @@ function assemble(given: Config, options: AgentOptions, parts: Parts, opened: Op
   };
   const jobs = new JobRunner(store, context, options);
   const targets = new Targets(environment, store.writerFor('targets'), parts.targets, jobs);
-  const sync = new Syncer(environment, { jobs, sources, targets, unreadable });
+  const sync = new Syncer(environment, { jobs, sources, targets, unreadable, audit });
   const forEvents = { settings: config.events, escalation: config.escalation, log, now, signal };
   let events: Promise<Events> | undefined;
+  let retired: Promise<unknown> | undefined;
 
   const agent: Agent = {
     ...environment,
-    daemonLog: isDaemon ? log : log.child({}, { level: 'silent' }),
-    callers,
-    tickets,
-    tokens,
-    textIndex,
+    ...shared,
     sources,
     unreadable,
     jobs,
@@ -130,14 +166,26 @@ function assemble(given: Config, options: AgentOptions, parts: Parts, opened: Op
     channels: new Channels(environment, { store: store.writerFor('sources'), sources, sync, unreadable }),
     figures: new DailyFigures(environment, store.writerFor('figures'), jobs),
     tasks: new TaskMonitor(signal),
-    sessions: new Sessions(tokens, now),
-    mappingVersions: new MappingVersions(store.writerFor('console')),
     events: () => (events ??= openEvents(store.writerFor('events'), forEvents)),
     listenForPosts: async () => (await import('./listen.js')).listen(agent, { ...config.http, serves: 'intakes' }),
+    successor: async (next) => assemble(next, options, await partsFor(next), lasting),
+    async prepare() {
+      await agent.channels.restore();
+      // A full disk must not keep the agent from opening. A delivery makes the same notes.
+      await targets.prepare().catch(() => {});
+    },
+    stepDown,
+    async retire() {
+      stepDown();
+      retired ??= Promise.all([closeParts({ sources, targets }), jobs.close()]);
+      await retired;
+    },
+    stopped: stopping.signal,
     stop: () => stopping.abort(),
     async close() {
       stopping.abort();
-      await Promise.all([closeParts({ sources, targets }), jobs.close()]);
+      await agent.retire();
+      await audit.close();
       clock.save();
       await staging.close();
       await store.close();

@@ -1,107 +1,164 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { dropOwnerlessLanes } from '../events/dead-letters.js';
-import type { Events } from '../events/events.js';
-import { expireEvents } from '../events/expire.js';
-import { LaneWorker } from '../events/lane-worker.js';
-import { takeRows } from '../events/take-rows.js';
-import { openTransports, type Transports } from '../events/transports.js';
-import { startMetrics } from '../health/metrics.js';
-import { checkScripts } from '../runtime/parts.js';
-import type { TaskMonitor } from '../runtime/task-monitor.js';
+import { once } from 'node:events';
+import { Mutex } from '../../staging/mutex.js';
+import { type Config, differencesOf, loadConfig } from '../config/load-config.js';
+import { plainCall, type Reloaded } from '../operations/common/operation.js';
+import { onRecord, runOperation } from '../operations/operations.js';
 import { newSecret } from '../runtime/tokens.js';
-import { setupWarnings } from '../runtime/warnings.js';
-import { describeError } from '../support/errors.js';
+import { describeError, UsageError } from '../support/errors.js';
 import { Secret } from '../support/secrets.js';
-import { SECOND } from '../support/time.js';
-import { pause, repeat } from '../support/waiting.js';
 import type { Agent } from './agent.js';
-import { listen } from './listen.js';
-import { scrubStores, serve } from './serve.js';
-import { serveTickets } from './serve-tickets.js';
+import { Port } from './port.js';
+import { prepareShift, type Shift } from './shift.js';
 
 const ANY_LOOPBACK_PORT = { host: '127.0.0.1', port: 0 };
+const NEEDS_RESTART = { code: 'NEEDS_RESTART' };
 
 /** Runs until the agent is stopped. Then: take no more calls, let work reach a safe point, and leave the stores to the caller. */
-export async function runDaemon(agent: Agent, onListening: (url: string) => void): Promise<void> {
+export async function runDaemon(agent: Agent, onListening: (url: string, hangUp: () => void) => void): Promise<void> {
   const { config, folder, log } = agent;
-  // A created channel must not keep the daemon from starting. If its script is broken, its runs wait in staging.
-  await checkScripts([...agent.sources.values()].filter(({ name }) => agent.channels.isConfigured(name)));
   // Before the first caller, who would otherwise wait for it.
   await agent.store.live().loadIndex();
-  const serveEvents = await prepareEvents(await agent.events(), agent.tasks);
-  const scrape = startMetrics(agent);
   // Commands get a listener of their own, so that they need neither the configured token nor trust in the certificate.
   const commandToken = new Secret(newSecret());
-  const token = config.http.token ?? folder.generatedToken();
-  const api = await listen(agent, { ...config.http, token, serves: 'api', scrape });
-  agent.sessions.url = api.url;
+  const shift = await prepareShift(agent, commandToken);
+  const api = await Port.open(config.http);
+  const daemon = new Daemon(shift, { api, commands: await Port.open(ANY_LOOPBACK_PORT) }, commandToken);
   try {
-    const commands = await listen(agent, { ...ANY_LOOPBACK_PORT, token: commandToken, serves: 'commands', scrape });
-    try {
-      for (const warning of await setupWarnings(agent)) log.warn(warning);
-      folder.announceDaemon({ url: commands.url, pid: process.pid, token: commandToken.reveal() });
-      log.info({ url: api.url }, `Listening on ${api.url}`);
-      onListening(api.url);
-      for (const source of agent.sources.keys()) {
-        if (agent.sources.pausedSince(source)) log.info({ source }, `${source}: paused; it takes in nothing.`);
-      }
-      for (const { name, paused } of agent.targets.values()) {
-        if (paused) log.info({ target: name }, `${name}: paused; its changes wait in the outbox.`);
-      }
-      await Promise.all([serve(agent), serveTickets(agent), serveEvents(), scrubStores(agent)]);
-    } finally {
-      agent.stop();
-      folder.forgetDaemon();
-      await commands.close();
-    }
+    await daemon.begin();
+    folder.announceDaemon({ url: daemon.ports.commands.url, pid: process.pid, token: commandToken.reveal() });
+    log.info({ url: api.url }, `Listening on ${api.url}`);
+    onListening(api.url, () => daemon.hangUp());
+    if (!agent.stopped.aborted) await once(agent.stopped, 'abort');
   } finally {
-    await api.close();
+    agent.stop();
+    await daemon.end();
   }
   log.info('Stopped.');
 }
 
-const MAX_EXPIRY_INTERVAL = 600 * SECOND;
-const PAUSE_AFTER_FAULT = 5 * SECOND;
-/** How long a stop waits for deliveries under way, which would otherwise be sent twice. */
-const GRACE = 2 * SECOND;
+/** Hands the ports from one shift to the next. */
+class Daemon {
+  readonly ports: { api: Port; commands: Port };
+  readonly #commandToken: Secret;
+  readonly #mutex = new Mutex();
+  #shift: Shift;
+  #ended: Promise<unknown> = Promise.resolve();
 
-/** For before any call is taken. Throws `InvalidFiles` for a bad certificate file, and connects to nothing. */
-export async function prepareEvents(events: Events, tasks: TaskMonitor): Promise<() => Promise<void>> {
-  const transports = await openTransports(events);
-  await dropOwnerlessLanes(events);
-  return () => serveEvents(events, transports, tasks);
-}
+  constructor(shift: Shift, ports: Daemon['ports'], commandToken: Secret) {
+    this.#shift = shift;
+    this.ports = ports;
+    this.#commandToken = commandToken;
+  }
 
-/** Takes rows, delivers and expires. Resolves once the agent has been stopped and all of that has ended. */
-async function serveEvents(events: Events, transports: Transports, tasks: TaskMonitor): Promise<void> {
-  const { signal, settings, workers } = events;
-  events.onWork = (lane, key) => {
-    const transport = workers.has(lane) || signal.aborted ? undefined : transports.transportFor(lane);
-    if (transport) workers.set(lane, new LaneWorker(events, lane, transport, transports.cutOff));
-    workers.get(lane)?.wake(key);
-  };
-  for await (const [lane] of events.read().lanes.entries()) events.onWork(lane);
+  async begin(): Promise<string[]> {
+    const { agent, begin } = this.#shift;
+    agent.reload = () => this.#mutex.runExclusive(() => this.#reload());
+    agent.sessions.url = this.ports.api.url;
+    const { warnings, ended } = await begin();
+    this.#ended = ended;
+    // `end` throws it.
+    ended.catch(agent.stop);
+    this.#serve();
+    return warnings;
+  }
 
-  const shortestLife = Math.min(settings.retention, settings.failureRetention);
-  const expiryInterval = Math.min(MAX_EXPIRY_INTERVAL, Math.max(SECOND, shortestLife / 10));
-  await Promise.all([
-    every(events, settings.queue.interval, () => tasks.track('event-queue', () => takeRows(events))),
-    repeat(events, expiryInterval, () => tasks.track('event-retention', () => expireEvents(events))),
-  ]);
-  const ended = Promise.all(Array.from(workers.values(), (worker) => worker.ended));
-  await Promise.race([ended, sleep(GRACE, undefined, { ref: false })]);
-  await transports.close();
-  await ended;
-}
+  /** SIGHUP tells nothing of its sender, and has nobody to answer but the log. */
+  hangUp(): void {
+    const { agent } = this.#shift;
+    const asked = { actor: { by: 'SIGHUP', via: 'signal' }, name: 'reload', sent: {} } as const;
+    onRecord(agent, asked, () => runOperation(agent, 'reload', {}, plainCall)).catch(() => {});
+  }
 
-/** Unlike that of `repeat`, this interval runs from start to start, so that it is also a rate. */
-async function every({ signal, log }: Events, interval: number, task: () => Promise<void>): Promise<void> {
-  while (!signal.aborted) {
-    let next = performance.now() + interval;
-    await task().catch((err) => {
-      log.error({ err }, describeError(err));
-      next += PAUSE_AFTER_FAULT;
+  async end(): Promise<void> {
+    try {
+      await this.#mutex.idle();
+      await this.#ended;
+    } finally {
+      this.#shift.agent.folder.forgetDaemon();
+      await Promise.all([this.ports.commands.close(), this.ports.api.close()]);
+      await this.#shift.close();
+    }
+  }
+
+  #serve(): void {
+    this.ports.api.serve(this.#shift.api.routing);
+    this.ports.commands.serve(this.#shift.commands.routing);
+  }
+
+  async #reload(): Promise<Reloaded> {
+    const { config: former, log, stop } = this.#shift.agent;
+    const { next, api } = await this.#prepareNext().catch((error) => {
+      this.#serve();
+      log.error(`The configuration was not reloaded, and the former one stays in force. ${describeError(error)}`);
+      throw error;
     });
-    await pause(Math.max(0, next - performance.now()), signal);
+    const { config } = next.agent;
+    try {
+      const warnings = await this.#handOver(next, api);
+      if (config.log.format !== former.log.format) warnings.push('log.format takes effect at the next start');
+      const changed = differencesOf(former, config);
+      log.info({ changed, url: api.url }, `Reloaded the configuration. Changed: ${changed.join(', ') || 'nothing'}.`);
+      return { changed, url: api.url, warnings };
+    } catch (error) {
+      // Only a failing store gets here, and there is no way back.
+      this.#ended = Promise.reject(error);
+      this.#ended.catch(stop);
+      throw error;
+    }
+  }
+
+  /** Leaves the ports holding their calls, so that nothing is changed behind the back of the shift that it gives. */
+  async #prepareNext(): Promise<{ next: Shift; api: Port }> {
+    const { agent } = this.#shift;
+    const config = loadConfig(agent.config.file);
+    if (config.dataDir !== agent.config.dataDir)
+      throw new UsageError('Another dataDir needs a restart.', NEEDS_RESTART);
+    await this.#holdCalls();
+    const successor = await agent.successor(config);
+    let next: Shift | undefined;
+    try {
+      next = await prepareShift(successor, this.#commandToken);
+      return { next, api: await this.#portFor(config) };
+    } catch (error) {
+      await (next?.close() ?? successor.retire());
+      throw error;
+    }
+  }
+
+  /** Waits for the changes that people have asked for. Calls are held only then, since a push may wait for posts. */
+  async #holdCalls(): Promise<void> {
+    const { audit, signal } = this.#shift.agent;
+    const ports = Object.values(this.ports);
+    do {
+      this.#serve();
+      await audit.untilIdle('reload', signal);
+      for (const port of ports) port.hold();
+      await this.ports.api.drain();
+    } while (audit.isBusy('reload'));
+    for (const port of ports) port.cutOffUploads();
+  }
+
+  async #portFor({ http }: Config): Promise<Port> {
+    const { api } = this.ports;
+    const { host, port, tls } = api.address;
+    if (http.port !== port || (port === 0 && (http.host !== host || !http.tls !== !tls))) return Port.open(http);
+    if (http.host === host && !http.tls === !tls) return api;
+    throw new UsageError(
+      'On the same port, another http.host needs a restart, as does turning http.tls on or off.',
+      NEEDS_RESTART,
+    );
+  }
+
+  async #handOver(next: Shift, api: Port): Promise<string[]> {
+    const [former, formerApi] = [this.#shift, this.ports.api];
+    [this.#shift, this.ports.api] = [next, api];
+    former.agent.stepDown();
+    await this.#ended;
+    await former.close();
+    if (api === formerApi) api.useCertificate(next.tls);
+    else await formerApi.close();
+    next.agent.log.level = next.agent.config.log.level;
+    await next.agent.prepare();
+    return this.begin();
   }
 }

@@ -43,7 +43,8 @@ export async function watchMachine(agent: Agent, checksToTrustWrites = CHECKS_TO
       }
       lastDistrust = distrust;
     }
-  } finally {
+  } catch (error) {
     agent.stop();
+    throw error;
   }
 }

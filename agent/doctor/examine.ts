@@ -118,6 +118,14 @@ function probesOf(config: Config, { channels, origins, locations }: Stored, mode
       return targetKindOf(settings).probe(settings, { ...context, model, location: locations.get(context.place) });
     });
   }
+  const { oidc } = config;
+  if (oidc) {
+    probes.set('oidc', async () => {
+      const provider = new (await import('../http/oidc.js')).OidcClient(oidc);
+      await provider.discover().finally(() => provider.close());
+      return `${oidc.issuer} answers. It must know the redirect URI ${provider.redirectUri}`;
+    });
+  }
   const { bus, callbacks } = events;
   if (bus) {
     probes.set(BUS_PLACE, (context) =>

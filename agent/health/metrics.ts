@@ -45,12 +45,7 @@ export function startMetrics(context: GaugeContext): () => Promise<string> {
   const gauges = new Map(
     Object.entries(GAUGES).map(([name, [help, ...labels]]) => [name, new Gauge(about(name, help, ...labels))]),
   );
-  let watchesProcess = false;
   return async () => {
-    // It samples the event loop a hundred times a second, which an agent that nobody scrapes can do without.
-    if (!watchesProcess) collectDefaultMetrics({ register: registry });
-    watchesProcess = true;
-    for (const name of MISNAMED) registry.removeSingleMetric(name);
     const samples = await readGauges();
     for (const gauge of gauges.values()) gauge.reset();
     for (const [name, value, ...labels] of samples) {
@@ -58,8 +53,19 @@ export function startMetrics(context: GaugeContext): () => Promise<string> {
       if (value === undefined) gauge?.remove(...labels);
       else gauge?.labels(...labels).set(value);
     }
-    return registry.metrics();
+    return Registry.merge([processMetrics(), registry]).metrics();
   };
 }
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+let ofProcess: Registry | undefined;
+
+/** Made once, since they cannot be stopped, and late: they sample the event loop a hundred times a second. */
+function processMetrics(): Registry {
+  if (ofProcess) return ofProcess;
+  ofProcess = new Registry();
+  collectDefaultMetrics({ register: ofProcess });
+  for (const name of MISNAMED) ofProcess.removeSingleMetric(name);
+  return ofProcess;
+}

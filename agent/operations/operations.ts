@@ -1,4 +1,7 @@
 import type { z } from 'zod';
+import type { Actor } from '../state/audit-state.js';
+import type { Role } from '../support/roles.js';
+import { auditOperations } from './admin/audit.js';
 import { maintenanceOperations } from './admin/maintenance.js';
 import { status } from './admin/status.js';
 import { tokenOperations } from './admin/tokens.js';
@@ -8,7 +11,8 @@ import { explain } from './cis/explain.js';
 import { explainPast } from './cis/explain-past.js';
 import { identify } from './cis/identify.js';
 import { ciRoutes } from './cis/read-api.js';
-import { type Call, type Operation, parseOperationInput, type Role, type Services } from './common/operation.js';
+import { audited, detailsOfInput } from './common/audited.js';
+import { type Call, type Operation, parseOperationInput, type Services } from './common/operation.js';
 import { eventOperations } from './notifications/events.js';
 import { notificationPages } from './notifications/pages.js';
 import { ticketOperations } from './notifications/tickets.js';
@@ -31,6 +35,7 @@ import { profile } from './sources/profile.js';
 export const operations = {
   ...mappingOperations,
   ...tokenOperations,
+  ...auditOperations,
   ...maintenanceOperations,
   ...ticketOperations,
   ...eventOperations,
@@ -83,7 +88,7 @@ export function isConsoleName(name: string): name is ConsoleName {
 /** The operations that have a route in the public API. */
 export const routedOperations = () =>
   Object.entries(operations as Record<string, Operation>).flatMap(([name, { route, ...rest }]) =>
-    route ? { ...rest, name, route } : [],
+    route ? { ...rest, name: name as OperationName, route } : [],
   );
 
 export async function runOperation<N extends OperationName>(
@@ -94,4 +99,16 @@ export async function runOperation<N extends OperationName>(
 ): Promise<ResultOf<N>> {
   const { input: schema, run } = operationNamed(name);
   return (await run(services, parseOperationInput(schema, input), call)) as ResultOf<N>;
+}
+
+/** Every way in goes through this, so that no change escapes the audit trail. `run` screens, parses and runs what was sent. */
+export function onRecord<T>(
+  { audit }: Pick<Services, 'audit'>,
+  { actor, name, sent, files }: { actor: Actor; name: OperationName; sent: unknown; files?: Call<never>['files'] },
+  run: () => Promise<T>,
+): Promise<T> {
+  const { role, isChange = role !== 'viewer' } = operationNamed(name);
+  const fields: Record<string, unknown> = Object(sent);
+  const counts = fields.dryRun !== true && (typeof isChange === 'function' ? isChange(fields) : isChange);
+  return counts ? audited(audit, actor, { action: name, details: detailsOfInput(sent, actor, files) }, run) : run();
 }

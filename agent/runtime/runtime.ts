@@ -12,6 +12,7 @@ import type { Delivery } from '../sync/deliver/deliver.js';
 import type { JobRunner } from '../sync/jobs/job-runner.js';
 import type { UnreadableRun } from '../sync/jobs/take-run.js';
 import type { Tickets } from '../tickets/ticket-writer.js';
+import type { AuditTrail } from './audit-trail.js';
 import type { Channels } from './channels.js';
 import type { Clock } from './clock.js';
 import type { DataFolder } from './data-folder.js';
@@ -42,6 +43,7 @@ export interface Runtime extends Environment {
   readonly events: () => Promise<Events>;
   readonly textIndex: TextIndex;
   readonly tokens: Tokens;
+  readonly audit: AuditTrail;
   readonly mappingVersions: MappingVersions;
 }
 

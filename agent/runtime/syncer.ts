@@ -18,7 +18,7 @@ import { withOverlay } from './scratch.js';
 /** After so many milliseconds, a daemon lets others have the store before it takes the next run. */
 const SLICE = 1000;
 
-type SyncerParts = Pick<Runtime, 'jobs' | 'sources' | 'targets' | 'unreadable'>;
+type SyncerParts = Pick<Runtime, 'jobs' | 'sources' | 'targets' | 'unreadable' | 'audit'>;
 
 export interface AppliedRun {
   run: CompleteRun;
@@ -98,7 +98,7 @@ export class Syncer {
     };
   }
 
-  /** Deletes what is past its retention: staged runs that have taken effect, history and, if asked for, missing CIs. */
+  /** Deletes what is past its retention: staged runs that have taken effect, history, the audit trail and, if asked for, missing CIs. */
   expireStaging(): Promise<Run[]> {
     const { staging, config, now, disk, activity } = this.#environment;
     return this.#parts.jobs.exclusively(async (context) => {
@@ -113,6 +113,7 @@ export class Syncer {
         const staged = staging.totals.runs > 0 ? dateOf(await staging.oldest()).getTime() : Infinity;
         activity.emit('upkeep', await freeMissing(context, Math.min(now() - freeMissingAfter, staged)));
       }
+      await this.#parts.audit.expire(now() - config.audit.retention);
       await forgetHistory(store, now() - retention, disk.canCompact());
       return expired;
     });

@@ -3,14 +3,17 @@ import { Mutex } from '../../staging/mutex.js';
 import { ConsoleState, type NamedToken } from '../state/console-state.js';
 import type { Store } from '../state/store.js';
 import { UsageError } from '../support/errors.js';
+import type { Role } from '../support/roles.js';
 import type { Secret } from '../support/secrets.js';
 
 export interface Caller {
   /** What decisions record. */
   name: string;
-  role: 'reader' | 'editor' | 'owner';
-  /** The fingerprint of a named token. */
+  role: Role;
+  /** The fingerprint of the token that was shown. */
   token?: string;
+  /** Set after a single sign-on. */
+  identity?: { issuer: string; subject: string; groups: string[] };
 }
 
 /** Whoever has `http.token`, or can run commands. */
@@ -32,18 +35,28 @@ export class Tokens {
   readonly #store: Store;
   readonly #mutex = new Mutex();
 
-  constructor(store: Store) {
+  readonly #now: () => number;
+
+  constructor(store: Store, now: () => number) {
     this.#store = store;
+    this.#now = now;
   }
 
-  /** Nobody, once the token is revoked. */
-  holderOf(fingerprint: string): Caller | undefined {
+  /** Nobody, once the token is revoked, has expired, or is the owner's no longer. */
+  holderOf(fingerprint: string, ownerToken: Secret | undefined): Caller | undefined {
+    if (ownerToken && fingerprint === fingerprintOf(ownerToken.reveal())) return { ...OWNER, token: fingerprint };
     const token = new ConsoleState(this.#store).tokens.get(fingerprint);
-    return token && { name: token.name, role: token.readOnly ? 'reader' : 'editor', token: fingerprint };
+    if (!token || this.#now() >= (token.expiresAt ?? Infinity)) return undefined;
+    return { name: token.name, role: token.role, token: fingerprint };
   }
 
   callerWith(given: string, ownerToken: Secret | undefined): Caller | undefined {
-    return isSecret(given, ownerToken) ? OWNER : this.holderOf(fingerprintOf(given));
+    return this.holderOf(fingerprintOf(given), ownerToken);
+  }
+
+  /** The name of a token, also of one that has expired. */
+  nameOf(given: string): string | undefined {
+    return new ConsoleState(this.#store).tokens.get(fingerprintOf(given))?.name;
   }
 
   /** Each with its fingerprint. */

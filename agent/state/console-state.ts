@@ -1,9 +1,11 @@
+import type { GrantedRole } from '../support/roles.js';
 import { Tables } from './table.js';
 
 export interface NamedToken {
   name: string;
-  readOnly: boolean;
+  role: GrantedRole;
   createdAt: number;
+  expiresAt?: number;
 }
 
 export interface MappingVersion {

@@ -2,6 +2,7 @@ import type { Timestamp } from '../../staging/types.js';
 import type { Revision } from '../identity/types.js';
 import { inBatches, range } from '../support/batches.js';
 import { attempt } from '../support/errors.js';
+import { ConsoleState, type NamedToken } from './console-state.js';
 import type { Cause, Change, StoredCi } from './records.js';
 import { State } from './state.js';
 import { FORMAT, FORMAT_KEY, MIGRATING, type Reader, type Store } from './store.js';
@@ -21,7 +22,7 @@ class Format1 extends State {
 
 export const needsMigration = (store: Reader): boolean => store.get(FORMAT_KEY) !== FORMAT;
 
-/** Format 2 has the history by time, where format 1 had a list for each CI. After a kill this starts again. */
+/** Format 2 has the history by time, where format 1 had a list for each CI, and tokens with roles. After a kill this starts again. */
 export async function migrate(store: Store): Promise<void> {
   await store.write([[FORMAT_KEY, MIGRATING]]);
   const state = new Format1(store);
@@ -38,6 +39,7 @@ export async function migrate(store: Store): Promise<void> {
     state.forgetReads();
   }
   await dateRestores(state);
+  await giveRoles(new ConsoleState(store));
   await state.lists.clear();
   await store.write([[FORMAT_KEY, FORMAT]]);
 }
@@ -91,6 +93,14 @@ async function dateRestores(state: Format1): Promise<void> {
   for await (const [key, cause] of causes.entries()) {
     if (cause.at === 0) causes.put(idOfKey(key), { ...cause, at: latest });
     else latest = cause.at;
+  }
+  await state.commit();
+}
+
+async function giveRoles(state: ConsoleState): Promise<void> {
+  for await (const [fingerprint, stored] of state.tokens.entries()) {
+    const { readOnly, ...token }: NamedToken & { readOnly?: boolean } = stored;
+    if (readOnly !== undefined) state.tokens.put(fingerprint, { ...token, role: readOnly ? 'viewer' : 'admin' });
   }
   await state.commit();
 }

@@ -24,6 +24,8 @@ const TABLES_OF = {
   console: 'console/',
   /** One daily figure at a time. */
   figures: 'figure/',
+  /** One write at a time. */
+  audit: 'audit/ audit-meta/',
   /** Works alone, on a store that nobody else has open. */
   restore: '',
 };

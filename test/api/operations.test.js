@@ -12,16 +12,18 @@ t.test('what the network can reach, and with which role', async (t) => {
   const byRole = {};
   for (const name of inConsole) byRole[operations[name].role] = [...(byRole[operations[name].role] ?? []), name];
   t.strictSame(byRole, {
-    reader: words(`
+    viewer: words(`
         status run-list run-show run-diff run-rejections chunk-show ci-list ci-relations explain review-page
         review-records decision-page mapping-list mapping-read mapping-preview ticket-page ticket-show topic-list
         topic-events listener-list event-queue-page dead-letter-page channel-list channel-try review-export
         change-page explain-past`),
-    editor: words(`
-        push replay staging-discard source-pause source-resume split join pin review-decide decision-withdraw
+    reviewer: words('split join pin revert review-decide review-import decision-withdraw'),
+    admin: words(`
+        audit-page
+        push replay staging-discard source-pause source-resume
         draft-check draft-preview draft-impact mapping-save ticket-create ticket-update topic-add topic-remove
         listener-add listener-remove event-queue-retry event-queue-discard dead-letter-retry dead-letter-discard
-        channel-create channel-reshape channel-delete review-import revert`),
+        channel-create channel-reshape channel-delete`),
     owner: words('token-list token-create token-revoke'),
   });
   t.strictSame(
@@ -33,27 +35,39 @@ t.test('what the network can reach, and with which role', async (t) => {
   );
   const routes = routedOperations().map(({ name, role, route }) => `${route.method} ${route.path} ${name} ${role}`);
   t.strictSame(routes.sort(), [
-    'get /api/changes change-page reader',
-    'get /api/cis api-cis reader',
-    'get /api/cis/{id} api-ci reader',
-    'get /api/cis/{id}/explanation api-explanation reader',
-    'get /api/events/dead-letters dead-letter-list reader',
-    'get /api/events/queue event-queue-list reader',
-    'get /api/reports/completeness report-completeness reader',
-    'get /api/reports/completeness/trend completeness-trend reader',
-    'get /api/reports/conflicts conflict-page reader',
-    'get /api/reports/coverage coverage-page reader',
-    'get /api/reports/freshness report-freshness reader',
-    'get /api/reports/freshness/trend freshness-trend reader',
-    'get /api/review api-review reader',
-    'get /api/review/{id} api-review-item reader',
-    'get /api/status status reader',
-    'post /api/events/dead-letters/discard dead-letter-discard editor',
-    'post /api/events/dead-letters/retry dead-letter-retry editor',
-    'post /api/events/queue/discard event-queue-discard editor',
-    'post /api/events/queue/retry event-queue-retry editor',
-    'post /api/identify identify reader',
+    'get /api/audit api-audit admin',
+    'get /api/changes change-page viewer',
+    'get /api/cis api-cis viewer',
+    'get /api/cis/{id} api-ci viewer',
+    'get /api/cis/{id}/explanation api-explanation viewer',
+    'get /api/events/dead-letters dead-letter-list viewer',
+    'get /api/events/queue event-queue-list viewer',
+    'get /api/reports/completeness report-completeness viewer',
+    'get /api/reports/completeness/trend completeness-trend viewer',
+    'get /api/reports/conflicts conflict-page viewer',
+    'get /api/reports/coverage coverage-page viewer',
+    'get /api/reports/freshness report-freshness viewer',
+    'get /api/reports/freshness/trend freshness-trend viewer',
+    'get /api/review api-review viewer',
+    'get /api/review/{id} api-review-item viewer',
+    'get /api/status status viewer',
+    'post /api/events/dead-letters/discard dead-letter-discard admin',
+    'post /api/events/dead-letters/retry dead-letter-retry admin',
+    'post /api/events/queue/discard event-queue-discard admin',
+    'post /api/events/queue/retry event-queue-retry admin',
+    'post /api/identify identify viewer',
   ]);
+});
+
+t.test("a command that is no viewer's is on record, unless it only reads", async (t) => {
+  const unrecorded = Object.keys(operations).filter((name) => operations[name].isChange === false);
+  t.strictSame(
+    unrecorded.sort(),
+    words(`
+        api-audit audit-list audit-page changes decision-list doctor draft-check draft-impact draft-preview export profile
+        report-conflicts report-coverage report-trend review-list review-show staged-run staging-list staging-show
+        ticket-list token-list`),
+  );
 });
 
 t.test('a definition is all that a route, its description and a call of the console need', async (t) => {
@@ -63,7 +77,7 @@ t.test('a definition is all that a route, its description and a call of the cons
   };
   const route = { method: 'post', path: '/api/greet', summary: 'Greets', output: z.object({ greeting: z.string() }) };
   const toys = {
-    greet: operation({ ...greet, role: 'editor', screen: signedByCaller, route }),
+    greet: operation({ ...greet, role: 'admin', screen: signedByCaller, route }),
     'greet-owner': operation({ ...greet, role: 'owner', inConsole: false, route: { ...route, path: '/api/owner' } }),
     'greet-locally': operation(greet),
   };
@@ -75,8 +89,8 @@ t.test('a definition is all that a route, its description and a call of the cons
 
   const site = await ConsoleSite.start(t, {});
   const bearer = (token) => ({ authorization: `Bearer ${token}` });
-  const tokenFor = async (name, readOnly) => bearer((await site.call('token-create', { name, readOnly })).token);
-  const [owner, editor, reader] = [bearer(TOKEN), await tokenFor('ann', false), await tokenFor('bob', true)];
+  const tokenFor = async (name, role) => bearer((await site.call('token-create', { name, role })).token);
+  const [owner, editor, reader] = [bearer(TOKEN), await tokenFor('ann', 'admin'), await tokenFor('bob', 'viewer')];
   const post = (path, headers) => site.send('POST', path, headers, { by: 'someone' });
 
   t.match(await post('/api/greet', editor), { status: 200, greeting: 'Hello, ann' });

@@ -20,7 +20,7 @@ const closed = (schema) =>
 async function serve(t, sources) {
   const typed = Object.entries(sources).map(([name, source]) => [name, { type: 'file', ...source }]);
   const site = await ConsoleSite.start(t, Object.fromEntries(typed));
-  const { token } = await site.call('token-create', { name: 'auditor', readOnly: true });
+  const { token } = await site.call('token-create', { name: 'auditor', role: 'viewer' });
   const description = await site.api('GET', '/api/openapi.json');
   const ajv = addFormats(new Ajv({ strict: false })).addSchema(closed(description), 'api');
   const answered = new Set();

@@ -89,8 +89,8 @@ t.test('named tokens', async (t) => {
   const sources = { a: { type: 'file' }, posts: { type: 'http' } };
   const site = await ConsoleSite.start(t, sources);
   await site.push('a', [device('1', { HostName: 'web01' })]);
-  const create = async (name, readOnly) => (await site.ask('token-create', { name, readOnly })).result.token;
-  const [admin, wallboard] = [await create('admin'), await create('wallboard', true)];
+  const create = async (name, role) => (await site.ask('token-create', { name, role })).result.token;
+  const [admin, wallboard] = [await create('admin'), await create('wallboard', 'viewer')];
   for (const name of ['Admin', 'owner'])
     t.match(await site.ask('token-create', { name }), { error: { code: 'NAME_TAKEN' } });
   for (const file of readdirSync(site.path('data/state')))

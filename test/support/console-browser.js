@@ -7,14 +7,14 @@ export function launchBrowser() {
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
 }
 
-/** A page with a profile of its own. `faults` gathers whatever it must never do, and it can reach only `url`. */
-export async function openPage(browser, url, options) {
+/** A page with a profile of its own. `faults` gathers whatever it must never do, and it can reach only `url` and `alsoAt`. */
+export async function openPage(browser, url, { alsoAt, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
   context.setDefaultTimeout(60_000);
   const page = await context.newPage();
   const faults = [];
   await page.route(
-    (asked) => asked.origin !== new URL(url).origin,
+    (asked) => ![new URL(url).origin, alsoAt].includes(asked.origin),
     (route) => {
       faults.push(`a request to ${route.request().url()}`);
       return route.abort();

@@ -1,16 +1,19 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
-import type { SignedIn } from '../routes.js';
+import { type Role, suffices } from '../../support/roles.js';
+import type { SignedIn } from '../sign-in-routes.js';
 import { signOut } from './lib/api.js';
 import { useQuery } from './lib/query.js';
 import { go, href, useRoute } from './lib/route.js';
 import { isLowerBound, openQuestions, StatusContext } from './lib/status.js';
+import { titled } from './lib/words.js';
 import { DialogOutlet } from './parts/dialog.js';
 import { Icon, type IconName } from './parts/icon.js';
 import { Count, View } from './parts/layout.js';
 import { Empty, errorText, Notice } from './parts/states.js';
 import { Tasks } from './parts/tasks.js';
 import { Toasts, toast } from './parts/toasts.js';
+import { Audit } from './views/audit.js';
 import { Channels } from './views/channels/channels.js';
 import { Ci } from './views/cis/ci.js';
 import { CiList } from './views/cis/ci-list.js';
@@ -24,7 +27,7 @@ import { RunList } from './views/runs/run-list.js';
 import { Tickets } from './views/tickets/tickets.js';
 import { Tokens } from './views/tokens.js';
 
-type Section = { title: string; icon: IconName; view(path: string[]): ComponentChildren };
+type Section = { title: string; icon: IconName; needs?: Role; view(path: string[]): ComponentChildren };
 
 function runsView([run, chunk]: string[]) {
   if (!/^\d*$/.test(chunk ?? run ?? '')) return <Nowhere />;
@@ -43,7 +46,8 @@ const SECTIONS = new Map<string, Section>([
   ],
   ['tickets', { title: 'Tickets', icon: 'tickets', view: ([tab]) => <Tickets tab={tab} /> }],
   ['channels', { title: 'Channels', icon: 'channels', view: () => <Channels /> }],
-  ['tokens', { title: 'Tokens', icon: 'tokens', view: () => <Tokens /> }],
+  ['tokens', { title: 'Tokens', icon: 'tokens', needs: 'owner', view: () => <Tokens /> }],
+  ['audit', { title: 'Audit', icon: 'audit', needs: 'admin', view: () => <Audit /> }],
 ]);
 
 function search(): void {
@@ -110,7 +114,7 @@ export function Frame({ who }: { who: SignedIn }) {
           </button>
           <nav aria-label="Views">
             {[...SECTIONS]
-              .filter(([name]) => name !== 'tokens' || who.role === 'owner')
+              .filter(([, { needs = 'viewer' }]) => suffices(who.role, needs))
               .map(([name, { title, icon }]) => (
                 <a key={name} href={href([name])} aria-current={name === section ? 'page' : undefined}>
                   <Icon name={icon} />
@@ -123,7 +127,7 @@ export function Frame({ who }: { who: SignedIn }) {
           <div class="who">
             <div>
               <strong>{who.name}</strong>
-              <small>{{ reader: 'Read-only', editor: 'Can change', owner: 'Full access' }[who.role]}</small>
+              <small>{titled(who.role)}</small>
             </div>
             <button
               type="button"

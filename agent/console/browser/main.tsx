@@ -1,7 +1,7 @@
 import { render } from 'preact';
 import { useState } from 'preact/hooks';
 import { Frame } from './frame.js';
-import { Failure, isLockedOut, resumeSession, session, signIn } from './lib/api.js';
+import { Failure, finishSingleSignOn, isLockedOut, resumeSession, session, signIn } from './lib/api.js';
 import { go } from './lib/route.js';
 import { useStore } from './lib/store.js';
 import { SignInForm } from './views/sign-in.js';
@@ -20,13 +20,19 @@ function Console({ refusal }: { refusal: Error | undefined }) {
   const [error, setError] = useState(refusal);
   return (
     <>
-      {who && <Frame who={who} />}
+      {who && (
+        <div class="session" hidden={isLocked}>
+          <Frame who={who} />
+        </div>
+      )}
       {(!who || isLocked) && <SignInForm error={error} onOutcome={setError} isAgain={who !== undefined} />}
     </>
   );
 }
 
-let refusal = await followLink().catch((error: Error) => error);
+let refusal = await followLink()
+  .then(finishSingleSignOn)
+  .catch((error: Error) => error);
 if (!session.value) {
   await resumeSession().catch((error: Error) => {
     if (!(error instanceof Failure && error.code === 'UNAUTHORIZED')) refusal = error;

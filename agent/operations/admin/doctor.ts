@@ -1,5 +1,5 @@
 import type { Staging } from '../../../staging/staging.js';
-import { type Config, loadConfig } from '../../config/load-config.js';
+import { type Config, differencesOf, loadConfig } from '../../config/load-config.js';
 import { checkStore, type Diagnosis, type Finding } from '../../doctor/check.js';
 import { examine, storedIn } from '../../doctor/examine.js';
 import { readinessTroubles } from '../../health/find-troubles.js';
@@ -90,7 +90,10 @@ async function liveFindings(context: HealthContext): Promise<Finding[]> {
     }));
 }
 
-/** Diagnoses an open agent. It reads the configuration anew, so that an edit can be tried before a restart. */
+const NOT_IN_FORCE =
+  'The daemon is not using these settings or secrets yet, but those that it read earlier. Run "reload".';
+
+/** Diagnoses an open agent. It reads the configuration anew, so that an edit can be tried before a reload. */
 export async function diagnoseOpen(context: HealthContext): Promise<Diagnosis> {
   const { config, store, isDaemon } = context;
   const ofStore = await checkStore(() => verifyOpenStores(context));
@@ -98,5 +101,7 @@ export async function diagnoseOpen(context: HealthContext): Promise<Diagnosis> {
   const isSound = ofStore.status !== 'failed';
   const stored = await storedIn(isSound ? store : undefined, saved);
   if (isSound) stored.findings = [...(await storedFindings(store, saved)), ...(await liveFindings(context))];
+  for (const place of differencesOf(config, saved))
+    stored.findings.push({ place, message: NOT_IN_FORCE, failsCheck: false });
   return { daemon: isDaemon, config: config.file, checks: [ofStore, ...(await examine(saved, stored, { isDaemon }))] };
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { HealthContext } from '../../health/trouble.js';
 import { verifyOpenStores } from '../../runtime/verify-stores.js';
+import { UsageError } from '../../support/errors.js';
 import { type Call, operation } from '../common/operation.js';
 
 /** Emits the file's bytes in base64. The caller writes the file, so the daemon's rights cannot be used to write elsewhere. */
@@ -15,8 +16,19 @@ const backup = operation({
 });
 
 const doctor = operation({
+  isChange: false,
   input: z.strictObject({}),
   run: async (context: HealthContext) => (await import('./doctor.js')).diagnoseOpen(context),
 });
 
-export const maintenanceOperations = { backup, doctor };
+const reload = operation({
+  input: z.strictObject({}),
+  run: async (services) => {
+    if (services.reload) return services.reload();
+    throw new UsageError('No daemon is running, and a command reads the configuration anew anyway.', {
+      code: 'NO_DAEMON',
+    });
+  },
+});
+
+export const maintenanceOperations = { backup, doctor, reload };

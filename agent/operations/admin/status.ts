@@ -87,7 +87,7 @@ async function targetStatus(targets: Targets, state: State, name: string, type: 
 
 export const status = operation({
   input: z.strictObject({}),
-  role: 'reader',
+  role: 'viewer',
   route: { method: 'get', path: '/api/status', summary: 'As `status --json`', output: statusSchema },
   run: (context: StatusContext) =>
     readForHealth(context, async (state) => {

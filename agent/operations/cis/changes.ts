@@ -134,6 +134,7 @@ async function* changesIn(
 export const changeOperations = {
   /** `historyStart` is set if changes that the query asks for may have been deleted. */
   changes: operation({
+    isChange: false,
     input: query,
     run: ({ jobs, now, sources }, input, call: Call<ShownChange>) =>
       jobs.read(async (state) => {
@@ -147,7 +148,7 @@ export const changeOperations = {
   }),
   'change-page': operation({
     input: query.extend({ cursor: pairCursor }),
-    role: 'reader',
+    role: 'viewer',
     route: {
       method: 'get',
       path: '/api/changes',

@@ -62,7 +62,7 @@ function referrersOf(state: State, { members }: StoredCi): CiId[] {
 export const ciOperations = {
   'ci-list': operation({
     input: listFields.omit({ q: true }).extend({ search: listFields.shape.q }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, textIndex, sources }, { search: q, ...input }) =>
       jobs.read(async (state) => {
         const { rows, next } = await listThings({ textIndex, sources }, state, { ...input, q });
@@ -73,7 +73,7 @@ export const ciOperations = {
   /** The CIs one relation away, in each direction. */
   'ci-relations': operation({
     input: z.strictObject({ ref: z.string() }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs }, { ref }) =>
       jobs.read((state) => {
         const { ci } = requireRef(state, ref);
@@ -92,6 +92,7 @@ export const ciOperations = {
       }),
   }),
   export: operation({
+    isChange: false,
     input: z.strictObject({ at: moment.optional() }),
     run: ({ jobs, now }, { at }, call: Call<ExportedCi>) =>
       jobs.read(async (state) => {

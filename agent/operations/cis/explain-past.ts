@@ -73,7 +73,7 @@ function explanationOf(state: State, ci: Ci) {
 /** A CI as it was at a time, and the job that had given it each value. */
 export const explainPast = operation({
   input: z.strictObject({ ref: z.string().min(1), at: moment }),
-  role: 'reader',
+  role: 'viewer',
   run: ({ jobs, now }, { ref, at }) =>
     jobs.read(async (state) => {
       const time = at(now());

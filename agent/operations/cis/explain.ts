@@ -62,7 +62,7 @@ export async function findThings(state: State, ref: string): Promise<{ things: F
 
 export const explain = operation({
   input: z.strictObject({ ref: z.string().min(1) }),
-  role: 'reader',
+  role: 'viewer',
   run: ({ jobs, staging, targets, now }, { ref }) =>
     jobs.read(async (state) => {
       const { things, more } = await findThings(state, ref);

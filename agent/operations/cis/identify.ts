@@ -24,7 +24,7 @@ const identification = z.object({
 
 export const identify = operation({
   input: z.array(entity).max(MAX_ENTITIES),
-  role: 'reader',
+  role: 'viewer',
   inConsole: false,
   route: {
     method: 'post',

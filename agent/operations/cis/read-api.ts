@@ -14,7 +14,7 @@ const byId = z.strictObject({
   id: z.string().describe('A CI id, or source:key. The id of a joined CI leads to the one that it was joined into.'),
 });
 
-const inApi = { role: 'reader', inConsole: false } as const;
+const inApi = { role: 'viewer', inConsole: false } as const;
 const get = { method: 'get', tag: 'CIs' } as const;
 
 export const ciRoutes = {

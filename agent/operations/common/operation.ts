@@ -7,9 +7,8 @@ import type { Caller } from '../../runtime/tokens.js';
 import type { PushRequest } from '../../sources/common/source.js';
 import { type parseInput, UsageError } from '../../support/errors.js';
 import type { Log } from '../../support/log.js';
+import type { Role } from '../../support/roles.js';
 import type { Progress } from '../../sync/core/context.js';
-
-export type Role = Caller['role'];
 
 /** What operations work with. Each `run` names the parts that it uses. */
 export interface Services extends Runtime {
@@ -17,8 +16,17 @@ export interface Services extends Runtime {
   readonly daemonLog: Log;
   readonly figures: DailyFigures;
   readonly sessions: { invite(url?: string): { link: string; minutes: number } };
+  /** Takes up the saved configuration. Only a daemon can. */
+  readonly reload?: () => Promise<Reloaded>;
   /** Serves the sources' intakes at the daemon's address, for a command that has no daemon to do it. */
   listenForPosts(): Promise<{ close(): Promise<void> }>;
+}
+
+export interface Reloaded {
+  /** The places in the configuration that differ from before. */
+  changed: string[];
+  url: string;
+  warnings: string[];
 }
 
 /** The caller's side of an operation: a command in this process, or one that came over HTTP. */
@@ -64,8 +72,8 @@ export interface Operation<Input extends z.ZodType = z.ZodType, Item = unknown, 
   role?: Role;
   /** False keeps an operation that has a role out of the console, so that only its route reaches it. */
   inConsole?: false;
-  /** Whether the log says who asked for it in the console. By default, true for every role but `reader`. */
-  isChange?: boolean;
+  /** Whether the audit trail records a call that is no dry run. By default it does, unless the role is `viewer`. */
+  isChange?: boolean | ((sent: Record<string, unknown>) => boolean);
   /** Needed with a role if the input can hold a path, a reference or the caller's name. */
   screen?: Screen;
   route?: Route<Item, Output>;

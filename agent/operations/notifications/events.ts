@@ -128,7 +128,7 @@ export type ShownListener = ReturnType<typeof shownListener> & { hub: string };
 const remedyRows = (remedy: DeadLetterAction) =>
   operation({
     input: selection,
-    role: 'editor',
+    role: 'admin',
     route: {
       method: 'post',
       path: `/api/events/queue/${remedy}`,
@@ -148,7 +148,7 @@ const remedyRows = (remedy: DeadLetterAction) =>
 const remedyDeadLetters = (remedy: DeadLetterAction) =>
   operation({
     input: selection,
-    role: 'editor',
+    role: 'admin',
     route: {
       method: 'post',
       path: `/api/events/dead-letters/${remedy}`,
@@ -167,7 +167,7 @@ const remedyDeadLetters = (remedy: DeadLetterAction) =>
 export const eventOperations = {
   'topic-add': operation({
     input: topicInput,
-    role: 'editor',
+    role: 'admin',
     run: async ({ events }, input) => {
       const topic = shownTopic(await addTopic(await events(), input));
       const strays = [strayPath(topic.headerQuery, 'header'), strayPath(topic.contentQuery, 'content')];
@@ -176,7 +176,7 @@ export const eventOperations = {
   }),
   'topic-list': operation({
     input: nothing,
-    role: 'reader',
+    role: 'viewer',
     run: async ({ events }, _, call: Call<ShownTopic>) => {
       const topics = (await events()).catalogue.topics();
       await call.emit(topics.map(shownTopic));
@@ -185,7 +185,7 @@ export const eventOperations = {
   }),
   'topic-remove': operation({
     input: z.strictObject({ topic: z.string() }),
-    role: 'editor',
+    role: 'admin',
     run: async ({ events: openEvents }, { topic }) => {
       const events = await openEvents();
       return shownTopic(await removeTopic(events, findTopic(events, topic).id));
@@ -193,7 +193,7 @@ export const eventOperations = {
   }),
   'listener-add': operation({
     input: listenerInput.extend({ topic: z.string().optional() }),
-    role: 'editor',
+    role: 'admin',
     run: async ({ events: openEvents }, { topic, ...listener }) => {
       const events = await openEvents();
       const hub = topic === undefined ? TICKET_HUB : findTopic(events, topic).id;
@@ -203,7 +203,7 @@ export const eventOperations = {
   }),
   'listener-list': operation({
     input: nothing,
-    role: 'reader',
+    role: 'viewer',
     run: async ({ events }, _, call: Call<ShownListener>) => {
       const listeners = (await events()).catalogue.listeners();
       await call.emit(listeners.map((listener) => ({ ...shownListener(listener), hub: listener.hub })));
@@ -212,12 +212,12 @@ export const eventOperations = {
   }),
   'listener-remove': operation({
     input: z.strictObject({ id: z.string() }),
-    role: 'editor',
+    role: 'admin',
     run: async ({ events }, { id }) => shownListener(await removeListener(await events(), id)),
   }),
   'event-queue-list': operation({
     input: z.strictObject({ state: z.enum(ROW_STATES).optional(), limit }),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: {
       method: 'get',
@@ -233,7 +233,7 @@ export const eventOperations = {
   'event-queue-discard': remedyRows('discard'),
   'dead-letter-list': operation({
     input: z.strictObject({ limit }),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: {
       method: 'get',

@@ -18,7 +18,7 @@ function newestOf<Entry>(table: Table<number, Entry>, highest: number) {
 export const notificationPages = {
   'ticket-page': operation({
     input: z.strictObject({ status: z.enum(['open', ...TICKET_STATUSES]).optional(), cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ store }, { status, cursor }) =>
       readingTickets(store, async (state) => {
         const filter = status ? `status=${status === 'open' ? OPEN_STATUSES.join(',') : status}` : '';
@@ -29,7 +29,7 @@ export const notificationPages = {
   }),
   'topic-events': operation({
     input: z.strictObject({ topic: z.string(), cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: async ({ events: openEvents }, input) => {
       const events = await openEvents();
       const state = events.read();
@@ -39,7 +39,7 @@ export const notificationPages = {
   }),
   'event-queue-page': operation({
     input: z.strictObject({ state: z.enum(ROW_STATES).optional(), cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: async ({ events }, { state: wanted, cursor }) => {
       const queue = (await events()).read();
       const { started, finished } = queue.inbound;
@@ -61,7 +61,7 @@ export const notificationPages = {
   }),
   'dead-letter-page': operation({
     input: z.strictObject({ cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: async ({ events }, { cursor }) => {
       const state = (await events()).read();
       const letters = newestOf(state.deadLetters, cursor ?? state.last('dead-letter'));

@@ -23,6 +23,7 @@ const onlyStatusAndNote: Screen = ({ id, patch, note }, { name }) => {
 export const ticketOperations = {
   /** Emits the newest first. */
   'ticket-list': operation({
+    isChange: false,
     input: z.strictObject({ filter: z.string().default(''), limit: z.int().min(1).optional() }),
     run: async (context: HealthContext & Pick<Services, 'tickets'>, { filter, limit }, call: Call<Ticket>) => {
       // With no daemon to watch it, a trouble may have become old enough for a ticket since the last command.
@@ -36,15 +37,15 @@ export const ticketOperations = {
       });
     },
   }),
-  'ticket-show': operation({ input: byId, role: 'reader', run: async ({ store }, { id }) => getTicket(store, id) }),
+  'ticket-show': operation({ input: byId, role: 'viewer', run: async ({ store }, { id }) => getTicket(store, id) }),
   'ticket-create': operation({
     input: z.strictObject({ ticket: z.unknown() }),
-    role: 'editor',
+    role: 'admin',
     run: (context: TicketContext, { ticket }) => createTicket(context, ticket),
   }),
   'ticket-update': operation({
     input: byId.extend({ patch: z.unknown(), note: note.optional() }),
-    role: 'editor',
+    role: 'admin',
     screen: onlyStatusAndNote,
     run: (context: TicketContext, { id, patch, note }) => patchTicket(context, id, patch, note),
   }),

@@ -63,7 +63,7 @@ function trendPage<Row>(context: FigureContext, input: z.output<typeof trendInpu
   });
 }
 
-const forReaders = { role: 'reader', inConsole: false } as const;
+const forReaders = { role: 'viewer', inConsole: false } as const;
 const routeAt = (path: string) => ({ method: 'get', path: `/api/reports/${path}`, tag: 'Reports' }) as const;
 const notes = z.array(z.string()).describe('What a reader should know about this answer.');
 
@@ -109,6 +109,7 @@ export const figureReportOperations = {
     run: (context, input) => trendPage(context, input, freshness),
   }),
   'report-trend': operation({
+    isChange: false,
     input: figureInput.extend({ report: z.enum(['completeness', 'freshness']) }),
     async run(context: FigureContext, input, call: Call<FigureRow>) {
       if (input.filter.length > 0) {

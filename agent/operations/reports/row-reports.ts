@@ -63,6 +63,7 @@ async function pageOf<Row>(reading: Walk, report: RowReport<Row, unknown>, curso
 
 export const rowReportOperations = {
   'report-coverage': operation({
+    isChange: false,
     input: coverageInput,
     run: (context, input, call: Call<CoverageRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
@@ -72,7 +73,7 @@ export const rowReportOperations = {
   }),
   'coverage-page': operation({
     input: coverageInput.extend(paged),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: {
       method: 'get',
@@ -87,6 +88,7 @@ export const rowReportOperations = {
       ),
   }),
   'report-conflicts': operation({
+    isChange: false,
     input: conflictInput,
     run: (context, input, call: Call<ConflictRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
@@ -97,7 +99,7 @@ export const rowReportOperations = {
   }),
   'conflict-page': operation({
     input: conflictInput.extend(paged),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: {
       method: 'get',

@@ -62,7 +62,7 @@ export const decisionOperations = {
   /** A dry run emits how each CI would differ. */
   split: operation({
     input: z.strictObject({ ref: z.string(), dryRun: z.boolean().default(false), ...authorFields }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: async ({ sync, targets }, { ref, dryRun, by, why }, call: Call<CiDiff>) => {
       const work = async (context: SyncContext, state: State) => {
@@ -76,13 +76,13 @@ export const decisionOperations = {
   }),
   join: operation({
     input: z.strictObject({ refs: z.tuple([z.string(), z.string()]), ...authorFields }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: (parts: DecisionContext, input) => makeDecision(parts, input, (state) => proposeJoin(state, ...input.refs)),
   }),
   pin: operation({
     input: z.strictObject({ ref: z.string(), attribute: z.string(), value: z.json(), ...authorFields }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: (parts: DecisionContext, input) =>
       makeDecision(parts, input, (state) =>
@@ -106,7 +106,7 @@ export const decisionOperations = {
       verdict: z.enum(VERDICTS),
       ...authorFields,
     }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: (parts: AnsweringParts, { ids, verdict, by, why }, call: Call<never>) =>
       answerAndDeliver(parts, { dryRun: false }, call, async (context) => {
@@ -118,12 +118,13 @@ export const decisionOperations = {
   }),
   'decision-withdraw': operation({
     input: z.strictObject({ id: z.string(), dryRun: z.boolean().default(false), ...authorFields }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: (parts, { id, dryRun, by, why }, call: Call<CiDiff>) =>
       decideOrDryRun(parts, dryRun, call, (context) => withdraw(context, id, { by, why })),
   }),
   'decision-list': operation({
+    isChange: false,
     input: z.strictObject({}),
     run: ({ jobs }, _, call: Call<ShownDecision>) =>
       jobs.read(async (state) => {
@@ -135,7 +136,7 @@ export const decisionOperations = {
   /** The newest first. */
   'decision-page': operation({
     input: z.strictObject({ cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs }, { cursor }) =>
       jobs.read((state) =>
         pageFrom(

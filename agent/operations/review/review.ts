@@ -138,6 +138,7 @@ function commonIdentifiers(ciClass: CiClass, records: { attributes: Attributes }
 export const reviewOperations = {
   /** `detailed` adds the details of each question's first records. */
   'review-list': operation({
+    isChange: false,
     input: filter.extend({ detailed: z.boolean().default(false) }),
     run: ({ jobs }, input, call: Call<ListedItem>) =>
       jobs.read(async (state) => {
@@ -155,6 +156,7 @@ export const reviewOperations = {
   }),
   /** Emits the item's records; of a retirement, the whole set however long. `details` has those that the item names. */
   'review-show': operation({
+    isChange: false,
     input: z.strictObject({ id: z.string() }),
     run: ({ jobs }, { id }, call: Call<string>) =>
       jobs.read(async (state) => {
@@ -172,7 +174,7 @@ export const reviewOperations = {
   }),
   'review-page': operation({
     input: filter.extend({ cursor: itemCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs }, input) => jobs.read((state) => pageOfItems(state, input, (item) => itemRow(state, item))),
   }),
   'api-review': operation({
@@ -181,7 +183,7 @@ export const reviewOperations = {
       source: z.string().optional().describe('Only the items that name a record of this source.'),
       cursor: itemCursor,
     }),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: {
       ...ROUTE,
@@ -205,7 +207,7 @@ export const reviewOperations = {
   }),
   'api-review-item': operation({
     input: z.strictObject({ id: z.string() }),
-    role: 'reader',
+    role: 'viewer',
     inConsole: false,
     route: { ...ROUTE, path: '/api/review/{id}', id: 'getReviewItem', summary: 'One review item', output: itemShape },
     run: ({ jobs }, { id }) => jobs.read((state) => itemToSettle(state, requireItem(state, id))),
@@ -213,7 +215,7 @@ export const reviewOperations = {
   /** An item, and a page of its records. Of a retirement, the pages make up the whole set. */
   'review-records': operation({
     input: z.strictObject({ id: z.string(), cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs }, input) =>
       jobs.read((state) => {
         const item = requireItem(state, input.id);

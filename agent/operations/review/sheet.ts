@@ -28,7 +28,7 @@ export const sheetOperations = {
       only: z.enum(['questions', 'notices']).optional(),
       ...filterFields,
     }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, config }, { kind, only, ...filter }, call: Call<SheetRow>) =>
       jobs.read(async (state) => {
         const wantsNotices = only ? only === 'notices' : kind === 'shared-identifier';
@@ -50,7 +50,7 @@ export const sheetOperations = {
   /** Takes one file. `why` is for the rows that give no reason. A dry run emits how each CI would differ. */
   'review-import': operation({
     input: z.strictObject({ dryRun: z.boolean().default(false), ...authorFields }),
-    role: 'editor',
+    role: 'reviewer',
     screen: signedByCaller,
     run: async (parts: AnsweringParts, { dryRun, by, why }, call: Call<CiDiff>) => {
       const [file, ...more] = call.files;

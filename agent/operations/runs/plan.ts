@@ -19,6 +19,7 @@ export type ShownPlanItem = ShownPlanEntry | ShownPlanFinding;
  * `where` and `limit` narrow both to a wave.
  */
 export const plan = operation({
+  isChange: ({ apply }) => apply === true,
   input: z.strictObject({
     target: z.string(),
     apply: z.boolean().default(false),

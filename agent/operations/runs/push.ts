@@ -33,7 +33,7 @@ type PushContext = Environment &
 /** Stages one run of a source, applies it and delivers its changes. */
 export const push = operation({
   input: pushInput,
-  role: 'editor',
+  role: 'admin',
   run: async (context: PushContext, { source, ...input }, call: Call<CiDiff>): Promise<PushReport> => {
     const slot = await context.sources.refreshed(source);
     const warnings = [...editWarnings(slot), ...modelWarnings(context)];

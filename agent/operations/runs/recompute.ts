@@ -11,7 +11,7 @@ import { sourceInput } from './push.js';
 export const recomputeOperations = {
   replay: operation({
     input: sourceInput,
-    role: 'editor',
+    role: 'admin',
     run: async ({ sources, unreadable, staging, sync, targets, activity }, input, call: Call<CiDiff>) => {
       const slot = await sources.refreshed(input.source);
       // A replay is asked for after an edit, so going on with the mapping from before it would only mislead.

@@ -42,7 +42,7 @@ export const revert = operation({
     dryRun: z.boolean().default(false),
     ...authorFields,
   }),
-  role: 'editor',
+  role: 'reviewer',
   screen: signedByCaller,
   run: (parts, { runs, dryRun, by, why }, call: Call<CiDiff>) =>
     decideOrDryRun(parts, dryRun, call, (context) =>

@@ -55,7 +55,7 @@ export const runOperations = {
   /** The newest first. `working` says what is changing the store right now. */
   'run-list': operation({
     input: z.strictObject({ source: z.string().optional(), cursor: numberCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, staging, store }, input) =>
       jobs.read(async (state) => {
         const { source, cursor = staging.latest } = input;
@@ -67,7 +67,7 @@ export const runOperations = {
   /** With a page of its chunks. */
   'run-show': operation({
     input: pageOfId,
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
       jobs.read(async (state) => {
         const run = runWithEffect(staging, state, requireRun(staging, id));
@@ -78,7 +78,7 @@ export const runOperations = {
   }),
   'run-diff': operation({
     input: pageOfId,
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
       jobs.read(async (state) => {
         requireRun(staging, id);
@@ -94,7 +94,7 @@ export const runOperations = {
   /** The run's rejected rows that no later run has mended or repeated. */
   'run-rejections': operation({
     input: pageOfId.extend({ cursor: textCursor }),
-    role: 'reader',
+    role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
       jobs.read((state) => {
         const { source } = requireRun(staging, id);
@@ -107,7 +107,7 @@ export const runOperations = {
   /** A part of the body, since a chunk can have megabytes. */
   'chunk-show': operation({
     input: pageOfId,
-    role: 'reader',
+    role: 'viewer',
     run: async ({ staging }, { id, cursor = 0 }) => {
       const chunk = await staging.chunk(id);
       if (!chunk) throw notStaged('chunk', id);

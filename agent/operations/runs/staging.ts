@@ -79,6 +79,7 @@ async function failsReplays(
 export const stagingOperations = {
   /** The newest runs, oldest first. */
   'staging-list': operation({
+    isChange: false,
     input: z.strictObject({ source: z.string().optional(), limit: z.int().min(1).default(1000) }),
     run: ({ jobs, staging, sources }, { source, limit }, call: Call<ShownRun>) =>
       jobs.read(async (state) => {
@@ -95,6 +96,7 @@ export const stagingOperations = {
   }),
   /** A chunk with its body, or a run with its chunks' headers. */
   'staging-show': operation({
+    isChange: false,
     input: byId,
     run: async ({ staging, jobs }, { id }) => {
       const chunk = await staging.chunk(id);
@@ -107,7 +109,7 @@ export const stagingOperations = {
   /** Gives up a run that no mapping will ever read, so that the runs behind it, or replays, can go on. */
   'staging-discard': operation({
     input: byId,
-    role: 'editor',
+    role: 'admin',
     run: async ({ sources, staging, log, jobs, store, sync, targets }, { id }) => {
       await sources.get(staging.run(id)?.source ?? '')?.refresh(log);
       const hadEffect = await jobs.exclusively(async (context) => {
@@ -132,6 +134,7 @@ export const stagingOperations = {
   }),
   /** Every chunk of a run, or of the run that holds a chunk: most cannot be read without the others. */
   'staged-run': operation({
+    isChange: false,
     input: byId,
     run: async ({ staging }, { id }, call: Call<Chunk>) => {
       const run = staging.run(staging.header(id)?.run ?? id);

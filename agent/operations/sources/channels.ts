@@ -56,7 +56,7 @@ function settingsOfChannel({ config, sources }: Pick<Services, 'config' | 'sourc
 export const channelOperations = {
   'channel-list': operation({
     input: z.strictObject({}),
-    role: 'reader',
+    role: 'viewer',
     run: async (context: ChannelContext, _, call: Call<ShownChannel>) => {
       const channels = [...context.sources.values()].filter(({ type }) => isChannelType(type));
       await call.emit(await Promise.all(channels.map((slot) => describeChannel(context, slot))));
@@ -65,7 +65,7 @@ export const channelOperations = {
   }),
   'channel-create': operation({
     input: z.strictObject({ name: sourceName, settings: givenSettings.optional() }),
-    role: 'editor',
+    role: 'admin',
     screen: screenChannel,
     run: async ({ channels, daemonLog, sources, isDaemon }, { name, settings }) => {
       const slot = await channels.create(name, settings && { type: 'rabbitmq', ...settings });
@@ -75,7 +75,7 @@ export const channelOperations = {
   }),
   'channel-reshape': operation({
     input: z.strictObject({ name: z.string(), shift: givenSettings, default: givenSettings }),
-    role: 'editor',
+    role: 'admin',
     run: async ({ channels }, { name, ...pairs }) => {
       await channels.reshape(name, pairs);
       return { name };
@@ -83,7 +83,7 @@ export const channelOperations = {
   }),
   'channel-delete': operation({
     input: z.strictObject({ name: z.string(), keepQueue: z.boolean().default(false) }),
-    role: 'editor',
+    role: 'admin',
     run: ({ activity, daemonLog, sync, channels, targets }, { name, keepQueue }, call: Call<never>) =>
       showingProgress(activity, call, async () => {
         const warnings: string[] = [];
@@ -102,7 +102,7 @@ export const channelOperations = {
   /** What becomes of a message: with a channel's settings, with given ones, or with the given ones on top. */
   'channel-try': operation({
     input: z.strictObject({ sample: z.string(), channel: z.string().optional(), settings: givenSettings.default({}) }),
-    role: 'reader',
+    role: 'viewer',
     screen: screenChannel,
     run: async ({ config, sources, now, signal }, { sample, channel, settings: given }) => {
       const known = channel === undefined ? undefined : settingsOfChannel({ config, sources }, channel);
@@ -123,7 +123,7 @@ export const channelOperations = {
 const setPaused = (paused: boolean) =>
   operation({
     input: z.strictObject({ source: z.string() }),
-    role: 'editor',
+    role: 'admin',
     run: async ({ sources, daemonLog }, { source }) => {
       if (await sources.setPaused(source, paused))
         daemonLog.info({ source }, `${source}: ${paused ? 'paused' : 'resumed'}.`);

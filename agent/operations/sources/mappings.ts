@@ -122,14 +122,14 @@ function replayWith(sync: Syncer, readers: ReadonlyMap<string, RunReader>): Sync
 export const mappingOperations = {
   'mapping-list': operation({
     input: z.strictObject({}),
-    role: 'reader',
+    role: 'viewer',
     run: async ({ config, sources }) => ({
       rows: mappingFiles(config).map((file) => summaryOf(sources, file)),
     }),
   }),
   'mapping-read': operation({
     input: z.strictObject({ name, version: z.int().optional() }),
-    role: 'reader',
+    role: 'viewer',
     run: async ({ config, sources, mappingVersions }, input) => {
       const file = requireMappingFile(config, input.name);
       return {
@@ -141,10 +141,10 @@ export const mappingOperations = {
       };
     },
   }),
-  'mapping-preview': operation({ input: previewInput, role: 'reader', run: preview }),
+  'mapping-preview': operation({ input: previewInput, role: 'viewer', run: preview }),
   'mapping-save': operation({
     input: z.strictObject({ name, text, base: z.string(), by: authorFields.by }),
-    role: 'editor',
+    role: 'admin',
     screen: signedByCaller,
     run: save,
   }),
@@ -152,7 +152,7 @@ export const mappingOperations = {
   // A draft stores nothing, but it chooses what the mapping's scripts are called with, so a reader may not send one.
   'draft-check': operation({
     input: z.strictObject({ name, text }),
-    role: 'editor',
+    role: 'admin',
     isChange: false,
     run: async (context: EditContext, input) => {
       const file = requireMappingFile(context.config, input.name);
@@ -172,11 +172,11 @@ export const mappingOperations = {
       }
     },
   }),
-  'draft-preview': operation({ input: previewInput.extend({ text }), role: 'editor', isChange: false, run: preview }),
+  'draft-preview': operation({ input: previewInput.extend({ text }), role: 'admin', isChange: false, run: preview }),
   /** A dry run of saving the draft and replaying its sources. */
   'draft-impact': operation({
     input: z.strictObject({ name, text }),
-    role: 'editor',
+    role: 'admin',
     isChange: false,
     run: (context: EditContext & Pick<Services, 'sync'>, input, call: Call<CiDiff>) =>
       withEditedReaders(context, requireMappingFile(context.config, input.name), input.text, async (readers) =>

@@ -10,6 +10,7 @@ import { IdentifierProfiler } from './identifier-profiler.js';
 
 /** How well a source's identifiers identify: in the given files, else in what is staged, else in what it would send now. */
 export const profile = operation({
+  isChange: false,
   input: z.strictObject({ source: z.string() }),
   run: async ({ sources, staging, folder, config, signal, now, store }, { source }, call: Call<never>) => {
     const slot = await sources.refreshed(source);

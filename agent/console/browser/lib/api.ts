@@ -1,10 +1,12 @@
 import type { WireError, WireEvent } from '../../../api/wire.js';
 import type { ConsoleName, InputOf, ItemOf, ResultOf } from '../../../operations/operations.js';
 import type { Progress } from '../../../sync/core/context.js';
-import type { SignedIn, SignIn } from '../../routes.js';
+import type { SignedIn, SignIn } from '../../sign-in-routes.js';
+import { go } from './route.js';
 import { Store } from './store.js';
 
 const KEY = `console-key ${location.pathname}`;
+const FLOW = `console-sign-on ${location.pathname}`;
 
 /** Without `by`, which the daemon sets to the caller's name. */
 export type Input<N extends ConsoleName> = Omit<InputOf<N>, 'by'>;
@@ -49,26 +51,70 @@ async function send(method: string, path: string, body?: object, signal?: AbortS
   throw error?.message ? new Failure(error) : unreachable();
 }
 
+const whoIsSignedIn = async (): Promise<SignedIn> => (await send('GET', 'session')).json();
+
 export async function resumeSession(): Promise<void> {
   if (localStorage.getItem(KEY) === null) return;
-  session.set(await (await send('GET', 'session')).json());
+  session.set(await whoIsSignedIn());
 }
 
 export async function signIn(given: SignIn): Promise<void> {
   const { key, ...who } = await (await send('POST', 'session', given)).json();
   localStorage.setItem(KEY, key);
+  if (session.value && session.value.person !== who.person) return startAfresh();
   session.set(who);
   isLockedOut.set(false);
   refresh();
 }
 
+/** Drafts, dialogs and reports must not wait for whoever comes next. */
+function startAfresh(): void {
+  session.set(undefined);
+  location.reload();
+}
+
+export const offersSingleSignOn = async (): Promise<boolean> => (await (await send('GET', 'sso')).json()).isOffered;
+
+/** Leaves for the identity provider, which sends the browser back with a query. */
+export async function beginSingleSignOn(): Promise<void> {
+  const { secret, url, returnsTo } = await (await send('POST', 'sso')).json();
+  // Only the page at that address could read the secret.
+  if (new URL(returnsTo).origin !== location.origin)
+    throw new Failure({
+      code: 'WRONG_ADDRESS',
+      message: `Single sign-on works at ${returnsTo}`,
+      hint: 'Open the console there.',
+    });
+  sessionStorage.setItem(FLOW, JSON.stringify({ secret, view: location.hash }));
+  location.assign(url);
+}
+
+/** Takes the provider's answer out of the address, and signs in with it. */
+export async function finishSingleSignOn(): Promise<void> {
+  const { search: query, pathname } = location;
+  if (!new URLSearchParams(query).has('state')) return;
+  const { secret = '', view = '' } = JSON.parse(sessionStorage.getItem(FLOW) ?? '{}');
+  sessionStorage.removeItem(FLOW);
+  go(pathname + view, { replace: true });
+  if (secret) await signIn({ secret, query });
+}
+
 export async function signOut(): Promise<void> {
   await send('DELETE', 'session');
   localStorage.removeItem(KEY);
-  session.set(undefined);
-  // Drafts and reports must not wait for whoever signs in next.
-  location.reload();
+  startAfresh();
 }
+
+// Tabs share the key, so one may find itself acting for whoever has signed in through another.
+addEventListener('storage', ({ key }) => {
+  const { person } = session.value ?? {};
+  if (key !== KEY || !person) return;
+  isLockedOut.set(true);
+  whoIsSignedIn().then(
+    (who) => (who.person === person ? isLockedOut.set(false) : startAfresh()),
+    () => {},
+  );
+});
 
 async function* eventsIn({ body }: Response): AsyncGenerator<WireEvent> {
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();

@@ -1,25 +1,28 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useState } from 'preact/hooks';
+import { type Role, suffices } from '../../../support/roles.js';
 import { session } from '../lib/api.js';
 import { filterBy, useRoute } from '../lib/route.js';
 import { useStore } from '../lib/store.js';
 import { errorText } from './states.js';
 import { toast } from './toasts.js';
 
-export const useCanChange = (): boolean => useStore(session)?.role !== 'reader';
+export const useMay = (needed: Role): boolean => suffices(useStore(session)?.role ?? 'viewer', needed);
 
 interface ActionProps {
   look?: 'primary' | 'danger' | 'small';
   /** For a button whose text is the same in every row. */
   label?: string;
   disabled?: boolean;
+  /** By default `admin`. A decision needs `reviewer`. */
+  needs?: Role;
   onAct(): unknown;
   children: ComponentChildren;
 }
 
 /** A button that changes something. */
-export function Action({ look, label, disabled, onAct, children }: ActionProps) {
-  const canChange = useCanChange();
+export function Action({ look, label, disabled, needs = 'admin', onAct, children }: ActionProps) {
+  const may = useMay(needs);
   const [isBusy, setBusy] = useState(false);
   const act = async () => {
     if (isBusy) return;
@@ -37,8 +40,8 @@ export function Action({ look, label, disabled, onAct, children }: ActionProps) 
       class={look}
       aria-label={label}
       aria-busy={isBusy}
-      disabled={disabled || !canChange}
-      title={canChange ? undefined : 'Your token is read-only'}
+      disabled={disabled || !may}
+      title={may ? undefined : `That needs the role ${needs}`}
       onClick={act}
     >
       {children}
@@ -47,8 +50,12 @@ export function Action({ look, label, disabled, onAct, children }: ActionProps) 
 }
 
 /** A small button in a row, which a screen reader calls by `verb` and `subject` together. */
-export const RowAction = ({ verb, subject, onAct }: { verb: string; subject: string; onAct(): unknown }) => (
-  <Action look="small" label={`${verb} ${subject}`} onAct={onAct}>
+export const RowAction = ({
+  verb,
+  subject,
+  ...action
+}: { verb: string; subject: string } & Pick<ActionProps, 'needs' | 'onAct'>) => (
+  <Action look="small" label={`${verb} ${subject}`} {...action}>
     {verb}
   </Action>
 );

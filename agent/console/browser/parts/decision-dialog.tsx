@@ -48,7 +48,7 @@ function Withdrawal({ decision }: { decision: ShownDecision }) {
   const { id, withdrawn, isFinal } = decision;
   if (withdrawn) return <span class="muted">Withdrawn by {withdrawn.by}</span>;
   if (isFinal) return null;
-  return <RowAction verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision)} />;
+  return <RowAction needs="reviewer" verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision)} />;
 }
 
 export const DECISION_COLUMNS: Column<ShownDecision>[] = [

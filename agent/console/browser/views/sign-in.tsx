@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { signIn } from '../lib/api.js';
+import { beginSingleSignOn, offersSingleSignOn, signIn } from '../lib/api.js';
+import { useLoad } from '../lib/query.js';
 import { Entries, Field } from '../parts/controls.js';
 import { ErrorNotice } from '../parts/states.js';
 
@@ -12,6 +13,7 @@ interface SignInProps {
 
 export function SignInForm({ error, isAgain, onOutcome }: SignInProps) {
   const dialog = useRef<HTMLDialogElement>(null);
+  const hasSso = useLoad('sso', offersSingleSignOn).data;
   useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
     <dialog ref={dialog} class="sign-in" aria-label="Sign in" onClose={() => dialog.current?.showModal()}>
@@ -25,9 +27,19 @@ export function SignInForm({ error, isAgain, onOutcome }: SignInProps) {
       >
         <img src="console/assets/icon.svg" alt="" />
         <h1>{isAgain ? 'Your session has ended' : 'Sign in to cmdb-bridge'}</h1>
+        {isAgain && (
+          <p class="muted">
+            Unsaved work waits for you if you sign in again with your token. Nobody else gets to see it.
+          </p>
+        )}
         <ErrorNotice error={error} />
+        {hasSso && (
+          <button type="button" class="primary" onClick={() => beginSingleSignOn().catch(onOutcome)}>
+            Sign in with single sign-on
+          </button>
+        )}
         <Field name="token" label="Token" kind="password" required />
-        <button type="submit" class="primary">
+        <button type="submit" class={hasSso ? undefined : 'primary'}>
           Sign in
         </button>
         <p class="muted">

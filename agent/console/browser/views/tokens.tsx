@@ -1,6 +1,8 @@
+import { GRANTED_ROLES } from '../../../support/roles.js';
 import { change } from '../lib/api.js';
 import { useQuery } from '../lib/query.js';
-import { Action, Checkbox, type Entries, Field, RowAction } from '../parts/controls.js';
+import { oneOf } from '../lib/route.js';
+import { Action, type Choice, type Entries, Field, RowAction } from '../parts/controls.js';
 import { Close, confirmRemoval, Dialog, FormDialog, openDialog } from '../parts/dialog.js';
 import { Card, View } from '../parts/layout.js';
 import { Empty } from '../parts/states.js';
@@ -10,7 +12,8 @@ import { Badge, Time } from '../parts/text.js';
 async function create(entries: Entries) {
   const { name, token } = await change('token-create', {
     name: entries.text('name'),
-    readOnly: entries.has('readOnly'),
+    role: oneOf(GRANTED_ROLES, entries.text('role')),
+    expires: entries.optional('expires'),
   });
   openDialog(
     <Dialog title={`The token of ${name}`}>
@@ -31,11 +34,26 @@ async function create(entries: Entries) {
   );
 }
 
+const ROLE_CHOICES: Choice[] = [
+  ['viewer', 'Viewer: can look'],
+  ['reviewer', 'Reviewer: can also decide'],
+  ['admin', 'Admin: can change anything but tokens'],
+];
+
+const LIFETIMES: Choice[] = [
+  ['', 'Never'],
+  ['1d', 'In a day'],
+  ['30d', 'In 30 days'],
+  ['90d', 'In 90 days'],
+  ['365d', 'In a year'],
+];
+
 const askForToken = () =>
   openDialog(
     <FormDialog title="New token" submit="Create" onSubmit={create}>
       <Field name="name" label="Name" required help="A person or a program. Decisions and saved mappings record it." />
-      <Checkbox name="readOnly" label="Read-only: it can look, but not change" />
+      <Field name="role" label="Role" choices={ROLE_CHOICES} />
+      <Field name="expires" label="Expires" choices={LIFETIMES} />
     </FormDialog>,
   );
 
@@ -64,11 +82,13 @@ export function Tokens() {
           empty={<Empty title="No named tokens yet">Give each person one, so that decisions carry their name.</Empty>}
           columns={[
             { title: 'Name', cell: ({ name }) => <strong>{name}</strong> },
-            {
-              title: 'Access',
-              cell: ({ readOnly }) => (readOnly ? <Badge word="readOnly" /> : <Badge word="can change" tone="info" />),
-            },
+            { title: 'Role', cell: ({ role }) => <Badge word={role} tone={role === 'viewer' ? 'plain' : 'info'} /> },
             { title: 'Created', cell: ({ createdAt }) => <Time at={createdAt} exact /> },
+            {
+              title: 'Expires',
+              cell: ({ expiresAt, hasExpired }) =>
+                hasExpired ? <Badge word="expired" tone="bad" /> : expiresAt ? <Time at={expiresAt} exact /> : 'Never',
+            },
             {
               title: '',
               kind: 'figure',

@@ -73,9 +73,11 @@ function Rows({ attribute, ci, decisions }: { attribute: Attribute } & Pick<Expl
         <td class="tight">{pin ? <Badge word="pinned" tone="info" /> : from ? <Origin offer={from} /> : <None />}</td>
         <td class="figure" rowSpan={1 + losers.length}>
           {decision ? (
-            <RowAction verb="Unpin" subject={name} onAct={() => askToWithdraw(decision)} />
+            <RowAction needs="reviewer" verb="Unpin" subject={name} onAct={() => askToWithdraw(decision)} />
           ) : (
-            ci?.status === 'active' && <RowAction verb="Pin" subject={name} onAct={() => askToPin(ci.id, attribute)} />
+            ci?.status === 'active' && (
+              <RowAction needs="reviewer" verb="Pin" subject={name} onAct={() => askToPin(ci.id, attribute)} />
+            )
           )}
         </td>
       </tr>
@@ -98,7 +100,7 @@ export const Attributes = ({ attributes, ci, decisions }: Explanation) => (
     title="Attributes"
     aside={
       ci?.status === 'active' && (
-        <Action look="small" onAct={() => askToPin(ci.id)}>
+        <Action needs="reviewer" look="small" onAct={() => askToPin(ci.id)}>
           Pin another…
         </Action>
       )

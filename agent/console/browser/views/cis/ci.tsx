@@ -122,8 +122,14 @@ export function Ci({ reference }: { reference: string }) {
       actions={
         thing && (
           <>
-            <Action onAct={() => askToJoin(ci?.id ?? reference)}>Join with…</Action>
-            {ci && thing.members.length > 1 && <Action onAct={() => askToSplitAll(ci.id)}>Split apart…</Action>}
+            <Action needs="reviewer" onAct={() => askToJoin(ci?.id ?? reference)}>
+              Join with…
+            </Action>
+            {ci && thing.members.length > 1 && (
+              <Action needs="reviewer" onAct={() => askToSplitAll(ci.id)}>
+                Split apart…
+              </Action>
+            )}
           </>
         )
       }

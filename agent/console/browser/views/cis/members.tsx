@@ -40,7 +40,7 @@ function Member({ member, canLeave }: { member: ShownMember; canLeave: boolean }
         </strong>
         {gone && <Badge word={gone.why} tone="warn" />}
         {supersededBy && <Badge word="superseded" tone="warn" />}
-        {canLeave && <RowAction verb="Split off" subject={ref} onAct={() => askToSplitOff(ref)} />}
+        {canLeave && <RowAction needs="reviewer" verb="Split off" subject={ref} onAct={() => askToSplitOff(ref)} />}
       </div>
       <small>
         {gone
@@ -93,7 +93,12 @@ export const Members = ({ ci, members, turnedDown, decisions }: Explanation) => 
             <li key={ref}>
               <div class="line">
                 <RefLink to={ref} />
-                <RowAction verb="Join" subject={ref} onAct={() => askToJoin(ci?.id ?? members[0]?.ref ?? '', ref)} />
+                <RowAction
+                  needs="reviewer"
+                  verb="Join"
+                  subject={ref}
+                  onAct={() => askToJoin(ci?.id ?? members[0]?.ref ?? '', ref)}
+                />
               </div>
               <span class="muted">{why.replace(/^./, (letter) => letter.toUpperCase())}</span>
             </li>

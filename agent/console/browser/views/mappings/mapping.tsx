@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { type Answer, call, change } from '../../lib/api.js';
 import { useLoad, useQuery, useSettled } from '../../lib/query.js';
 import { here, href, oneOf, useRoute } from '../../lib/route.js';
-import { Action, Checkbox, type Entries, useCanChange } from '../../parts/controls.js';
+import { Action, Checkbox, type Entries, useMay } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
 import { ErrorNotice, Loaded, Notice } from '../../parts/states.js';
@@ -39,7 +39,7 @@ function askToSave({ name, sources }: MappingFile, { text, base }: Draft, onSave
 
 function Workbench({ file }: { file: MappingFile }) {
   const { name, sources } = file;
-  const canChange = useCanChange();
+  const canChange = useMay('admin');
   const tab = oneOf(TAB_NAMES, useRoute().query.tab) ?? 'preview';
   const [draft, setDraft] = useState(() => unsavedDraft(name) ?? freshDraft(file));
   const [loaded, setLoaded] = useState({ text: draft.text });

@@ -25,7 +25,7 @@ function likenessOf({ rows, matching }: Records, name: string): string | undefin
 
 const JoinAction = ({ held, other }: { held: string; other: string }) =>
   held === other ? null : (
-    <Action look="small" label={`Join with ${other}`} onAct={() => askToJoin(held, other)}>
+    <Action needs="reviewer" look="small" label={`Join with ${other}`} onAct={() => askToJoin(held, other)}>
       It is this one
     </Action>
   );

@@ -76,11 +76,16 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
       <>
         <strong>{chosen.length} selected</strong>
         <span class="actions">
-          <Action look="small" onAct={() => askToSettle(chosen, 'dismiss')}>
+          <Action needs="reviewer" look="small" onAct={() => askToSettle(chosen, 'dismiss')}>
             Dismiss {chosen.length}
           </Action>
           {of === 'questions' && (
-            <Action look="small" disabled={approvable.length === 0} onAct={() => askToSettle(approvable, 'approve')}>
+            <Action
+              needs="reviewer"
+              look="small"
+              disabled={approvable.length === 0}
+              onAct={() => askToSettle(approvable, 'approve')}
+            >
               Approve {approvable.length}
             </Action>
           )}

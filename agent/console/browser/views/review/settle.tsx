@@ -120,10 +120,12 @@ export function ItemActions({ item, records }: { item: Item; records?: number })
       {item.dismissed ? (
         <a href={href(['review', 'decisions'])}>Dismissed: see the decisions</a>
       ) : (
-        <Action onAct={() => askToSettle([item], 'dismiss')}>{dismiss}</Action>
+        <Action needs="reviewer" onAct={() => askToSettle([item], 'dismiss')}>
+          {dismiss}
+        </Action>
       )}
       {item.approval && (
-        <Action look="primary" onAct={() => askToSettle([item], 'approve', records)}>
+        <Action needs="reviewer" look="primary" onAct={() => askToSettle([item], 'approve', records)}>
           {approve}
         </Action>
       )}

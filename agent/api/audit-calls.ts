@@ -1,0 +1,70 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { audited, detailsOfInput } from '../operations/common/audited.js';
+import type { Services } from '../operations/common/operation.js';
+import { isOperationName } from '../operations/operations.js';
+import type { Caller } from '../runtime/tokens.js';
+import type { Actor } from '../state/audit-state.js';
+import { refusals } from './authorize.js';
+
+type Context = Pick<Services, 'audit' | 'config'>;
+
+/** For a caller who has shown no good token. No token can have this name. */
+const STRANGER = '(unknown)';
+const MAX_ADDRESS_LENGTH = 45;
+
+/** A proxy adds its caller's address at the end of the header. What stands before that is the caller's own word. */
+function addressOf({ headers, ip }: FastifyRequest, { http }: Context['config']): string {
+  const forwarded = http.behindTlsProxy && `${headers['x-forwarded-for'] ?? ''}`.split(',').at(-1)?.trim();
+  return forwarded ? `${forwarded.slice(0, MAX_ADDRESS_LENGTH)} through ${ip}` : ip;
+}
+
+export function actorOf(request: FastifyRequest, config: Context['config']): Actor {
+  const { url = '', config: route } = request.routeOptions;
+  const caller = request.getDecorator<Caller | null>('caller');
+  return {
+    by: caller?.name ?? STRANGER,
+    via: route.intake ? 'intake' : url.startsWith('/console/') ? 'console' : 'api',
+    role: caller?.role,
+    address: addressOf(request, config),
+    account: caller?.identity?.subject,
+  };
+}
+
+/** Never the path as it was sent, in which anything can stand. */
+function actionOf({ method, params, routeOptions: { url, config } }: FastifyRequest): string {
+  const { name } = Object(params);
+  return isOperationName(name) ? name : (config.action ?? (url ? `${method} ${url}` : 'unknown call'));
+}
+
+/** Records every refusal, and the posts to intakes. */
+export function auditAnswers(app: FastifyInstance, { audit, config }: Context): void {
+  app.addHook('onSend', async (request, { statusCode }) => {
+    const { intake } = request.routeOptions.config;
+    const isRefused = statusCode === 401 || statusCode === 403;
+    if (!isRefused && (!intake || ['GET', 'HEAD'].includes(request.method))) return;
+    const [actor, action] = [actorOf(request, config), actionOf(request)];
+    const details = intake && { source: intake.source };
+    // The caller need not wait for the disk.
+    if (isRefused) void audit.noteOften(actor, { action, outcome: 'refused', details, error: refusals.get(request) });
+    else
+      void audit.noteOften(
+        { ...actor, by: `token of ${intake?.source}` },
+        { action, outcome: statusCode < 400 ? 'done' : 'failed', details },
+      );
+  });
+}
+
+/** Records the calls of each route that names its `action`, for routes that are no operations. */
+export function auditActions(scope: FastifyInstance, { audit, config }: Context): void {
+  scope.addHook('onRoute', (route) => {
+    const { handler, method, url } = route;
+    const { action } = route.config ?? {};
+    if (method === 'GET' || method === 'HEAD') return;
+    if (!action) throw new Error(`The route ${method} ${url} needs an action for the audit trail.`);
+    route.handler = function (request, reply) {
+      const actor = actorOf(request, config);
+      const details = detailsOfInput({ ...Object(request.body), ...Object(request.params) }, actor);
+      return audited(audit, actor, { action, details }, async () => handler.call(this, request, reply));
+    };
+  });
+}

@@ -1,0 +1,133 @@
+import { once } from 'node:events';
+import { existsSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import t from 'tap';
+import { startSmax } from '../simulators/smax.js';
+import { CommandSite, eventually, toJsonLines } from '../support/command.js';
+import { device } from '../support/estate.js';
+
+const reference = (name) => `\${${name}}`;
+const [FIRST, SECOND] = ['the-first-api-token', 'the-second-api-token'];
+const sources = { a: { type: 'file' } };
+const statusAt = (url, token) => fetch(`${url}/api/status`, { headers: { authorization: `Bearer ${token}` } });
+const hosts = (site, ...names) =>
+  site.write('a.jsonl', toJsonLines(names.map((name) => device(name, { HostName: name }))));
+
+async function started(t, more) {
+  const site = new CommandSite(t);
+  const configure = (edits) =>
+    site.configure({ sources, http: { port: 0, token: reference('file:token') }, ...more, ...edits });
+  site.write('token', FIRST);
+  site.write('password', 'the-wrong-password');
+  configure();
+  return { site, configure, daemon: await site.start() };
+}
+
+t.test('a new source, a new target and a new token are taken up, and no call is refused meanwhile', async (t) => {
+  const { site, configure, daemon } = await started(t);
+  await site.run('push', 'a', hosts(site, 'web01'));
+  const answers = new Set();
+  let isCalling = true;
+  const calling = (async () => {
+    while (isCalling)
+      answers.add((await fetch(`${daemon.url}/healthz`).catch((error) => ({ status: error.cause.code }))).status);
+  })();
+  configure({ sources: { ...sources, b: { type: 'file' } }, targets: { copy: { type: 'file', path: 'copy.jsonl' } } });
+  site.write('token', SECOND);
+  const { changed, url } = await site.json('reload');
+  isCalling = false;
+  await calling;
+  t.strictSame([...answers], [200]);
+  t.strictSame(
+    [changed.filter((place) => place !== 'targets.journal').sort(), url],
+    [['http', 'sources.b', 'targets.copy'], daemon.url],
+  );
+  t.strictSame([(await statusAt(url, FIRST)).status, (await statusAt(url, SECOND)).status], [401, 200]);
+  t.match(await site.json('push', 'b', hosts(site, 'web02')), { created: 1 });
+  await eventually(() => site.journal('copy.jsonl').length === 2);
+  t.equal(await daemon.stop(), 0, 'and it is the same process that stops');
+  t.match(await site.json('audit', 'list', '--action', 'reload'), [{ outcome: 'done' }]);
+});
+
+t.test('doctor says that a password is not in force, and SIGHUP takes it up', async (t) => {
+  const smax = await startSmax(t);
+  const { site, daemon } = await started(t, {
+    targets: { smax: { ...smax.settings, password: reference('file:password') } },
+  });
+  t.equal((await site.attempt('push', 'a', hosts(site, 'web01'))).code, 1);
+  site.write('password', smax.settings.password);
+  const check = async () =>
+    JSON.parse((await site.attempt('doctor', '--json')).stdout).checks.find(
+      ({ subject }) => subject === 'targets.smax',
+    );
+  t.match((await check()).warnings.join(), /not using these settings or secrets yet/);
+  daemon.child.kill('SIGHUP');
+  await eventually(() => smax.records('Device').length === 1);
+  t.notMatch((await check()).warnings.join(), /not using/);
+  t.match(await site.json('audit', 'list', '--action', 'reload'), [{ via: 'signal', outcome: 'done' }]);
+});
+
+t.test('whatever is wrong with the new one, the old one stays', async (t) => {
+  const { site, configure, daemon } = await started(t);
+  const taken = createServer().listen(0, '127.0.0.1');
+  t.teardown(() => taken.close());
+  await once(taken, 'listening');
+  const http = { port: 0, token: SECOND };
+  site.write('bad.xml', '<integration>');
+  for (const [edits, message] of [
+    [{ sauces: {} }, /sauces/],
+    [{ sources: { a: { type: 'file', mapping: 'bad.xml' } } }, /bad\.xml/],
+    [{ http: { port: 0, token: reference('file:absent') } }, /absent/],
+    [{ http: { ...http, tls: { certFile: 'token', keyFile: 'token' } } }, /http\.tls cannot be used/],
+    [{ http: { ...http, port: taken.address().port } }, /Cannot listen/],
+    [{ http, sources: { posts: { type: 'http', token: SECOND } } }, /is the same as http\.token/],
+  ]) {
+    configure(edits);
+    t.match(await site.attempt('reload'), { code: /[12]/, stderr: message });
+    daemon.child.kill('SIGHUP');
+    t.equal((await statusAt(daemon.url, FIRST)).status, 200);
+  }
+  await eventually(() => /was not reloaded.*sauces/.test(daemon.output()));
+  configure({ dataDir: 'elsewhere' });
+  daemon.child.kill('SIGHUP');
+  await eventually(() => daemon.output().includes('Another dataDir needs a restart'));
+  configure();
+  t.match(await site.json('push', 'a', hosts(site, 'web01')), { created: 1 });
+  t.match(await site.run('reload'), 'no setting or secret');
+});
+
+t.test("it waits for a person's push, and sessions outlast it", async (t) => {
+  const command = ['sh', '-c', 'touch began; while [ ! -e go ]; do sleep 0.05; done; cat a.jsonl'];
+  const { site, configure, daemon } = await started(t);
+  const { token } = await site.json('token', 'create', 'ann');
+  const own = { 'x-console-key': 'none', 'content-type': 'application/json' };
+  const signedIn = await fetch(`${daemon.url}/console/session`, {
+    method: 'POST',
+    headers: own,
+    body: JSON.stringify({ token }),
+  });
+  const headers = {
+    'x-console-key': (await signedIn.json()).key,
+    cookie: signedIn.headers.get('set-cookie').split(';')[0],
+  };
+
+  hosts(site, 'web01');
+  site.write('go', '');
+  configure({ sources: { slow: { type: 'command', command, schedule: '0 0 29 2 *' } } });
+  await site.run('reload');
+  await eventually(() => site.journal().length === 1);
+  for (const name of ['go', 'began']) rmSync(site.path(name));
+  hosts(site, 'web01', 'web02');
+  const pushing = site.json('push', 'slow');
+  await eventually(() => existsSync(site.path('began')));
+  const reloading = site.run('reload');
+  await eventually(async () => (await site.json('audit', 'list', '--outcome', 'started')).length === 2);
+  site.write('go', '');
+  t.match(await pushing, { created: 1 });
+  await reloading;
+  t.equal((await fetch(`${daemon.url}/console/session`, { headers })).status, 200);
+});
+
+t.test('with no daemon there is nothing to reload', async (t) => {
+  t.match(await new CommandSite(t, {}).attempt('reload'), { code: 2, stderr: /No daemon is running/ });
+});
