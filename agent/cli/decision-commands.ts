@@ -20,7 +20,10 @@ type Deciding = 'join' | 'pin' | 'bind';
 function showDecided(result: ResultOf<Deciding> & { retry?: Retry }, details?: string[]): Promise<void> {
   const { decision, retry, dryRun } = result;
   const { id, summary, withdrawn } = decision;
-  const headline = [dryRun ? summary : `${id}${withdrawn ? ' withdrawn' : ''}: ${summary}`, describeEffects(result)];
+  const headline = [
+    dryRun && !withdrawn ? summary : `${id}${withdrawn ? ' withdrawn' : ''}: ${summary}`,
+    describeEffects(result),
+  ];
   if (decision.kind === 'revert') headline.splice(1, 0, `${plural(result.updated, 'record')} changed`);
   if (decision.kind === 'apply-run') headline[1] = describeCounts(result);
   if (retry) headline.push(describeRetry(retry));
@@ -128,9 +131,10 @@ export function addDecisionCommands(program: Command): void {
   signed(program.command('revert'))
     .argument('<runs...>', 'ids of runs of one source', parseRun)
     .description('undo a run: the CIs become what they would be had it never come')
+    .option('--through <run>', "also the source's later runs, up to this one", (text) => parseRun(text)[0])
     .option(...DRY_RUN)
-    .action((runs: number[], { dryRun, ...author }: Author & { dryRun?: boolean }) =>
-      decideOrShow('revert', { runs, dryRun, ...signature(author) }),
+    .action((runs: number[], { dryRun, through, ...author }: Author & { dryRun?: boolean; through?: number }) =>
+      decideOrShow('revert', { runs, through, dryRun, ...signature(author) }),
     );
 
   const decision = program.command('decision').description("list and withdraw people's decisions");

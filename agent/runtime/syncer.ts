@@ -8,7 +8,7 @@ import { DAY } from '../support/time.js';
 import type { SyncContext } from '../sync/core/context.js';
 import { alignTargets } from '../sync/deliver/outbox.js';
 import { freeMissing } from '../sync/jobs/free-missing.js';
-import { forgetHistory, forgetRuns } from '../sync/jobs/retention.js';
+import { forgetHistory, forgetRuns, oldestApplied } from '../sync/jobs/retention.js';
 import { type StagedInput, takeStaged } from '../sync/jobs/take-staged.js';
 import { alertSink } from '../tickets/alert-sink.js';
 import { Tickets } from '../tickets/ticket-writer.js';
@@ -106,12 +106,16 @@ export class Syncer {
       const state = new State(store);
       const cutoff = now() - config.staging.retention;
       const expired = await staging.expire(cutoff, ({ source, end }) => end <= state.source(source).cursor);
-      if (expired.length > 0) await forgetRuns(store, await staging.oldest(), disk.canCompact());
+      if (expired.length > 0) await forgetRuns(store, staging, disk.canCompact());
       const { retention, freeMissingAfter } = config.history;
       if (freeMissingAfter && Math.abs(now() - state.freedAt) >= Math.min(DAY, freeMissingAfter / 10)) {
         // A replay or a revert may need whatever a staged run has touched.
-        const staged = staging.totals.runs > 0 ? dateOf(await staging.oldest()).getTime() : Infinity;
-        activity.emit('upkeep', await freeMissing(context, Math.min(now() - freeMissingAfter, staged)));
+        let before = now() - freeMissingAfter;
+        for await (const [source, progress] of state.sources.entries()) {
+          const oldest = await oldestApplied(staging, source, progress);
+          if (oldest) before = Math.min(before, dateOf(oldest).getTime());
+        }
+        activity.emit('upkeep', await freeMissing(context, before));
       }
       await forgetHistory(store, now() - retention, disk.canCompact());
       return expired;

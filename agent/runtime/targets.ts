@@ -71,8 +71,27 @@ export class Targets extends Registry<TargetSlot> {
     return delivery;
   }
 
-  /** Every target at once, so that a slow or dead one delays no other. */
-  async deliverAll(): Promise<Record<string, TargetReport>> {
+  /** Every target at once, so that a slow or dead one delays no other. What a daemon delivers during `first` counts too. */
+  async deliverAll(first?: () => Promise<void>): Promise<Record<string, TargetReport>> {
+    const { activity } = this.#environment;
+    const passes: [string, Delivery][] = [];
+    const note = (...pass: [string, Delivery]) => passes.push(pass);
+    activity.on('delivery', note);
+    try {
+      await first?.();
+      const reports = await this.#deliverToEach();
+      for (const [name, report] of Object.entries(reports)) {
+        if (!('created' in report)) continue;
+        for (const count of ['created', 'updated', 'retired'] as const)
+          report[count] = passes.reduce((sum, [target, pass]) => sum + (target === name ? pass[count] : 0), 0);
+      }
+      return reports;
+    } finally {
+      activity.off('delivery', note);
+    }
+  }
+
+  async #deliverToEach(): Promise<Record<string, TargetReport>> {
     const reports = [...this.values()].map(async (slot): Promise<[string, TargetReport]> => {
       if (slot.paused) return [slot.name, { paused: true }];
       const failed = (error: unknown) => ({ error: redact(describeError(error)) });

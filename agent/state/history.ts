@@ -1,4 +1,4 @@
-import type { Ci, CiId, RecordRef, Revision } from '../identity/types.js';
+import { type Ci, type CiId, compareText, type RecordRef, type Revision } from '../identity/types.js';
 import type { Cause, Change, StoredCi } from './records.js';
 import type { Table } from './table.js';
 import { idOfKey } from './table-cache.js';
@@ -97,7 +97,7 @@ function undone(ci: Ci, change: Change): Ci {
     class: change.class?.[0] ?? ci.class,
     status: change.status?.[0] ?? ci.status,
     mergedInto: change.mergedInto ? (change.mergedInto[0] ?? undefined) : ci.mergedInto,
-    attributes,
+    attributes: Object.fromEntries(Object.entries(attributes).sort(([a], [b]) => compareText(a, b))),
     members: change.members?.[0].map(refOf) ?? ci.members,
     relations: change.relations?.[0] ?? ci.relations,
     revision: change.previous,

@@ -258,10 +258,12 @@ export interface Job {
   firstFuture?: string;
   misfits?: ColumnMisfit[];
   intake?: Ingestion;
+  /** For the approval of a retirement: the snapshot whose drops it carries out. */
+  run?: Timestamp;
   /** Set if the change brake holds the run. A dry run goes on all the same, and has no item. */
   held?: { item?: string; reason: string };
   /** Set in a revert or its withdrawal: the job from which it works anew, and the latest whose matches it undoes. */
-  revert?: { since: Revision; latest: Revision };
+  revert?: { since: Revision; latest: Revision; warnings: string[] };
   /** Set while claims are indexed anew: the model that they were indexed by, and the last claim done. */
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */

@@ -127,6 +127,8 @@ export interface Rejection {
 export interface HeldRetirement {
   item: string;
   objection: Objection;
+  /** The snapshot that first lacked them. */
+  run?: Timestamp;
   feeds: [feed: string, claims: [number, Page][]][];
 }
 
@@ -146,8 +148,10 @@ export interface SourceProgress {
   keyedBy?: KeyExpression[];
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
-  /** A person has let the runs pass the change brake that end by this timestamp, if they are read with this mapping. */
-  approved?: { until: Timestamp; version: string };
+  /** A person has approved these kinds of change, for the runs that end by this timestamp and are read with this mapping. */
+  approved?: { until: Timestamp; version: string; kinds: string[] };
+  /** Its runs before this have left staging. */
+  stagedFrom?: Timestamp;
   /** Set from a revert until the replay that must follow it. */
   isReplayDue?: boolean;
 }
@@ -240,6 +244,8 @@ export interface HeldRun {
   end: Timestamp;
   /** Of the mapping. */
   version: string;
+  /** The attributes that it would change, and whether it deletes. */
+  kinds: string[];
 }
 
 /** A run that a person reverted or dismissed, or that a newer snapshot replaced while it was held. */
@@ -253,12 +259,17 @@ export interface AttributeChange {
   isShifted: boolean;
 }
 
-/** A source's latest runs, whose changes the change brake adds up. */
+/** Deltas of a source that came within one window of each other, and whose changes the change brake adds up. */
 export interface Burst {
   firstRun: Timestamp;
-  /** By feed, the claims of which a stable value was changed, and those that were deleted. */
-  changed: [feed: string, claims: [number, Page][]][];
+  lastStagedAt: number;
+  /** The last job before it. */
+  after: Revision;
+  /** By group, the claims of which a stable value was changed, and those that were deleted. */
+  changed: [group: string, claims: [number, Page][]][];
   deleted: Burst['changed'];
+  /** By group, how many records it is known to have at least. */
+  sizes: Record<string, number>;
 }
 
 export const SEVERAL_VERSIONS = 'several';

@@ -16,6 +16,7 @@ export interface LoggedJob {
   retirement?: HeldRetirement;
   run?: {
     id: Timestamp;
+    end: Timestamp;
     version: string;
     feeds: string[];
     /** The feeds that it listed in full, and so drops from. */
@@ -24,8 +25,8 @@ export interface LoggedJob {
     objection?: Objection;
     isReverted?: boolean;
   };
-  /** Set for a replay that may have changed claims. */
-  replay?: { mayMoveKeys: boolean };
+  /** Set for a replay that may have changed claims. `from` is the end of the first run that it read. */
+  replay?: { mayMoveKeys: boolean; from: Timestamp };
   /** Set for a revert or its withdrawal: the jobs of the runs. */
   toggled?: Revision[];
 }

@@ -2,60 +2,73 @@
 import { saysSomething, valuesAgree } from '../../dist/agent/identity/agreement.js';
 import { claimOf, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
 
-const pairOf = (claim, feed) => `${claim.id} ${feed}`;
-const inFeed = (pairs, feed) => [...new Set(pairs)].filter((pair) => pair.endsWith(` ${feed}`));
+const DELETION = '(deletion)';
+const isIn = (feed, ciClass) => (one) => one.feed === feed && one.class === (ciClass ?? one.class);
+const countOf = (effects, group) => new Set(effects.filter(group).map(({ id }) => id)).size;
 
-function losesStableValue(world, before, after) {
+/** The names of the stable values that a part loses. */
+function lossesOf(world, before, after) {
   const ciClass = world.model.classes.get(before.class);
-  return [...ciClass.stable].some((name) => {
+  return [...ciClass.stable, ...(ciClass.within ? [ciClass.within] : [])].filter((name) => {
     const [from, to] = [before, after].map(({ fields }) => fields[name]?.value);
+    if (name === ciClass.within) return from !== undefined && from !== to;
     const says = (value) => saysSomething(ciClass, name, value);
     return says(from) && !(says(to) && valuesAgree(ciClass, name, from, to));
   });
 }
 
-/** Pairs of a claim and a feed. Each row is compared with what was stored before the run. */
+/** What the run does to each claim in each feed. Each row is compared with what was stored before the run. */
 function effectsOf(world, source, run, reader) {
-  const [changed, deleted] = [new Set(), new Set()];
+  let effects = [];
   for (const row of readingsOf(run, reader)) {
     const claim = claimOf(world, source, row.key);
     if (row.kind === 'rejected' || !claim || !isLive(claim)) continue;
+    const effect = (part, kind) => ({ id: claim.id, born: claim.born, feed: part.feed, class: part.class, kind });
     if (row.kind === 'deletion') {
       if (!isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt)))
-        for (const { feed } of claim.parts) deleted.add(pairOf(claim, feed));
+        effects.push(...claim.parts.map((part) => effect(part, DELETION)));
       continue;
     }
-    const wasDeleted = deleted.delete(pairOf(claim, row.feed));
+    const isUndone = ({ id, feed, kind }) => id === claim.id && feed === row.feed && kind === DELETION;
+    const wasDeleted = effects.some(isUndone);
+    effects = effects.filter((one) => !isUndone(one));
     const before = partOf(claim, row.feed);
     if (before?.class !== row.class || isOlder(row, before.observedAt, claim.deletion?.observedAt)) continue;
-    if (losesStableValue(world, before, partAfter(wasDeleted ? undefined : before, row, reader)))
-      changed.add(pairOf(claim, row.feed));
+    const after = partAfter(wasDeleted ? undefined : before, row, reader);
+    effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
   }
-  return { changed: [...changed], deleted: [...deleted] };
+  return effects;
 }
 
-/** True if the run is held. One that is not counts towards its source's burst. */
-export function isMassChange(world, source, run, reader) {
+/** Gives the kinds of change that an approval would cover, if the run is held. One that is not counts towards a burst. */
+export function massChangeOf(world, source, run, reader) {
   const state = world.sources[source];
-  const { approved, burst, changeBrake: limits } = state;
-  if (!limits || (approved?.version === reader.version && run.end <= approved.until)) return false;
-  const own = effectsOf(world, source, run, reader);
-  if (own.changed.length + own.deleted.length === 0) return false;
-  const isCounted = limits.window && !run.snapshot;
-  const earlier = isCounted && run.stagedAt - burst?.since <= limits.window ? burst : { since: run.stagedAt };
-  const [changed, deleted] = ['changed', 'deleted'].map((what) => [...(earlier[what] ?? []), ...own[what]]);
+  const { approved, bursts = [], changeBrake: limits } = state;
+  if (!limits) return undefined;
+  const passed = approved?.version === reader.version && run.end <= approved.until ? approved.kinds : [];
+  const own = effectsOf(world, source, run, reader).filter(({ kind }) => !passed.includes(kind));
+  const window = run.snapshot ? undefined : limits.window;
+  const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
+  const all = [...earlier.flatMap(({ effects }) => effects), ...own];
   const listed = world.claims
     .filter((claim) => claim.source === source && isLive(claim))
-    .flatMap((claim) => claim.parts.map(({ feed }) => pairOf(claim, feed)));
-  const isTooMuch = (pairs, all) =>
-    pairs.some((pair) => {
-      const [, feed] = pair.split(' ');
-      const { length } = inFeed(all, feed);
-      return length > limits.moreThan && length * 100 > inFeed([...listed, ...deleted], feed).length * limits.percent;
+    .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })));
+  const deletions = all.filter(({ kind }) => kind === DELETION);
+  const isTooMuch = (effect) =>
+    [isIn(effect.feed), isIn(effect.feed, effect.class)].some((group) => {
+      const alike = all.filter(({ kind }) => (kind === DELETION) === (effect.kind === DELETION));
+      const count = countOf(alike, group);
+      return count > limits.moreThan && count * 100 > countOf([...listed, ...deletions], group) * limits.percent;
     });
-  if (isTooMuch(own.changed, changed) || isTooMuch(own.deleted, deleted)) return true;
-  if (isCounted) state.burst = { since: earlier.since, changed, deleted };
-  return false;
+  if (own.some(isTooMuch)) return [...passed, ...own.map(({ kind }) => kind)];
+  if (!window || own.length === 0) return undefined;
+  const lasting = own.filter(({ born }) => !(born > earlier[0]?.after));
+  const open =
+    run.stagedAt - earlier.at(-1)?.first <= window
+      ? earlier.pop()
+      : { first: run.stagedAt, after: world.revision, effects: [] };
+  state.bursts = [...earlier, { ...open, last: run.stagedAt, effects: [...open.effects, ...lasting] }];
+  return undefined;
 }
 
 export const judgeOf = (world, source, reader) =>
@@ -67,7 +80,14 @@ export function nextRunOf(world, source, reader) {
   const [first, ...later] = state.waiting;
   if (state.held?.judge !== judgeOf(world, source, reader)) return first;
   const feedsOf = ({ chunks }) => chunks.map(({ file }) => reader.feedOf(file));
-  if (!later.some((run) => run.snapshot && feedsOf(first).every((feed) => feedsOf(run).includes(feed))))
+  if (
+    !later.some(
+      (run) =>
+        run.snapshot &&
+        run.chunks.some(({ rows }) => rows.length > 0) &&
+        feedsOf(first).every((feed) => feedsOf(run).includes(feed)),
+    )
+  )
     return undefined;
   Object.assign(state, { waiting: later, held: undefined });
   return later[0];
@@ -78,7 +98,7 @@ export function answerHold(world, source, isApproved) {
   const [{ end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
-    Object.assign(state, { approved: { until, version: state.held.version }, burst: undefined });
+    Object.assign(state, { approved: { until, ...state.held }, bursts: [] });
   } else state.waiting.shift();
   state.held = undefined;
 }

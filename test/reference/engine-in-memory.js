@@ -107,7 +107,8 @@ export class EngineInMemory {
     };
     const id = next();
     const chunks = given.map((chunk) => ({ ...chunk, timestamp: next() }));
-    this.#kept.runs.push({ id, source, snapshot, stagedAt, chunks, end: next() });
+    const records = chunks.reduce((sum, chunk) => sum + chunk.records, 0);
+    this.#kept.runs.push({ id, source, snapshot, stagedAt, chunks, records, end: next() });
     return { id, end: this.#kept.latest, timestamps: chunks.map(({ timestamp }) => timestamp) };
   }
 
@@ -158,12 +159,12 @@ export class EngineInMemory {
   }
 
   async expireRuns() {
-    const { runs, latest } = this.#kept;
+    const { runs } = this.#kept;
     const isExpired = ({ source, end, stagedAt }) =>
       stagedAt < this.#context.now() - 30 * DAY && end <= this.read((state) => state.source(source).cursor);
     const expired = runs.filter(isExpired);
     this.#kept.runs = runs.filter((run) => !expired.includes(run));
-    await forgetRuns(this.#context.store, this.#kept.runs[0]?.id ?? latest, false);
+    await forgetRuns(this.#context.store, this.#staging(), false);
     return expired.map(({ id }) => id);
   }
 
@@ -214,6 +215,6 @@ export class EngineInMemory {
     const { runs, latest } = this.#kept;
     const chunks = (id) => runs.find((run) => run.id === id).chunks;
     const runsAfter = (source, after) => runs.filter((run) => run.source === source && run.end > after);
-    return { latest, runsAfter, chunks, headers: chunks };
+    return { latest, oldest: () => runs[0]?.id ?? latest, runsAfter, chunks, headers: chunks };
   }
 }

@@ -2,7 +2,7 @@ import { Rulings } from '../../dist/agent/identity/decision.js';
 import { parseModel } from '../../dist/agent/identity/parse-model.js';
 import { refOf } from '../support/estate.js';
 import { dropOrHold, unlisted } from './brake.js';
-import { answerHold, isMassChange, judgeOf, nextRunOf } from './change-brake.js';
+import { answerHold, judgeOf, massChangeOf, nextRunOf } from './change-brake.js';
 import { applyRow, claimOf, drop, end, isLive, partOf, readingsOf } from './claims.js';
 import { ciOf, decisionsInForce, identify } from './identification.js';
 import { limitsOf, MAPPED, MODELS, readerOf, settingsOf } from './inputs.js';
@@ -63,9 +63,9 @@ export class Reference {
       .sort((a, b) => a.end - b.end);
     if (!run) return;
     const [state, reader] = [world.sources[run.source], readerOf(this.mappings[run.source])];
-    const isHeld = isMassChange(world, run.source, run, reader);
-    state.held = isHeld ? { judge: judgeOf(world, run.source, reader), version: reader.version } : undefined;
-    if (!isHeld) this.takeRun(run.source, state.waiting.shift());
+    const kinds = massChangeOf(world, run.source, run, reader);
+    state.held = kinds && { judge: judgeOf(world, run.source, reader), version: reader.version, kinds };
+    if (!kinds) this.takeRun(run.source, state.waiting.shift());
     this.takeStaged();
   }
 

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { findTroubles } from '../../dist/agent/health/find-troubles.js';
-import { DAY, device, Estate, many } from '../support/estate.js';
+import { DAY, device, Estate, many, software } from '../support/estate.js';
 
 const pc = (n, more) =>
   device(`pc${n}`, { HostName: `pc${n}`, SerialNumber: `CZ${7000 + n}K`, Owner: `user${n}`, Vendor: 'HP', ...more });
@@ -138,7 +138,7 @@ t.test('small runs count together within the window', async (t) => {
   t.strictSame([await retired(0), await retired(15)], [15, 15]);
   estate.clockOffset = DAY;
   t.strictSame([await retired(30), await retired(45), await retired(60), await retired(75)], [15, 15, 0, 0]);
-  t.match((await estate.held()).reason, /With the runs since \d+.*delete 45 of its 170/);
+  t.match((await estate.held()).reason, /together with the runs since \d+.*delete 45 of its 170/);
   t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { retired: 30 });
 });
 
@@ -155,4 +155,94 @@ t.test('a held run is a trouble until it is answered', async (t) => {
   t.match(await troubles(), [{ kind: 'mass-change-held', description: /Owner would change on 200 records/ }]);
   await estate.decide('review-dismiss', { id: (await estate.held()).id });
   t.strictSame(await troubles(), []);
+});
+
+const programs = (count, shift = 0) =>
+  many(count, (n) => software(`db${n}`, { DisplayLabel: `DB ${n}` }, `pc${(n + shift) % 100}`));
+
+t.test('a class is judged by itself, however many other records its feed has', async (t) => {
+  const estate = await loaded(t, { snapshot: true }, [...programs(1500), ...register(0, undefined, 100)]);
+  const serials = (count) => [...programs(1500), ...register(count, (n) => ({ SerialNumber: `NEW${n}K7` }), 100)];
+  await estate.push('assets', serials(100));
+  t.match((await estate.held()).reason, '100 of its 100 Device records');
+  t.match(await estate.push('assets', serials(20)), { updated: 20 });
+});
+
+t.test("software's host is stable", async (t) => {
+  const estate = await loaded(t, { snapshot: true }, [...register(0, undefined, 100), ...programs(100)]);
+  await estate.push('assets', [...register(0, undefined, 100), ...programs(100, 1)]);
+  t.match((await estate.held()).changes, [{ attribute: 'RunsOn', records: 100, isShifted: true }]);
+});
+
+const stream = { changeBrake: { window: '1h' } };
+
+t.test('an approval passes only the kinds of change that its item showed', async (t) => {
+  const estate = await loaded(t, stream);
+  for (const rows of [register(41, moved), register(120, moved), deletions(200)]) await estate.push('assets', rows);
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { updated: 120, retired: 0 });
+  t.match((await estate.held()).reason, 'would delete 200');
+});
+
+t.test('machines that come and go do not stop a stream', async (t) => {
+  const estate = await loaded(t, stream, register(0, undefined, 100));
+  for (let first = 1000; first < 1080; first += 10) {
+    await estate.push(
+      'assets',
+      many(10, (n) => pc(first + n)),
+    );
+    await estate.push('assets', deletions(10, first));
+  }
+  t.strictSame(await estate.review(), []);
+});
+
+t.test('the window slides', async (t) => {
+  const estate = await loaded(t, stream);
+  await estate.push('assets', deletions(1));
+  estate.clockOffset = 59 * 60_000;
+  await estate.push('assets', deletions(30, 1));
+  estate.clockOffset = 61 * 60_000;
+  t.match(await estate.push('assets', deletions(30, 31)), { held: 30 });
+});
+
+t.test('reverting the start of a burst does not let its rest in', async (t) => {
+  const estate = await loaded(t, stream);
+  const { run } = await estate.push('assets', deletions(30));
+  await estate.push('assets', deletions(30, 30));
+  await estate.decide('revert', { runs: [run] });
+  t.strictSame([(await estate.groups()).length, await estate.statuses()], [200, ['applied', 'reverted', 'held']]);
+});
+
+t.test('an empty snapshot replaces no run, and the same one again keeps its item', async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', shifted);
+  const { id } = await estate.held();
+  await estate.push('assets', []);
+  t.strictSame(await estate.statuses(), ['applied', 'held', 'waiting']);
+  await estate.push('assets', shifted.toReversed());
+  t.match(await estate.decide('review-approve', { id }), { updated: 200 });
+});
+
+t.test("a held run's alerts open their tickets at once, and once", async (t) => {
+  const estate = await loaded(t, {});
+  const alerts = async () =>
+    (await estate.call('ticket-list')).items.filter(({ description }) => description === 'Disk full');
+  await estate.push('assets', [...shifted, { class: 'Alert', key: 'disk', attributes: { Description: 'Disk full' } }]);
+  t.equal((await alerts()).length, 1);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.equal((await alerts()).length, 1);
+});
+
+t.test("a hold does not keep other sources' undo logs", async (t) => {
+  const estate = await loaded(t);
+  await estate.push('assets', shifted);
+  for (let day = 0; day <= 80; day += 20) {
+    estate.clockOffset = day * DAY;
+    await estate.push('other', [pc(900, { Description: `${day}` })]);
+  }
+  const logged = [];
+  for await (const [, { run }] of estate.agent.store.live().undoLog('other').jobsFrom(0)) logged.push(run.id);
+  t.strictSame(
+    logged,
+    (await estate.call('staging-list', { source: 'other' })).items.map(({ id }) => id),
+  );
 });

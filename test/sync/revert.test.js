@@ -67,7 +67,11 @@ t.test('a later snapshot that repeats the mistake must be reverted too', async (
   const before = await estate.active();
   const wrong = many(20, (n) => booked(n, { Owner: 'wrong' }));
   const [first, second] = [await estate.push('assets', wrong), await estate.push('assets', wrong)];
-  await estate.revert(first);
+  t.match(await estate.revert(first), {
+    warnings: [
+      `sent 20 records again as that run had them, so those stay; to undo them too, run "revert ${second.run}"`,
+    ],
+  });
   t.equal((await estate.ci('assets:a3')).attributes.Owner, 'wrong');
   await estate.revert(second);
   t.strictSame(await estate.active(), before);
@@ -224,4 +228,63 @@ t.test('from the command line', async (t) => {
   t.match(await site.run('revert', `${run}`, '--why', 'Old file'), /d-1: revert run \d+ of assets; 1 record changed/);
   t.match(await site.run('staging', 'list'), new RegExp(`${run}.*reverted`));
   t.match(await site.attempt('revert', 'yesterday'), { code: 2, stderr: /A run is a number/ });
+});
+
+t.test('several runs in a row', async (t) => {
+  const estate = await loaded(t);
+  const runs = [];
+  for (const n of [31, 32, 33, 34]) runs.push((await estate.push('desk', [scanned(n)])).run);
+  await estate.decide('revert', { runs: [runs[0]], through: runs[2] });
+  t.strictSame(
+    (await estate.groups()).filter((group) => group.startsWith('desk')),
+    ['desk:s34'],
+  );
+});
+
+t.test('an approved retirement leads to its run', async (t) => {
+  const estate = await loaded(t);
+  const { run } = await estate.push('assets', many(5, booked));
+  await estate.decide('review-approve', { id: (await estate.review('retirement'))[0].id });
+  t.match((await estate.call('changes', { run, source: 'assets' })).items, {
+    length: 15,
+    0: { cause: `by run ${run}` },
+  });
+  t.match((await estate.call('changes', { ci: 'pc9', run })).items, { length: 1 }, 'and a CI can be named');
+});
+
+t.test('after a replay that cannot be done again', async (t) => {
+  const mapping = (owner, key = 'id') => `<integration><target_entities><source_instance query-name="*">
+    <target_entity name="Device" key="Root['${key}']"><target_mapping name="HostName" value="Root['name']"/>
+    <target_mapping name="Owner" value="${owner}"/></target_entity>
+  </source_instance></target_entities></integration>`;
+  const row = (id, owner) => ({ id, name: `pc-${id}`, owner });
+  async function replayed(t, key) {
+    const estate = new Estate(t);
+    t.teardown(() => estate.close());
+    const edit = (...how) =>
+      estate.write('assets.xml', mapping(...how)) && estate.reopen({ assets: { mapping: 'assets.xml' } });
+    await edit("'' + Root['owner'].toInteger()");
+    await estate.push('assets', [row('a', '07'), row('b', 'bob')]);
+    estate.clockOffset = 20 * DAY;
+    const { run } = await estate.push('assets', [row('c', '09'), row('d', 'dan')]);
+    await edit("Root['owner']", key);
+    await estate.call('replay', { source: 'assets' });
+    return { estate, revert: () => estate.decide('revert', { runs: [run] }) };
+  }
+  const expire = (estate) => Object.assign(estate, { clockOffset: 32 * DAY }).agent.sync.expireStaging();
+
+  const { estate, revert } = await replayed(t);
+  await expire(estate);
+  await revert();
+  const owners = (await estate.cis())
+    .filter(({ status }) => status === 'active')
+    .map(({ attributes }) => attributes.Owner);
+  t.strictSame(owners, ['07', 'bob'], 'what it made of other runs stays');
+
+  const rekeyed = await replayed(t, 'name');
+  await expire(rekeyed.estate);
+  await t.rejects(rekeyed.revert(), /with other keys/);
+  const removed = await replayed(t);
+  await removed.estate.reopen({});
+  await t.rejects(removed.revert(), /has left the configuration/);
 });

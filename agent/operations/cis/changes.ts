@@ -9,21 +9,23 @@ import type { Cause, Change } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { idOfKey } from '../../state/table-cache.js';
 import { inBatches, range } from '../../support/batches.js';
+import { UsageError } from '../../support/errors.js';
 import { isoTime } from '../../support/time.js';
-import { requireRef } from '../../sync/core/find-ref.js';
+import type { Found } from '../../sync/core/find-ref.js';
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { diffIn } from '../common/ci-diff.js';
 import { firstMoment, moment } from '../common/moment.js';
 import { type Call, operation, type Services } from '../common/operation.js';
 import { pageFrom, pairCursor } from '../common/paging.js';
 import { fieldDiffs, pageOf } from '../common/shapes.js';
+import { findThings } from './explain.js';
 
 export const CHANGE_OPS = ['create', 'update', 'retire', 'join'] as const;
 
 const query = z.strictObject({
   since: firstMoment.optional(),
   until: moment.optional(),
-  ci: z.string().optional().describe('Only the changes of this CI, by its id or by source:key.'),
+  ci: z.string().optional().describe('Only the changes of this CI, by its id, by source:key or by an identifier.'),
   op: z.enum(CHANGE_OPS).optional(),
   attribute: z.string().optional().describe('Only the changes of this attribute.'),
   source: z.string().optional().describe("Only the changes that this source's runs, replays and reverts made."),
@@ -82,9 +84,18 @@ async function* entriesOfAll(
   }
 }
 
+async function onlyThing(state: State, ref: string): Promise<Found> {
+  const { things } = await findThings(state, ref);
+  if (things[0] && things.length === 1) return things[0];
+  throw new UsageError(`"${ref}" fits several CIs.`, {
+    code: 'INVALID_INPUT',
+    hint: `"explain ${ref}" shows their ids.`,
+  });
+}
+
 /** The id of a CI that was joined into another stands for itself here. */
-function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Entry[] {
-  const ci = state.cis.get(parseCiId(ref) ?? 0) ?? requireRef(state, ref).ci;
+async function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Promise<Entry[]> {
+  const ci = state.cis.get(parseCiId(ref) ?? 0) ?? (await onlyThing(state, ref)).ci;
   if (!ci) return [];
   const { id, created } = ci;
   const entries: Entry[] = [...state.history.of(ci, first - 1)].map((change) => ({ ...change, id, change }));
@@ -122,7 +133,9 @@ async function* changesIn(
       : undefined;
   };
   const batches =
-    input.ci === undefined ? entriesOfAll(state, start, last, isWanted) : [entriesOfOne(state, input.ci, start, last)];
+    input.ci === undefined
+      ? entriesOfAll(state, start, last, isWanted)
+      : [await entriesOfOne(state, input.ci, start, last)];
   for await (const entries of batches) {
     await state.cis.prefetch(entries.map(({ id }) => id));
     yield entries.map((entry) => [`${entry.revision}-${entry.id}`, show(entry)] as const);

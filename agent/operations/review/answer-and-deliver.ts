@@ -38,11 +38,12 @@ export function decideAndDeliver<Result extends Outcome>(
   };
   const act = async () => {
     const { jobs, letsRunsGo, warnings, ...rest } = await (dryRun ? runDry(sync, call, withRuns) : sync.change(work));
-    if (letsRunsGo && !dryRun) {
-      const [, applied] = await sync.withAppliedRuns(undefined, () => sync.catchUp());
+    if (dryRun) return { ...rest, ...reportOf(jobs, 'dry run', warnings) };
+    const delivered = await targets.deliverAll(async () => {
+      const [, applied] = await sync.withAppliedRuns(undefined, async () => letsRunsGo && sync.catchUp());
       for (const { job } of applied) jobs.push(job);
-    }
-    return { ...rest, ...reportOf(jobs, dryRun ? 'dry run' : await targets.deliverAll(), warnings) };
+    });
+    return { ...rest, ...reportOf(jobs, delivered, warnings) };
   };
   return dryRun ? act() : showingProgress(activity, call, act);
 }

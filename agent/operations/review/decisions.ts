@@ -47,11 +47,15 @@ export const decideOrDryRun = (
     const { decision, job } = await act(context, state);
     const slot = decision.kind === 'revert' ? sources.get(decision.source) : undefined;
     const replay = slot && (await replayIfDue(context, { staging, reader: slot.source.reader() }, slot.name));
+    const held = slot && state.fresh().heldRuns.get(slot.name);
     return {
       decision: shownDecision(decision),
       jobs: replay ? [job, replay] : [job],
-      letsRunsGo: slot !== undefined && state.fresh().heldRuns.get(slot.name) !== undefined,
-      warnings: replay ? ['the source was replayed since that run, so it is replayed again'] : [],
+      letsRunsGo: held !== undefined,
+      warnings: [
+        ...(replay ? ['the source was replayed since that run, so it is replayed again'] : []),
+        ...(held ? [`the held run ${held.run} is judged again; if it passes now, its changes are among these`] : []),
+      ],
     };
   });
 

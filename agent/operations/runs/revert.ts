@@ -13,6 +13,7 @@ import { authorFields, decideOrDryRun } from '../review/decisions.js';
 import { requireRun, shownRun } from './staging.js';
 
 const MAX_SUMMARY_LENGTH = 300;
+const MAX_RUNS = 10_000;
 
 function proposeRevert(staging: Staging, state: State, ids: readonly Timestamp[]): Proposal {
   const runs = [...new Set(ids)].sort((a, b) => a - b).map((id) => shownRun(staging, state, requireRun(staging, id)));
@@ -35,17 +36,33 @@ function proposeRevert(staging: Staging, state: State, ids: readonly Timestamp[]
   return { kind: 'revert', source, runs: runs.map(({ id }) => id), summary };
 }
 
+/** `last`, and the runs of its source between `first` and it that are in force. */
+async function appliedUpTo(staging: Staging, state: State, first: Timestamp, last: Timestamp): Promise<Timestamp[]> {
+  const runs = [last];
+  for await (const run of staging.runsAfter(requireRun(staging, last).source, first)) {
+    if (run.id >= last) break;
+    if (shownRun(staging, state, run).status === 'applied' && runs.push(run.id) > MAX_RUNS)
+      throw new UsageError(`Those are more than ${MAX_RUNS} runs.`, {
+        code: 'CANNOT_REVERT',
+        hint: 'Revert them in parts.',
+      });
+  }
+  return runs;
+}
+
 /** Undoes runs of one source. A dry run emits how each CI would differ. */
 export const revert = operation({
   input: z.strictObject({
-    runs: z.array(z.int().min(0)).min(1).max(10_000),
+    runs: z.array(z.int().min(0)).min(1).max(MAX_RUNS),
+    through: z.int().min(0).optional(),
     dryRun: z.boolean().default(false),
     ...authorFields,
   }),
   role: 'editor',
   screen: signedByCaller,
-  run: (parts, { runs, dryRun, by, why }, call: Call<CiDiff>) =>
-    decideOrDryRun(parts, dryRun, call, (context) =>
-      decide(context, (state) => proposeRevert(parts.staging, state, runs), { by, why }),
-    ),
+  run: (parts, { runs, through, dryRun, by, why }, call: Call<CiDiff>) =>
+    decideOrDryRun(parts, dryRun, call, async (context, before) => {
+      const all = [...runs, ...(through ? await appliedUpTo(parts.staging, before, Math.min(...runs), through) : [])];
+      return decide(context, (state) => proposeRevert(parts.staging, state, all), { by, why });
+    }),
 });

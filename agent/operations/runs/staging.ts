@@ -22,7 +22,9 @@ import { reportOf } from '../common/report.js';
 function statusOf(staging: Staging, state: State, run: Run) {
   if (run.discarded) return 'discarded';
   if (run.end === undefined) return staging.isBeingStaged(run.id) ? 'staging' : 'incomplete';
-  if (run.end <= state.source(run.source).cursor) return state.voidRuns.get(run.id)?.why ?? 'applied';
+  const { cursor, removedAt = 0 } = state.source(run.source);
+  if (run.end <= removedAt && !state.effects.get(run.id)) return state.voidRuns.get(run.id)?.why ?? 'discarded';
+  if (run.end <= cursor) return state.voidRuns.get(run.id)?.why ?? 'applied';
   return state.heldRuns.get(run.source)?.run === run.id ? 'held' : 'waiting';
 }
 

@@ -36,7 +36,7 @@ export function holdBack({ state, job, undo }: Step, source: string, sets: FeedS
     state.retirements.delete(source);
   }
   if (feeds.length === 0 || !objection || (item === previous?.item && objection.why === previous.objection.why)) return;
-  state.retirements.put(source, { item, objection, feeds });
+  state.retirements.put(source, { item, objection, feeds, run: job.intake?.run ?? previous?.run });
 
   const claims = claimsIn(sets);
   const [first = []] = inBatches(claims, MAX_LISTED);

@@ -30,12 +30,13 @@ export function passOverRun(state: State, source: string, why: Exclude<VoidRun['
   state.sources.put(source, { ...state.source(source), cursor: held.end });
 }
 
-/** Ends the hold, and lets the run pass. With it go the runs of its burst that are staged by now. */
+/** Ends the hold, and lets the run pass. So may the same kinds of change in the runs of its burst that are staged by now. */
 export function approveRun({ state, job, context }: Step, source: string): void {
   const held = releaseRun(state, source);
   if (!held) return;
+  const { version, kinds } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
-  state.sources.put(source, { ...state.source(source), approved: { until, version: held.version } });
+  state.sources.put(source, { ...state.source(source), approved: { until, version, kinds } });
   state.bursts.delete(source);
 }

@@ -208,9 +208,9 @@ export class Step {
   }
 
   #noteCause(): void {
-    const { revision, at, cause: text, source, before, intake } = this.job;
+    const { revision, at, cause: text, source, before, intake, run = intake?.run } = this.job;
     const created: Cause['created'] = this.totals.cis > before.cis ? [before.cis + 1, this.totals.cis] : undefined;
-    this.state.history.causes.put(revision, { at, text, source, run: intake?.run, created });
+    this.state.history.causes.put(revision, { at, text, source, run, created });
   }
 }
 

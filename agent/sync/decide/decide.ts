@@ -70,6 +70,7 @@ export async function carryOut(
     setInForce(step, decision, true);
     if (decision.kind === 'retire') {
       const source = state.review.require(decision.item).source ?? '';
+      if (proposals.length === 1) Object.assign(step.job, { source, run: state.retirements.get(source)?.run });
       queueDrops(step, heldBack(state, source));
       holdBack(step, source, new Map());
     }

@@ -125,7 +125,14 @@ export function proposeApproval(state: State, id: string): Proposal {
   const { kind, records, source, target, run } = requireItem(state, id);
   const [first = ''] = records;
   if (kind === 'mass-change') return { kind: 'apply-run', item: id, summary: `apply run ${run} of ${source}` };
-  if (kind === 'retirement') return { kind: 'retire', item: id, summary: `approve retirement ${id} of ${source}` };
+  if (kind === 'retirement') {
+    const lacking = state.retirements.get(source ?? '')?.run;
+    return {
+      kind: 'retire',
+      item: id,
+      summary: `approve retirement ${id} of ${source}${lacking ? `, by run ${lacking}` : ''}`,
+    };
+  }
   if (kind === 'suspected-duplicate' && target === undefined) return { ...proposeJoin(state, ...records), item: id };
   const left = kind === 'failed' ? state.failedWork.get(id) : undefined;
   if (left?.claim !== undefined || left?.value !== undefined) {

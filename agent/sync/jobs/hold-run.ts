@@ -8,11 +8,11 @@ import type { SyncContext } from '../core/context.js';
 import { judgedBy, passOverRun, releaseRun } from '../core/held-run.js';
 import { itemId, openItem } from '../core/review-items.js';
 import { Step } from '../core/step.js';
-import type { MassChange } from '../ingest/change-brake.js';
+import type { MassChange } from '../ingest/change-survey.js';
 import { stagedRun } from '../ingest/read-run.js';
 import { runJob } from './run-job.js';
 
-/** Puts a run before a person, in place of the job that has read it. The item's id tells how the run was read. */
+/** Puts a run before a person, in place of the job that has read it. The item's id is that of its changes. */
 export async function holdRun(
   { context, job: reading }: Step,
   { id, source, end }: CompleteRun,
@@ -21,11 +21,12 @@ export async function holdRun(
   const step = await Step.begin(context, reading.cause);
   const { state, job } = step;
   const judge = judgedBy(context, state, source, version);
-  const item = itemId('mass-change', source, id, judge);
+  const { kinds, digest } = massChange;
+  const item = itemId('mass-change', source, digest);
   releaseRun(state, source);
-  state.heldRuns.put(source, { run: id, end, item, feeds, version, judgedBy: judge, checkedTo: end });
-  openItem(state, { id: item, kind: 'mass-change', ...massChange, source, run: id }, job.at);
-  job.held = { item, reason: massChange.reason };
+  state.heldRuns.put(source, { run: id, end, item, feeds, version, kinds, judgedBy: judge, checkedTo: end });
+  openItem(state, { id: item, kind: 'mass-change', ...massChange.item, source, run: id }, job.at);
+  job.held = { item, reason: massChange.item.reason };
   job.counts.received = reading.counts.received;
   job.counts.held = reading.counts.received;
   return runJob(step);
@@ -49,7 +50,8 @@ export async function reviewHold(
   const reader = readerOf(source);
   if (held.judgedBy !== judgedBy(context, state, source, reader.version)) return 'goes';
   for await (const later of staging.runsAfter(source, held.checkedTo)) {
-    const feeds = later.snapshot && !later.discarded ? await feedsIfReadable(reader, staging, later) : [];
+    const feeds =
+      later.snapshot && later.records > 0 && !later.discarded ? await feedsIfReadable(reader, staging, later) : [];
     if (feeds.length > 0 && held.feeds.every((feed) => feeds.includes(feed))) {
       passOverRun(state, source, 'replaced');
       return outcome('replaced');

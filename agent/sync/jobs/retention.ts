@@ -1,5 +1,7 @@
+import type { Staging } from '../../../staging/staging.js';
 import type { Timestamp } from '../../../staging/types.js';
 import type { Revision } from '../../identity/types.js';
+import type { SourceProgress } from '../../state/records.js';
 import { State } from '../../state/state.js';
 import type { Store } from '../../state/store.js';
 import type { Bounds, Table } from '../../state/table.js';
@@ -11,15 +13,31 @@ async function free<K>(table: Table<K, unknown>, bounds: Bounds<K>, mayCompact: 
   if (mayCompact) await table.compact(bounds);
 }
 
+type Staged = Pick<Staging, 'oldest' | 'runsAfter'>;
+
+/** The source's oldest staged run, if that has taken effect. One that waits needs nothing of the past. */
+export async function oldestApplied(
+  staging: Staged,
+  source: string,
+  { cursor }: SourceProgress,
+): Promise<Timestamp | undefined> {
+  for await (const { id, end } of staging.runsAfter(source, 0)) return end <= cursor ? id : undefined;
+  return undefined;
+}
+
 /** Deletes what is only of use together with runs that have left staging. */
-export async function forgetRuns(store: Store, oldest: Timestamp, mayCompact: boolean): Promise<void> {
+export async function forgetRuns(store: Store, staging: Staged, mayCompact: boolean): Promise<void> {
   const state = new State(store);
+  const oldest = await staging.oldest();
   for (const table of [state.lateRows, state.rejectedRows, state.effects, state.voidRuns])
     await table.clear({ before: oldest });
   await state.changedByRun.clear({ before: [oldest, 0] });
-  for await (const [source] of state.sources.entries()) {
+  for await (const [source, progress] of state.sources.entries()) {
+    const stagedFrom = (await oldestApplied(staging, source, progress)) ?? progress.cursor;
+    if (stagedFrom !== progress.stagedFrom) state.sources.put(source, { ...progress, stagedFrom });
+    await state.commit();
     const log = state.undoLog(source);
-    const before = await firstNeeded(log, oldest);
+    const before = await firstNeeded(log, stagedFrom);
     if (before === undefined) continue;
     for (const kind of PAGE_KINDS) await free(log.pages(kind), { before: [before, 0] }, mayCompact);
     await log.jobs.clear({ before });

@@ -69,7 +69,7 @@ async function complete(step: Step): Promise<Job> {
 }
 
 function logIngestion({ undo, state, job, totals }: Step, ingestion: Ingestion): void {
-  const { source, run: id, replay, version, feeds, outputs, judged } = ingestion;
+  const { source, run: id, end = 0, replay, version, feeds, outputs, judged } = ingestion;
   const log = state.undoLog(source);
   if (outputs && !log.outputs.get(version)) log.outputs.put(version, outputs);
   const isEdited = replay && !replay.isSameMapping;
@@ -79,10 +79,10 @@ function logIngestion({ undo, state, job, totals }: Step, ingestion: Ingestion):
     run:
       id === undefined
         ? undefined
-        : { id, version, feeds, complete: judged?.feeds ?? [], objection: judged?.objection },
+        : { id, end, version, feeds, complete: judged?.feeds ?? [], objection: judged?.objection },
     replay:
       isEdited || (replay && job.counts.created + job.counts.updated > 0)
-        ? { mayMoveKeys: Boolean(isEdited && replay.mayMoveKeys) }
+        ? { mayMoveKeys: Boolean(isEdited && replay.mayMoveKeys), from: replay.first.end }
         : undefined,
   });
 }

@@ -43,14 +43,13 @@ export async function takeRun(
   };
   const alerts = new RunAlerts(reader, stagedRun(staging, run));
   await whileReading(run, () => readRun(step, { ingestion, reader: alerts.withoutAlerts, staging, run }));
-  const { approved } = step.state.source(run.source);
   const limits = context.sources.get(run.source)?.changeBrake;
-  const isApproved = approved?.version === reader.version && run.end <= approved.until;
-  const { massChange, burst } = limits && !isApproved ? await checkChanges(step, ingestion, run, limits) : {};
-  if (massChange && !neverHolds) return holdRun(step, run, { version: reader.version, feeds, massChange });
+  const { massChange, bursts } = limits ? await checkChanges(step, ingestion, run, limits) : {};
+  // An alert changes no CI, so it need not wait for a person.
   await whileReading(run, () => alerts.take(step, ingestion, run.end));
-  step.job.held = massChange && { reason: massChange.reason };
-  if (burst) step.state.bursts.put(run.source, burst);
+  if (massChange && !neverHolds) return holdRun(step, run, { version: reader.version, feeds, massChange });
+  step.job.held = massChange && { reason: massChange.item.reason };
+  if (bursts) step.state.bursts.put(run.source, bursts);
   releaseRun(step.state, run.source);
   attachIngestion(step, ingestion, feeds);
   return runJob(step);

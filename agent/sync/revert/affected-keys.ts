@@ -1,12 +1,17 @@
-import type { Claim } from '../../identity/claim.js';
+import type { Claim, Origin } from '../../identity/claim.js';
 import type { ClaimId, Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { HeldRetirement } from '../../state/records.js';
+import type { State } from '../../state/state.js';
 import type { Table } from '../../state/table.js';
 import type { LoggedJob, UndoLog } from '../../state/undo-log.js';
 import { inBatches, range } from '../../support/batches.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
 import type { Timeline } from './timeline.js';
+
+/** False once a run that the replay read has left staging. What it made of that run must then stay. */
+export const canRedo = (state: State, source: string, { from }: NonNullable<LoggedJob['replay']>): boolean =>
+  from > (state.source(source).stagedFrom ?? 0);
 
 /** The keys whose claims may depend on the runs that are left out. Each goes by the id of its present claim. */
 export class AffectedKeys {
@@ -61,6 +66,7 @@ export class AffectedKeys {
   }
 
   async #touchedClaims(start: Revision, toggled: ReadonlySet<Revision>): Promise<IdSet> {
+    const { state } = this.#step;
     const touched = new IdSet();
     const addAll = (ids: Iterable<ClaimId>) => {
       for (const id of ids) touched.add(id);
@@ -70,18 +76,48 @@ export class AffectedKeys {
     };
     // A replay may have changed other keys because of the runs: by starting at one, or by taking rows that gave nothing before.
     let mayHaveSpread = false;
-    const readsAll = ({ replay }: LoggedJob) => replay && (replay.mayMoveKeys || mayHaveSpread);
-    addAsked(this.#step.state.retirements.get(this.#source));
+    const runs: NonNullable<LoggedJob['run']>[] = [];
+    addAsked(state.retirements.get(this.#source));
     for await (const [revision, job] of this.#log.jobsFrom(start)) {
-      addAsked(job.retirement);
-      if (toggled.has(revision)) mayHaveSpread ||= this.#maySpread(job);
-      if (toggled.has(revision) || job.replay) addAll(range(job.claims[0] + 1, job.claims[1]));
-      if (!toggled.has(revision) && !readsAll(job)) continue;
-      for await (const page of this.#log.pagesOf('before', revision)) addAll(page.map(({ id }) => id));
-      for await (const event of this.#log.pagesOf('events', revision))
-        if (event.kind === 'rows') addAll(event.rows.map(({ claim }) => claim));
+      const { replay, run, retirement } = job;
+      addAsked(retirement);
+      if (toggled.has(revision)) {
+        mayHaveSpread ||= this.#maySpread(job);
+        if (run) runs.push(run);
+        addAll(await this.#claimsOf(revision, job));
+      } else if (replay && !canRedo(state, this.#source, replay)) {
+        addAll(await this.#withValuesOf(runs, await this.#claimsOf(revision, job)));
+      } else if (replay) {
+        addAll(
+          replay.mayMoveKeys || mayHaveSpread
+            ? await this.#claimsOf(revision, job)
+            : range(job.claims[0] + 1, job.claims[1]),
+        );
+      }
     }
     return touched;
+  }
+
+  /** The claims that a job made, wrote or had a row for. */
+  async #claimsOf(revision: Revision, { claims: [before, after] }: LoggedJob): Promise<IdSet> {
+    const claims = new IdSet();
+    for (const id of range(before + 1, after)) claims.add(id);
+    for await (const page of this.#log.pagesOf('before', revision)) for (const { id } of page) claims.add(id);
+    for await (const event of this.#log.pagesOf('events', revision))
+      if (event.kind === 'rows') for (const { claim } of event.rows) claims.add(claim);
+    return claims;
+  }
+
+  async #withValuesOf(runs: readonly { id: number; end: number }[], claims: IdSet): Promise<IdSet> {
+    const isTheirs = ([chunk]: Origin) => runs.some(({ id, end }) => id < chunk && chunk < end);
+    const found = new IdSet();
+    for (const batch of inBatches(claims, BATCH_SIZE)) {
+      for (const claim of await this.#step.state.claims.peekMany(batch))
+        if (claim?.parts.some(({ origin, carried = {} }) => [origin, ...Object.values(carried)].some(isTheirs)))
+          found.add(claim.id);
+      await this.pause();
+    }
+    return found;
   }
 
   #maySpread({ run }: LoggedJob): boolean {

@@ -3,24 +3,30 @@ import type { Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import { SEVERAL_VERSIONS } from '../../state/records.js';
 import type { State } from '../../state/state.js';
-import type { UndoLog } from '../../state/undo-log.js';
+import type { LoggedJob, UndoLog } from '../../state/undo-log.js';
 import { inBatches, range } from '../../support/batches.js';
 import { UsageError } from '../../support/errors.js';
+import { plural } from '../../support/text.js';
 import { addTo, type FeedSets, feedsWith, holdBack } from '../core/held-retirement.js';
 import { closeItem } from '../core/review-items.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
-import { AffectedKeys } from './affected-keys.js';
+import { AffectedKeys, canRedo } from './affected-keys.js';
 import { Retracing } from './retrace.js';
 import { withClaimIds } from './timeline.js';
 
+const MAX_NAMED = 10;
+
+const cannotRevert = (message: string) =>
+  new UsageError(message, { code: 'CANNOT_REVERT', hint: 'Have the source send the right data.' });
+
 /** The job of a run, if the undo log still has it. */
 export function requireLoggedRun(state: State, source: string, run: Timestamp): Revision {
-  const refusal = (why: string) =>
-    new UsageError(`Run ${run} ${why}.`, { code: 'CANNOT_REVERT', hint: 'Have the source send the right data.' });
+  const refusal = (why: string) => cannotRevert(`Run ${run} ${why}.`);
   const revision = state.effects.get(run)?.revision;
   if (run <= (state.source(source).removedAt ?? 0))
     throw refusal(`counts no more, since ${source} was removed after it`);
-  if (revision === undefined) throw refusal('has left staging, and what it overwrote has gone with it');
+  if (revision === undefined || run < (state.source(source).stagedFrom ?? 0))
+    throw refusal('has left staging, and what it overwrote has gone with it');
   if (!state.undoLog(source).jobs.get(revision)?.run)
     throw refusal('took effect before the upgrade, and what it overwrote was not kept');
   return revision;
@@ -41,6 +47,7 @@ export async function queueRevert(
   const own = runs.map((run) => requireLoggedRun(state, source, run));
   const start = await log.startFor(Math.min(...own));
   const { lastToggles, replays } = await surveyLog(log, start);
+  const warnings = checkReplays(step, source, replays);
   const keys = new AffectedKeys(step, source);
   await keys.find(start, new Set([...own, ...lastToggles.keys()]));
   const retracing = new Retracing(step, source, keys);
@@ -53,8 +60,9 @@ export async function queueRevert(
   for (const revision of undone) await queueMatches(step, log, revision, earliest, hasMoved);
   await step.landed();
 
+  if (isRevert) warnings.push(...describeRepeats(retracing.repeats));
   job.source = source;
-  job.revert = { since: start, latest: Math.max(...undone) };
+  job.revert = { since: start, latest: Math.max(...undone), warnings };
   step.totals.proved = job.revision;
   step.undo.describe(source, { toggled: own });
   for (const revision of own) {
@@ -63,7 +71,6 @@ export async function queueRevert(
   }
   for (const run of runs) state.voidRuns.put(run, isRevert ? { why: 'reverted', decision } : undefined);
   holdBack(step, source, asked, retracing.objection);
-  state.bursts.delete(source);
   const held = state.heldRuns.get(source);
   // It was compared with values that are gone now.
   if (held) state.heldRuns.put(source, { ...held, judgedBy: '' });
@@ -78,10 +85,35 @@ export async function queueRevert(
   state.sources.put(source, { ...progress, version: SEVERAL_VERSIONS, keyedBy, isReplayDue: true });
 }
 
+type Replay = NonNullable<LoggedJob['replay']>;
+
+/** Throws if the replays since the run cannot be done again. Gives a warning if they can only in part. */
+function checkReplays({ state, context }: Step, source: string, replays: readonly Replay[]): string[] {
+  const replayed = `${source} was replayed since that run`;
+  if (replays.length > 0 && !context.sources.has(source))
+    throw cannotRevert(`${replayed}, and cannot be replayed again, since it has left the configuration.`);
+  const lost = replays.filter((replay) => !canRedo(state, source, replay));
+  if (lost.some(({ mayMoveKeys }) => mayMoveKeys))
+    throw cannotRevert(`${replayed} with other keys, and some of the rows that were read then have left staging.`);
+  return lost.length > 0
+    ? [`${replayed}, from runs that have left staging; its records get those runs' values as they were first read`]
+    : [];
+}
+
+function describeRepeats(repeats: ReadonlyMap<Timestamp, number>): string[] {
+  const runs = [...repeats.keys()];
+  if (runs.length === 0) return [];
+  const named = runs.length > MAX_NAMED ? `${runs[0]} --through ${runs.at(-1)}` : runs.join(' ');
+  const records = plural(Math.max(...repeats.values()), 'record');
+  return [
+    `${plural(runs.length, 'later run')} sent ${records} again as that run had them, so those stay; to undo them too, run "revert ${named}"`,
+  ];
+}
+
 /** The replays since the start, and for each run's job the latest that reverted it or withdrew that. */
 async function surveyLog(log: UndoLog, start: Revision) {
   const lastToggles = new Map<Revision, Revision>();
-  const replays: { mayMoveKeys: boolean }[] = [];
+  const replays: Replay[] = [];
   for await (const [revision, { toggled = [], replay }] of log.jobsFrom(start)) {
     for (const run of toggled) lastToggles.set(run, revision);
     if (replay) replays.push(replay);

@@ -1,3 +1,4 @@
+import type { Timestamp } from '../../../staging/types.js';
 import type { ClaimId, Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { DeletionRow, Objection } from '../../state/job.js';
@@ -34,6 +35,9 @@ export class Retracing {
   /** By feed, the keys that a snapshot lacks and that the brake holds, with its latest reason. */
   readonly lacked: FeedSets = new Map();
   objection: Objection | undefined;
+  /** By run, how many records it repeats that only a run which does not count has changed. */
+  readonly repeats = new Map<Timestamp, number>();
+  readonly #repeated = new IdSet();
   readonly #live: FeedSets = new Map();
   readonly #outOfStep = new IdSet();
   #listed: FeedSets = new Map();
@@ -70,7 +74,7 @@ export class Retracing {
     if (replay) return;
     this.#listed = new Map();
     if (turn.counts && run)
-      for await (const page of this.#log.pagesOf('repeats', turn.revision)) await this.#repeat(page, turn);
+      for await (const page of this.#log.pagesOf('repeats', turn.revision)) await this.#repeat(page, run.id, turn);
     for await (const event of this.#log.pagesOf('events', turn.revision)) {
       if (event.kind === 'new') await this.#addNew(event, turn);
       else if (event.kind === 'rows' && run) await this.#applyRows(event, turn);
@@ -88,11 +92,14 @@ export class Retracing {
       if (event.kind === 'drop') await this.#drop(event, turn);
   }
 
-  async #repeat({ feed, chunk, claims }: UndoPages['repeats'], turn: Turn): Promise<void> {
+  async #repeat({ feed, chunk, claims }: UndoPages['repeats'], run: Timestamp, turn: Turn): Promise<void> {
     const due = new Map<ClaimId, ClaimId>();
     for (const claim of claims) {
       const id = this.#list(feed, claim, turn);
-      if (id !== undefined && this.#outOfStep.has(id)) due.set(id, claim);
+      if (id === undefined) continue;
+      if (this.#outOfStep.has(id)) due.set(id, claim);
+      if (due.has(id)) this.#repeated.add(id);
+      if (this.#repeated.has(id)) this.repeats.set(run, (this.repeats.get(run) ?? 0) + 1);
     }
     await this.#change(due.keys(), (timeline, id) => {
       const said = timeline.said.find((one) => one.feed === feed);
@@ -116,6 +123,7 @@ export class Retracing {
   async #applyRows({ feed, origin, chunk, rows }: EventOf<'rows'>, turn: Turn): Promise<void> {
     const byKey = groupBy(rows, ({ claim }) => this.#list(feed, claim, turn) ?? 0);
     byKey.delete(0);
+    for (const id of byKey.keys()) this.#repeated.delete(id);
     const late = new LateRows(this.#step, chunk);
     await this.#change(byKey.keys(), (timeline, id) => {
       for (const row of byKey.get(id) ?? []) {

@@ -1,0 +1,150 @@
+import { saysSomething, valuesAgree } from '../../identity/agreement.js';
+import { type Claim, ownValue, type Part, type Report, sameValue, updatePart } from '../../identity/claim.js';
+import { type CiClass, classNamed } from '../../identity/model.js';
+import { refText, type Value } from '../../identity/types.js';
+import { IdSet } from '../../state/id-set.js';
+import type { Ingestion, RecordRow, RowBatch } from '../../state/job.js';
+import type { AttributeChange } from '../../state/records.js';
+import { inBatches } from '../../support/batches.js';
+import { fingerprintOf } from '../../support/digest.js';
+import { attempt } from '../../support/errors.js';
+import { cut, plural } from '../../support/text.js';
+import { addTo, claimsIn, type FeedSets } from '../core/held-retirement.js';
+import type { Step } from '../core/step.js';
+import { ChangeTally } from './change-tally.js';
+import { ClaimBatch } from './claim-batch.js';
+import { isLateDeletion } from './late-rows.js';
+import { judgeRecord, withValidTimes } from './row-rules.js';
+
+const MAX_LISTED = 100;
+const MAX_QUOTED = 60;
+/** A kind of change, beside the attributes. */
+const DELETION = '(deletion)';
+
+export interface MassChange {
+  item: { reason: string; records: string[]; changes: AttributeChange[] };
+  kinds: string[];
+  /** Equal for two runs that make the same changes. */
+  digest: number;
+}
+
+/** A record counts among all of its feed, and among those of its class there. */
+const groupsOf = ({ feed, class: ciClass }: Part): string[] => [`\t${feed}`, `${ciClass}\t${feed}`];
+
+export function parseGroup(group: string): { ciClass: string; feed: string } {
+  const tab = group.indexOf('\t');
+  return { ciClass: group.slice(0, tab), feed: group.slice(tab + 1) };
+}
+
+const quoted = (value: Value): string => (value === null ? 'nothing' : cut(JSON.stringify(value), MAX_QUOTED));
+
+function describeChange({ attribute, records, examples, isShifted }: AttributeChange): string {
+  const some = examples.map(({ record, from, to }) => `${record} from ${quoted(from)} to ${quoted(to)}`).join(', ');
+  const shifted = ' The new values are the old ones of other rows, as when a column is shifted or sorted by itself.';
+  return `${attribute} would change on ${plural(records, 'record')}, such as ${some}.${isShifted ? shifted : ''}`;
+}
+
+/** The stable values that a record would lose. Software is identified within its host, so that is one. */
+function lossesOf(ciClass: CiClass, before: Part, after: Part): { name: string; from: Value; to: Value }[] {
+  const values = [...ciClass.stable].flatMap((name) => {
+    const [from, to = null] = [ownValue(before.attributes, name), ownValue(after.attributes, name)];
+    if (sameValue(from, to) || !saysSomething(ciClass, name, from)) return [];
+    return saysSomething(ciClass, name, to) && valuesAgree(ciClass, name, from, to) ? [] : { name, from, to };
+  });
+  const { within: name = '' } = ciClass;
+  const [hosts = [], newHosts = []] = [before, after].map(({ relations }) => ownValue(relations, name));
+  const [from, to = null] = [hosts[0], newHosts[0]];
+  return from === undefined || hosts.some((host) => newHosts.includes(host)) ? values : [...values, { name, from, to }];
+}
+
+/** Compares each row that a run has queued with its claim. */
+export class Survey {
+  /** By group. */
+  readonly changed: FeedSets = new Map();
+  readonly deleted: FeedSets = new Map();
+  /** Those of them that came after the revision `youngAfter`. */
+  readonly young = new IdSet();
+  readonly #step: Step;
+  readonly #ingestion: Ingestion;
+  readonly #approved: readonly string[];
+  readonly #tallies = new Map<string, { tally: ChangeTally; claims: IdSet }>();
+  #digest = 0;
+
+  /** It overlooks the `approved` kinds of change. */
+  constructor(step: Step, ingestion: Ingestion, approved: readonly string[]) {
+    this.#step = step;
+    this.#ingestion = ingestion;
+    this.#approved = approved;
+  }
+
+  async run(youngAfter: number): Promise<void> {
+    const { state, context } = this.#step;
+    const claims = new ClaimBatch(this.#step, this.#ingestion.source);
+    const { removedAt } = state.source(this.#ingestion.source);
+    for await (const batch of this.#step.all('rows')) {
+      context.signal.throwIfAborted();
+      const rows = batch.rows.flatMap((row) =>
+        row.kind === 'rejected' || (row.kind === 'record' && row.isNew) ? [] : row,
+      );
+      await claims.prefetch(rows.map(({ key }) => key));
+      for (const row of rows) {
+        const stored = claims.find(row.key);
+        if (!stored || stored.gone) continue;
+        if (stored.born > youngAfter) this.young.add(stored.id);
+        const claim = withValidTimes(stored, removedAt);
+        // A row on which the rules throw is set aside later, with its cause.
+        if (row.kind === 'record') attempt(() => this.#record(claim, row, batch));
+        else if (!isLateDeletion(row, claim.parts))
+          for (const group of claim.parts.flatMap(groupsOf)) addTo(this.deleted, group, claim.id);
+      }
+      state.forgetReads();
+      await context.giveWay();
+    }
+    for (const [group, { size }] of this.deleted)
+      if (size === 0 || this.#approved.includes(DELETION)) this.deleted.delete(group);
+  }
+
+  describe(verdict: string): MassChange {
+    const changes = [...this.#tallies]
+      .map(([name, { tally }]) => tally.summary(name))
+      .sort((a, b) => b.records - a.records);
+    const refsOf = (ids: IdSet) => {
+      const [first = []] = inBatches(ids, MAX_LISTED);
+      return first.map((id) => refText(this.#step.state.claims.require(id)));
+    };
+    const deleted = claimsIn(this.deleted);
+    const deletions = `This run deletes ${plural(deleted.size, 'record')}, such as ${refsOf(deleted).slice(0, 3).join(', ')}.`;
+    const item = {
+      reason: [verdict, ...(deleted.size > 0 ? [deletions] : []), ...changes.map(describeChange)].join(' '),
+      records: [...new Set([...refsOf(deleted), ...refsOf(claimsIn(this.changed))])],
+      changes,
+    };
+    const kinds = [...this.#approved, ...this.#tallies.keys(), ...(deleted.size > 0 ? [DELETION] : [])];
+    return { item, kinds, digest: this.#digest ^ fingerprintOf(JSON.stringify([...deleted])).low };
+  }
+
+  #record(claim: Claim, row: RecordRow, { feed, chunk }: RowBatch): void {
+    const { model } = this.#step;
+    const { version, outputs } = this.#ingestion;
+    const before = claim.parts.find((part) => part.feed === feed);
+    if (!before) return;
+    const report: Report = JSON.parse(row.report);
+    const groups = groupsOf(before);
+    const wasDeleted = groups.some((group) => this.deleted.get(group)?.has(claim.id));
+    for (const group of groups) this.deleted.get(group)?.delete(claim.id);
+    const after = updatePart(wasDeleted ? undefined : before, report, feed, [chunk, version], outputs);
+    const losses = lossesOf(classNamed(model, before.class), before, after).filter(
+      ({ name }) => !this.#approved.includes(name),
+    );
+    const verdict = losses.length > 0 && judgeRecord(model, claim, report, feed);
+    if (verdict !== 'same' && verdict !== 'another') return;
+    for (const group of groups) addTo(this.changed, group, claim.id);
+    for (const { name, from, to } of losses) {
+      const known = this.#tallies.get(name) ?? { tally: new ChangeTally(), claims: new IdSet() };
+      this.#tallies.set(name, known);
+      if (!known.claims.add(claim.id)) continue;
+      known.tally.add(refText(claim), from, to);
+      this.#digest ^= fingerprintOf(JSON.stringify([claim.id, name, to])).low;
+    }
+  }
+}
