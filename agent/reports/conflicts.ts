@@ -59,7 +59,7 @@ export function conflictReport(
   return {
     isWanted: (thing) => thing.members.some(({ source }) => source !== thing.members[0]?.source) && scope.passes(thing),
     rowsOf(thing) {
-      const claims = currentOf(thing.claims);
+      const claims = currentOf(thing.members.map(({ claim }) => state.claims.require(claim)));
       const all = claims.map(attributesOf);
       const names = (scope.attributes.length > 0 ? scope.attributes : namesIn(all)).filter((name) => varies(all, name));
       return names.flatMap((attribute): ConflictRow[] => {

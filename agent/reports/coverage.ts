@@ -58,15 +58,15 @@ export async function coverageReport(
   return {
     isWanted: (thing) => !thing.members.some(({ source }) => notIn.includes(source)) && scope.passes(thing),
     rowsOf(thing) {
-      const { ci, claims } = thing;
+      const { ci, members } = thing;
       const asked = scope.attributes.map((name) => [name, ownValue(thing.attributes, name) ?? null]);
       const row: CoverageRow = {
         ci: ci && ciIdText(ci.id),
         held: !ci,
         class: thing.class,
         name: nameOfThing(thing),
-        sources: scope.sources.filter((name) => claims.some(({ source }) => source === name)),
-        records: claims.map((claim) => ({ source: claim.source, key: claim.key, lastSeen: lastSeenOf(claim) })),
+        sources: scope.sources.filter((name) => members.some(({ source }) => source === name)),
+        records: members.map(({ claim, source, key }) => ({ source, key, lastSeen: lastSeenOf(state.claims.require(claim)) })),
         review: questionsAbout(state, thing, byCandidate),
         attributes: asked.length > 0 ? Object.fromEntries(asked) : undefined,
       };
@@ -94,12 +94,12 @@ async function holdsByCandidate(state: State): Promise<Map<string, string[]>> {
 
 function questionsAbout(
   state: State,
-  { ci, claims }: Thing,
+  { ci, members: live }: Thing,
   byCandidate: Map<string, string[]>,
 ): CoverageRow['review'] {
-  const members = ci?.members ?? claims;
+  const members = ci?.members ?? live;
   const ids: string[] = [];
-  for (const { id } of claims) for (const item of state.placements.get(id)?.items ?? []) ids.push(item);
+  for (const { claim } of live) for (const item of state.placements.get(claim)?.items ?? []) ids.push(item);
   if (byCandidate.size > 0)
     for (const one of members) for (const id of byCandidate.get(refText(one)) ?? []) ids.push(id);
   if (ids.length === 0) return [];

@@ -58,13 +58,13 @@ class ClassTally {
     this.#now = now;
   }
 
-  add({ ci, attributes, claims }: Thing): void {
+  add({ ci, attributes, members }: Thing): void {
     if (ci) {
       const counts = this.#countRecordOf(null);
       for (const name in attributes)
         if (this.#isFilled(name, attributes[name])) entryOf(counts, name, newCount).filled++;
     }
-    for (const claim of claims) this.#addClaim(claim);
+    for (const { claim } of members) this.#addClaim(this.#state.claims.require(claim));
   }
 
   groups(): Figure['groups'] {

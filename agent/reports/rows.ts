@@ -19,5 +19,5 @@ export interface RowReport<Row, Summary> {
   summary(): Summary;
 }
 
-export const nameOfThing = ({ attributes, claims: [first] }: Thing): string =>
+export const nameOfThing = ({ attributes, members: [first] }: Thing): string =>
   labelOf(attributes, first && refText(first));

@@ -1,22 +1,25 @@
 import { z } from 'zod';
-import { type Claim, classNameOf } from '../identity/claim.js';
+import { classNameOf } from '../identity/claim.js';
 import { attributesAlone } from '../identity/merge.js';
-import type { ClaimId } from '../identity/types.js';
+import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
 import { appliedModel } from '../state/applied-model.js';
 import type { StoredCi } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { inBatches, readingAhead } from '../support/batches.js';
+import { inBatches, range } from '../support/batches.js';
 import type { Filtered } from './filter.js';
 
-/** Small batches die young, which costs the garbage collector little. */
 const BATCH_SIZE = 256;
 const HELD = 'h';
 
-/** An active CI or a held record, with its live claims. */
-export interface Thing extends Pick<Filtered, 'class' | 'attributes'> {
+export interface LiveMember extends RecordRef {
+  claim: ClaimId;
+}
+
+/** An active CI or a held record. */
+export interface Thing extends Filtered {
   /** Absent for a held record. */
   ci: StoredCi | undefined;
-  claims: Claim[];
+  members: readonly LiveMember[];
 }
 
 /** A place in the walk: a CI's id, or `h` and a held claim's. */
@@ -31,7 +34,10 @@ export interface Walk {
   giveWay(): Promise<void>;
 }
 
-/** The active CIs by rising id, then the held records, a batch at a time. Only the claims of wanted CIs are read. */
+/**
+ * The active CIs by rising id, then the held records, a batch at a time. A report reads the claims that it needs from
+ * `state`, whose caches the walk keeps small.
+ */
 export async function* walk(
   { state, giveWay }: Walk,
   isWanted: (thing: Filtered) => boolean,
@@ -45,36 +51,28 @@ export async function* walk(
     for await (const stops of part) {
       yield stops;
       // Not the pages of sightings: they are small, and each batch would read most of them again.
-      for (const table of [state.claims, state.review, state.dismissals, state.decisions]) table.forgetReads();
+      for (const table of [state.cis, state.claims, state.review, state.dismissals, state.decisions]) table.forgetReads();
       await giveWay();
     }
   }
 }
 
-async function* smallBatches({ cis, totals }: State, first: number) {
-  for (let from = first; from <= totals.cis; from += BATCH_SIZE)
-    yield* cis.batches({ from, before: from + BATCH_SIZE });
+async function* cisFrom(state: State, isWanted: (thing: Filtered) => boolean, from: number) {
+  for (const ids of inBatches(range(Math.max(1, from), state.totals.cis), BATCH_SIZE)) {
+    await state.cis.prefetchTexts(ids);
+    yield stopsAt(state, isWanted, ids);
+  }
 }
 
-const cisFrom = (state: State, isWanted: (thing: Filtered) => boolean, from: number) =>
-  readingAhead(smallBatches(state, from), async (entries) => {
-    const chosen = entries.map(([, ci]) => {
-      const members = ci.members.filter(({ gone }) => !gone);
-      const counts = ci.status === 'active' && isWanted({ class: ci.class, attributes: ci.attributes, members });
-      return { ci, ids: counts ? members.map(({ claim }) => claim) : undefined };
-    });
-    // A cache for this batch alone, since the next is fetched while this one is in use.
-    const { claims } = state.fresh();
-    await claims.prefetch(chosen.flatMap(({ ids }) => ids ?? []));
-    return stopsAt(chosen, claims);
-  });
-
-/** Decodes each CI's claims only when its turn comes. A batch of decoded claims would keep the garbage collector busy. */
-function* stopsAt(chosen: readonly { ci: StoredCi; ids?: ClaimId[] }[], table: State['claims']): Generator<Stop> {
-  for (const { ci, ids } of chosen) {
-    const claims = ids?.map((id) => table.require(id));
-    table.forgetValues();
-    yield [`${ci.id}`, claims && { ci, class: ci.class, attributes: ci.attributes, claims }];
+/** Decodes each CI only when its turn comes. A batch of decoded CIs would keep the garbage collector busy. */
+function* stopsAt({ cis, claims }: State, isWanted: (thing: Filtered) => boolean, ids: CiId[]): Generator<Stop> {
+  for (const id of ids) {
+    if (cis.isFreed(id)) continue;
+    const ci = cis.require(id);
+    const thing = { ci, class: ci.class, attributes: ci.attributes, members: ci.members.filter(({ gone }) => !gone) };
+    yield [`${id}`, ci.status === 'active' && isWanted(thing) ? thing : undefined];
+    cis.forgetValues();
+    claims.forgetValues();
   }
 }
 
@@ -85,9 +83,9 @@ async function* heldFrom(state: State, isWanted: (thing: Filtered) => boolean, f
     await state.claims.prefetch(ids);
     yield ids.map((id) => {
       const claim = state.claims.require(id);
-      const claims = [claim];
-      const thing = { class: classNameOf(claim) ?? '', attributes: attributesAlone(model, claim) };
-      return [HELD + id, isWanted({ ...thing, members: claims }) ? { ...thing, ci: undefined, claims } : undefined];
+      const members = [{ claim: id, source: claim.source, key: claim.key }];
+      const thing = { ci: undefined, class: classNameOf(claim) ?? '', attributes: attributesAlone(model, claim), members };
+      return [HELD + id, isWanted(thing) ? thing : undefined];
     });
   }
 }

@@ -125,6 +125,19 @@ export class Cis {
     await claims.prefetch(wanted);
   }
 
+  /** Like `prefetch`, but decodes nothing, and so leaves out the claim of a CI whose entry is only its relations. */
+  async prefetchTexts(ids: readonly CiId[]): Promise<void> {
+    const { entries, withEntry, origins, claims } = this.#tables;
+    await Promise.all([
+      entries.prefetch(ids.filter((id) => withEntry.has(id))),
+      claims.prefetch(ids.filter((id) => !withEntry.has(id)).flatMap((id) => origins.get(id) ?? [])),
+    ]);
+  }
+
+  forgetReads(): void {
+    this.#tables.entries.forgetReads();
+  }
+
   /** By rising id, some at a time, each with its `idKey`. Empties the cache of CIs and claims as it goes. */
   async *batches({ from = 1, before = Infinity }: Bounds<CiId> = {}): AsyncGenerator<[string, StoredCi][]> {
     const { entries, claims, count } = this.#tables;
