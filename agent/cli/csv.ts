@@ -6,8 +6,13 @@ export const cellOf = (value: unknown): string =>
     .map((item) => (typeof item === 'object' ? JSON.stringify(item) : item))
     .join(', ');
 
-/** An Excel that expects semicolons ignores our quotes, and begins a cell after each semicolon or line break. */
-const guarded = (text: string): string => text.replace(/[;\r\n](?="*[=+\-@])/g, "$&'");
+const CELL_BREAK = /[\r\n;]/;
+
+/**
+ * An Excel that expects semicolons ignores our quotes, and begins a cell after each semicolon or line break. Few cells
+ * have one, and `replace` is slow to find that out.
+ */
+const guarded = (text: string): string => (CELL_BREAK.test(text) ? text.replace(/[;\r\n](?="*[=+\-@])/g, "$&'") : text);
 
 /** Text that a spreadsheet would take for a formula gets an apostrophe before it. */
 export const csvOf = (rows: unknown[][]): string =>
@@ -15,7 +20,7 @@ export const csvOf = (rows: unknown[][]): string =>
     cast: { string: guarded },
     escape_formulas: true,
     record_delimiter: 'windows',
-    quoted_match: /[\r\n;]/,
+    quoted_match: CELL_BREAK,
   });
 
 /** Excel reads a file as UTF-8 only by its byte order mark. */

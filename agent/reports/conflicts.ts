@@ -81,7 +81,7 @@ export function conflictReport(
             source: claim.source,
             key: claim.key,
             value,
-            lastSeen: lastSeenOf(claim),
+            lastSeen: lastSeenOf(claim.id),
           })),
           between,
         };

@@ -66,7 +66,7 @@ export async function coverageReport(
         class: thing.class,
         name: nameOfThing(thing),
         sources: scope.sources.filter((name) => members.some(({ source }) => source === name)),
-        records: members.map(({ claim, source, key }) => ({ source, key, lastSeen: lastSeenOf(state.claims.require(claim)) })),
+        records: members.map(({ claim, source, key }) => ({ source, key, lastSeen: lastSeenOf(claim) })),
         review: questionsAbout(state, thing, byCandidate),
         attributes: asked.length > 0 ? Object.fromEntries(asked) : undefined,
       };

@@ -1,6 +1,6 @@
 import { dateOf } from '../../staging/types.js';
 import { saysSomething } from '../identity/agreement.js';
-import { type Claim, cappedAtStaging, observationOf, ownValue, sameValue } from '../identity/claim.js';
+import { type Claim, cappedAtStaging, observationOf, ownValue, type Part, sameValue } from '../identity/claim.js';
 import { type CiClass, classNamed } from '../identity/model.js';
 import type { Value } from '../identity/types.js';
 import { appliedModel } from '../state/applied-model.js';
@@ -39,18 +39,34 @@ function entryOf<K, V>(map: Map<K, V>, key: K, make: (key: K) => V): V {
   return value;
 }
 
-const newGroup = () => ({ records: 0, counts: new Map<string, AttributeCount>() });
-const newCount = (attribute: string): AttributeCount => ({ attribute, filled: 0, ages: AGE_LIMITS.map(() => 0) });
-const newVerdict = (): { value?: Value; isFilled: boolean } => ({ isFilled: false });
+const firstPartWith = (parts: readonly Part[], attribute: string): Part | undefined =>
+  parts.find(({ attributes }) => Object.hasOwn(attributes, attribute));
+
+/** The CIs of a class, or one source's records of it. */
+interface Group {
+  /** Its place in each attribute's `counts`. */
+  index: number;
+  records: number;
+  attributes: AttributeCount[];
+}
+
+/** All that is kept for one attribute, so that each value takes one look-up. */
+interface Column {
+  /** The latest that was judged. Telling junk is slow, and a CI and its members mostly have the same value. */
+  value: Value | undefined;
+  isFilled: boolean;
+  counts: (AttributeCount | undefined)[];
+}
+
+const newColumn = (): Column => ({ value: undefined, isFilled: false, counts: [] });
 
 /** The counts of one class. A record counts under the class of its CI. */
 class ClassTally {
   readonly #state: State;
   readonly #class: CiClass;
   readonly #now: number;
-  readonly #groups = new Map<string | null, ReturnType<typeof newGroup>>();
-  /** The latest for each attribute. Telling junk is slow, and a CI and its members mostly have the same value. */
-  readonly #verdicts = new Map<string, ReturnType<typeof newVerdict>>();
+  readonly #groups = new Map<string | null, Group>();
+  readonly #columns = new Map<string, Column>();
 
   constructor(state: State, ciClass: CiClass, now: number) {
     this.#state = state;
@@ -60,24 +76,23 @@ class ClassTally {
 
   add({ ci, attributes, members }: Thing): void {
     if (ci) {
-      const counts = this.#countRecordOf(null);
-      for (const name in attributes)
-        if (this.#isFilled(name, attributes[name])) entryOf(counts, name, newCount).filled++;
+      const group = this.#countRecordOf(null);
+      for (const name in attributes) this.#countValue(group, name, attributes[name]);
     }
     for (const { claim } of members) this.#addClaim(this.#state.claims.require(claim));
   }
 
   groups(): Figure['groups'] {
-    return [...this.#groups].map(([source, { records, counts }]) => ({
+    return [...this.#groups].map(([source, { records, attributes }]) => ({
       class: this.#class.name,
       source,
       records,
-      attributes: [...counts.values()],
+      attributes,
     }));
   }
 
   #addClaim(claim: Claim): void {
-    const counts = this.#countRecordOf(claim.source);
+    const group = this.#countRecordOf(claim.source);
     const { parts } = claim;
     const lastSeen = observationOf(claim) ?? dateOf(this.#state.lastSeen(claim.id)).getTime();
     for (const part of parts) {
@@ -85,33 +100,45 @@ class ClassTally {
       const seen = observedAt === undefined ? lastSeen : cappedAtStaging(observedAt, origin[0]);
       const usualBand = this.#bandOf(seen);
       for (const name in attributes) {
-        const isHidden = part !== parts[0] && parts.find((one) => Object.hasOwn(one.attributes, name)) !== part;
-        if (isHidden || !this.#isFilled(name, attributes[name])) continue;
-        const from = ownValue(carried, name);
+        const isHidden = part !== parts[0] && firstPartWith(parts, name) !== part;
+        const count = !isHidden && this.#countValue(group, name, attributes[name]);
+        if (!count) continue;
+        const from = carried && ownValue(carried, name);
         const band = from ? this.#bandOf(Math.min(seen, dateOf(from[0]).getTime())) : usualBand;
-        const count = entryOf(counts, name, newCount);
-        count.filled++;
         count.ages[band] = (count.ages[band] ?? 0) + 1;
       }
     }
   }
 
-  #countRecordOf(source: string | null): Map<string, AttributeCount> {
-    const group = entryOf(this.#groups, source, newGroup);
+  #countRecordOf(source: string | null): Group {
+    const group = entryOf(this.#groups, source, () => ({ index: this.#groups.size, records: 0, attributes: [] }));
     group.records++;
-    return group.counts;
+    return group;
   }
 
   #bandOf(at: number): number {
     return AGE_LIMITS.findIndex((limit) => this.#now - at <= limit);
   }
 
-  #isFilled(attribute: string, value: Value | undefined): boolean {
-    const verdict = entryOf(this.#verdicts, attribute, newVerdict);
-    if (!sameValue(verdict.value, value)) {
-      verdict.value = value;
-      verdict.isFilled = despitePatterns(this.#class, (ciClass) => saysSomething(ciClass, attribute, value));
+  /** Gives the count that the value went into, unless it is blank or junk. */
+  #countValue(group: Group, attribute: string, value: Value | undefined): AttributeCount | undefined {
+    const column = entryOf(this.#columns, attribute, newColumn);
+    if (column.value !== value && !sameValue(column.value, value)) {
+      column.value = value;
+      column.isFilled = this.#saysSomething(attribute, value);
     }
-    return verdict.isFilled;
+    if (!column.isFilled) return undefined;
+    let count = column.counts[group.index];
+    if (!count) {
+      count = { attribute, filled: 0, ages: AGE_LIMITS.map(() => 0) };
+      column.counts[group.index] = count;
+      group.attributes.push(count);
+    }
+    count.filled++;
+    return count;
+  }
+
+  #saysSomething(attribute: string, value: Value | undefined): boolean {
+    return despitePatterns(this.#class, (ciClass) => saysSomething(ciClass, attribute, value));
   }
 }

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { Claim } from '../identity/claim.js';
-import { labelOf, refText } from '../identity/types.js';
+import { type ClaimId, labelOf, refText } from '../identity/types.js';
 import type { Filtered } from './filter.js';
 import type { Thing } from './walk.js';
 
@@ -10,7 +9,7 @@ export const listedRecord = z.object({
   lastSeen: z.string().optional().describe("The source's own time, or else when a run last listed the record."),
 });
 
-export type LastSeenOf = (claim: Claim) => string | undefined;
+export type LastSeenOf = (claim: ClaimId) => string | undefined;
 
 /** A report that lists things or findings. It adds up the rows that it has made. */
 export interface RowReport<Row, Summary> {

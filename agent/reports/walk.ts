@@ -51,7 +51,8 @@ export async function* walk(
     for await (const stops of part) {
       yield stops;
       // Not the pages of sightings: they are small, and each batch would read most of them again.
-      for (const table of [state.cis, state.claims, state.review, state.dismissals, state.decisions]) table.forgetReads();
+      for (const table of [state.cis, state.claims, state.review, state.dismissals, state.decisions])
+        table.forgetReads();
       await giveWay();
     }
   }
@@ -84,7 +85,12 @@ async function* heldFrom(state: State, isWanted: (thing: Filtered) => boolean, f
     yield ids.map((id) => {
       const claim = state.claims.require(id);
       const members = [{ claim: id, source: claim.source, key: claim.key }];
-      const thing = { ci: undefined, class: classNameOf(claim) ?? '', attributes: attributesAlone(model, claim), members };
+      const thing = {
+        ci: undefined,
+        class: classNameOf(claim) ?? '',
+        attributes: attributesAlone(model, claim),
+        members,
+      };
       return [HELD + id, isWanted(thing) ? thing : undefined];
     });
   }

@@ -197,6 +197,11 @@ export class State extends Tables {
     return this.#sightings.get(Math.floor(claim / SIGHTINGS_PER_PAGE))?.[claim % SIGHTINGS_PER_PAGE] ?? 0;
   }
 
+  /** Every claim that has an observation time, and perhaps some others, in batches that may be empty. */
+  datedClaims(): AsyncGenerator<Claim[]> {
+    return this.claims.containing('"observedAt":');
+  }
+
   /** The decisions in force that name any of the claims. */
   decisionsOn(claims: Iterable<ClaimId>): Decision[] {
     const ids = new Set([...claims].flatMap((claim) => this.placements.get(claim)?.decisions ?? []));

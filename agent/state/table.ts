@@ -78,6 +78,15 @@ export class Table<K, V> {
     }
   }
 
+  /** Committed values in key order, some at a time. Only those whose stored text has `fragment` are decoded and given. */
+  async *containing(fragment: string): AsyncGenerator<V[]> {
+    for await (const entries of this.#transaction.scan(this.#range({}))) {
+      yield entries
+        .filter(([, text]) => text.includes(fragment))
+        .map(([, text]) => this.#cache.codec.decode(text) as V);
+    }
+  }
+
   async *entries(bounds: Bounds<K> = {}): AsyncGenerator<[string, V]> {
     for await (const entries of this.batches(bounds)) yield* entries;
   }

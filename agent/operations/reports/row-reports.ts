@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import type { Claim } from '../../identity/claim.js';
+import type { ClaimId } from '../../identity/types.js';
 import { type ConflictRow, conflictReport, conflictRow } from '../../reports/conflicts.js';
 import { type CoverageRow, coverageReport, coverageRow } from '../../reports/coverage.js';
 import { repeatable } from '../../reports/filter.js';
+import { scanLastSeen } from '../../reports/last-seen.js';
 import type { RowReport } from '../../reports/rows.js';
 import { type Scope, scopeFields, spellingNotes } from '../../reports/scope.js';
 import { position, type Walk, walk } from '../../reports/walk.js';
@@ -32,7 +33,7 @@ const paged = { cursor: position.optional().describe('The "next" of the page bef
 
 export const nextPage = z.string().optional().describe('The cursor of the next page. A page before it may be empty.');
 
-const seenIn = (state: State) => (claim: Claim) => lastSeenOf(state, claim);
+const seenIn = (state: State) => (claim: ClaimId) => lastSeenOf(state, state.claims.require(claim));
 
 async function emitAll<Row, Summary>(
   reading: Walk,
@@ -66,7 +67,7 @@ export const rowReportOperations = {
     input: coverageInput,
     run: (context, input, call: Call<CoverageRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
-        const report = await coverageReport(reading.state, scope, input.notIn, seenIn(reading.state));
+        const report = await coverageReport(reading.state, scope, input.notIn, await scanLastSeen(reading));
         return { summary: await emitAll(reading, scope, report, call) };
       }),
   }),
