@@ -58,8 +58,8 @@ export function addHistoryCommands(program: Command): void {
     .action(async ({ csv, ...input }: InputOf<'changes'> & { csv?: boolean }) => {
       const { json } = globalOptions();
       if (json && csv) throw new UsageError('Give --csv or --json, not both.', { code: 'INVALID_INPUT' });
-      const tell = ({ historyStart }: ResultOf<'changes'>) =>
-        warn(historyStart ? [`the history reaches back only to ${showTime(historyStart)}`] : []);
+      const tell = ({ historyStart, notes }: ResultOf<'changes'>) =>
+        warn([...notes, ...(historyStart ? [`the history reaches back only to ${showTime(historyStart)}`] : [])]);
       if (json) await printJsonArray((onItems) => ask('changes', input, { onItems }).then(tell));
       else tell(await (csv ? asCsv : asText)(input));
     });

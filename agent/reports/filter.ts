@@ -56,6 +56,17 @@ export function attributeNamed(model: Model, given: string): string {
     : (declared.find((name) => name.toLowerCase() === given.toLowerCase()) ?? given);
 }
 
+/** A misspelt attribute fits nothing, which would look like a finding. */
+export function misspeltIn(
+  model: Model,
+  { filter, attribute = [] }: Pick<CiFilter, 'filter'> & { attribute?: string | string[] },
+): string[] {
+  const declared = [...model.classes.values()].flatMap(({ attributes }) => [...attributes.keys()]);
+  return [...filter.map((text) => CONDITION.exec(text)?.[1]?.trim() ?? ''), ...[attribute].flat()]
+    .filter((name) => !declared.includes(attributeNamed(model, name)) && didYouMean(name, declared))
+    .map((name) => `the model does not declare "${name}".${didYouMean(name, declared)}`);
+}
+
 function conditionOf(text: string, model: Model): (ci: Filtered) => boolean {
   const [, given = '', operator, wanted = ''] = CONDITION.exec(text) ?? [];
   const name = attributeNamed(model, given.trim());

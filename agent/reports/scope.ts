@@ -3,7 +3,15 @@ import { type CiClass, type Model, withoutIgnoreLists } from '../identity/model.
 import { appliedModel } from '../state/applied-model.js';
 import type { State } from '../state/state.js';
 import { didYouMean } from '../support/text.js';
-import { attributeNamed, type CiFilter, compileFilter, type Filtered, filterFields, repeatable } from './filter.js';
+import {
+  attributeNamed,
+  type CiFilter,
+  compileFilter,
+  type Filtered,
+  filterFields,
+  misspeltIn,
+  repeatable,
+} from './filter.js';
 
 export const scopeFields = {
   ...filterFields,
@@ -19,6 +27,8 @@ export interface Scope {
   sources: string[];
   /** As the model spells them. None stands for all. */
   attributes: string[];
+  /** About attributes in its filters that look misspelt. */
+  notes: string[];
   passes(thing: Filtered): boolean;
 }
 
@@ -28,15 +38,22 @@ export async function scopeOf(state: State, configured: Iterable<string>, input:
   for await (const [name, { feeds }] of state.sources.entries()) if (feeds.length > 0) known.add(name);
   const sources = [...known];
   const attributes = [...new Set(input.attribute.map((name) => attributeNamed(model, name)))];
-  return { model, sources, attributes, passes: compileFilter(input, model, sources) };
+  return {
+    model,
+    sources,
+    attributes,
+    notes: misspeltIn(model, { filter: input.filter }),
+    passes: compileFilter(input, model, sources),
+  };
 }
 
 /** Records may carry any attribute, so a misspelt one shows only in that nothing was found for it. */
-export function spellingNotes({ model, attributes }: Scope, found: readonly { attribute: string }[]): string[] {
+export function spellingNotes({ model, attributes, notes }: Scope, found: readonly { attribute: string }[]): string[] {
   const declared = [...model.classes.values()].flatMap((ciClass) => [...ciClass.attributes.keys()]);
-  return attributes
+  const unfound = attributes
     .filter((name) => !declared.includes(name) && !found.some(({ attribute }) => attribute === name))
     .map((name) => `nothing was found for "${name}", which the model does not declare.${didYouMean(name, declared)}`);
+  return [...notes, ...unfound];
 }
 
 /** A pattern of the model can fail on a value. Nothing counts as junk then, so that one record stops no report. */

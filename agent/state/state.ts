@@ -103,7 +103,7 @@ export class State extends Tables {
   readonly retirements = this.named<records.HeldRetirement>('retirement/');
   /** By source. */
   readonly heldRuns = this.named<records.HeldRun>('held-run/');
-  readonly bursts = this.named<records.Burst>('burst/');
+  readonly bursts = this.named<records.Burst[]>('burst/');
   /** The runs behind a source's cursor that do not count, by their ids. */
   readonly voidRuns = this.keyed<Timestamp, records.VoidRun>('void-run/', sortable);
   readonly sourceFailures = this.named<records.LastError>('source-failure/');

@@ -151,3 +151,10 @@ t.test('pages', async (t) => {
   await runOperation(estate.agent, 'report-coverage', {}, { ...plainCall, emit });
   t.equal(seen, 1 + 10_110, 'a run goes through during a report, which shows the estate as it was');
 });
+
+t.test('a misspelt attribute is pointed out', async (t) => {
+  const estate = await Estate.open(t, { a: {} });
+  for (const name of ['report-coverage', 'report-conflicts', 'report-completeness', 'changes'])
+    t.match((await estate.call(name, { filter: ['SubTyp=laptop'] })).notes.join(), 'Did you mean "SubType"?', name);
+  t.strictSame((await estate.call('report-coverage', { filter: ['subtype=laptop', 'CostCentre=7'] })).notes, []);
+});

@@ -223,12 +223,28 @@ t.test('an empty snapshot replaces no run, and the same one again keeps its item
 });
 
 t.test("a held run's alerts open their tickets at once, and once", async (t) => {
-  const estate = await loaded(t, {});
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  const entity = (
+    name,
+    field,
+    column,
+  ) => `<target_entity name="${name}" key="Root['id']" is-valid="Root['${column}'] != null">
+    <target_mapping name="${field}" value="Root['${column}']"/></target_entity>`;
+  estate.write(
+    'mixed.xml',
+    `<integration><target_entities><source_instance query-name="*">
+    ${entity('Device', 'HostName', 'name')}${entity('TroubleTicket', 'description', 'alert')}
+    </source_instance></target_entities></integration>`,
+  );
+  await estate.reopen({ assets: { mapping: 'mixed.xml' } });
+  const hosts = (shift) => many(30, (id) => ({ id, name: `pc${id + shift}` }));
   const alerts = async () =>
     (await estate.call('ticket-list')).items.filter(({ description }) => description === 'Disk full');
-  await estate.push('assets', [...shifted, { class: 'Alert', key: 'disk', attributes: { Description: 'Disk full' } }]);
+  await estate.push('assets', hosts(0));
+  await estate.push('assets', [...hosts(1), { id: 'disk', alert: 'Disk full' }]);
   t.equal((await alerts()).length, 1);
-  await estate.decide('review-approve', { id: (await estate.held()).id });
+  await estate.decide('review-approve', { id: (await estate.review('mass-change'))[0].id });
   t.equal((await alerts()).length, 1);
 });
 

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
 import type { CiId, Revision } from '../../identity/types.js';
 import { parseCiId } from '../../identity/types.js';
-import { attributeNamed, compileFilter, filterFields, requireKnown } from '../../reports/filter.js';
+import { attributeNamed, compileFilter, filterFields, misspeltIn, requireKnown } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
 import { ciOfChange } from '../../state/history.js';
 import type { Cause, Change } from '../../state/records.js';
@@ -155,7 +155,10 @@ export const changeOperations = {
           if (changes.length > 0) await call.emit(changes);
         }
         const { start } = state.history;
-        return { historyStart: (input.since?.(now()) ?? 0) < start ? isoTime(start) : undefined };
+        return {
+          historyStart: (input.since?.(now()) ?? 0) < start ? isoTime(start) : undefined,
+          notes: misspeltIn(appliedModel(state), input),
+        };
       }),
   }),
   'change-page': operation({

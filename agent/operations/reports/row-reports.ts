@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ClaimId } from '../../identity/types.js';
 import { type ConflictRow, conflictReport, conflictRow } from '../../reports/conflicts.js';
 import { type CoverageRow, coverageReport, coverageRow } from '../../reports/coverage.js';
-import { repeatable } from '../../reports/filter.js';
+import { misspeltIn, repeatable } from '../../reports/filter.js';
 import { scanLastSeen } from '../../reports/last-seen.js';
 import type { RowReport } from '../../reports/rows.js';
 import { type Scope, scopeFields, spellingNotes } from '../../reports/scope.js';
@@ -68,7 +68,7 @@ export const rowReportOperations = {
     run: (context, input, call: Call<CoverageRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
         const report = await coverageReport(reading.state, scope, input.notIn, await scanLastSeen(reading));
-        return { summary: await emitAll(reading, scope, report, call) };
+        return { summary: await emitAll(reading, scope, report, call), notes: misspeltIn(scope.model, input) };
       }),
   }),
   'coverage-page': operation({
