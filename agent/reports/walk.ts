@@ -1,14 +1,17 @@
 import { z } from 'zod';
 import { classNameOf } from '../identity/claim.js';
 import { attributesAlone } from '../identity/merge.js';
-import type { CiId, ClaimId, RecordRef } from '../identity/types.js';
+import type { ClaimId, RecordRef } from '../identity/types.js';
 import { appliedModel } from '../state/applied-model.js';
 import type { StoredCi } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { inBatches, range } from '../support/batches.js';
+import { inBatches, range, readingAhead } from '../support/batches.js';
 import type { Filtered } from './filter.js';
 
-const BATCH_SIZE = 256;
+/** Small batches die young, which costs the garbage collector little. */
+const BATCH_SIZE = 64;
+/** Emptying the caches also loses what was read ahead, so it is done only now and then. */
+const BATCHES_CACHED = 32;
 const HELD = 'h';
 
 export interface LiveMember extends RecordRef {
@@ -41,40 +44,53 @@ export interface Walk {
 export async function* walk(
   { state, giveWay }: Walk,
   isWanted: (thing: Filtered) => boolean,
-  from = '1',
-): AsyncGenerator<Iterable<Stop>> {
+  { from = '1', readsClaims = true } = {},
+): AsyncGenerator<Stop[]> {
   const isInHeld = from.startsWith(HELD);
   const parts = isInHeld
     ? [heldFrom(state, isWanted, Number(from.slice(1)))]
-    : [cisFrom(state, isWanted, Number(from)), heldFrom(state, isWanted, 1)];
+    : [cisFrom(state, isWanted, Number(from), readsClaims), heldFrom(state, isWanted, 1)];
+  let batches = 0;
   for (const part of parts) {
     for await (const stops of part) {
       yield stops;
-      // Not the pages of sightings: they are small, and each batch would read most of them again.
-      for (const table of [state.cis, state.claims, state.review, state.dismissals, state.decisions])
-        table.forgetReads();
+      state.claims.forgetValues();
+      if (++batches % BATCHES_CACHED === 0)
+        // Not the pages of sightings: they are small, and each batch would read most of them again.
+        for (const table of [state.cis, state.claims, state.review, state.dismissals, state.decisions])
+          table.forgetReads();
       await giveWay();
     }
   }
 }
 
-async function* cisFrom(state: State, isWanted: (thing: Filtered) => boolean, from: number) {
-  for (const ids of inBatches(range(Math.max(1, from), state.totals.cis), BATCH_SIZE)) {
-    await state.cis.prefetchTexts(ids);
-    yield stopsAt(state, isWanted, ids);
-  }
-}
-
-/** Decodes each CI only when its turn comes. A batch of decoded CIs would keep the garbage collector busy. */
-function* stopsAt({ cis, claims }: State, isWanted: (thing: Filtered) => boolean, ids: CiId[]): Generator<Stop> {
-  for (const id of ids) {
-    if (cis.isFreed(id)) continue;
-    const ci = cis.require(id);
-    const thing = { ci, class: ci.class, attributes: ci.attributes, members: ci.members.filter(({ gone }) => !gone) };
-    yield [`${id}`, ci.status === 'active' && isWanted(thing) ? thing : undefined];
+/** The store fetches the next batches on another core, while this one is in use. */
+function cisFrom(
+  { cis, claims, totals }: State,
+  isWanted: (thing: Filtered) => boolean,
+  from: number,
+  readsClaims: boolean,
+) {
+  const batches = inBatches(range(Math.max(1, from), totals.cis), BATCH_SIZE);
+  const fetched = readingAhead(batches, (ids) => cis.prefetchTexts(ids).then(() => ids));
+  return readingAhead(fetched, async (ids) => {
+    const stops = ids
+      .filter((id) => !cis.isFreed(id))
+      .map((id): Stop => {
+        const ci = cis.require(id);
+        const thing = {
+          ci,
+          class: ci.class,
+          attributes: ci.attributes,
+          members: ci.members.filter(({ gone }) => !gone),
+        };
+        return [`${id}`, ci.status === 'active' && isWanted(thing) ? thing : undefined];
+      });
     cis.forgetValues();
-    claims.forgetValues();
-  }
+    if (readsClaims)
+      await claims.prefetch(stops.flatMap(([, thing]) => thing?.members.map(({ claim }) => claim) ?? []));
+    return stops;
+  });
 }
 
 async function* heldFrom(state: State, isWanted: (thing: Filtered) => boolean, from: number): AsyncGenerator<Stop[]> {

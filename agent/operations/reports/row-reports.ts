@@ -40,9 +40,10 @@ async function emitAll<Row, Summary>(
   { sources, attributes }: Scope,
   report: RowReport<Row, Summary>,
   call: Call<Row | Heading>,
+  options?: { readsClaims: boolean },
 ): Promise<Summary> {
   await call.emit([{ columns: { sources, attributes } }]);
-  for await (const stops of walk(reading, report.isWanted)) {
+  for await (const stops of walk(reading, report.isWanted, options)) {
     const rows: Row[] = [];
     for (const [, thing] of stops) if (thing) for (const row of report.rowsOf(thing)) rows.push(row);
     if (rows.length > 0) await call.emit(rows);
@@ -53,7 +54,7 @@ async function emitAll<Row, Summary>(
 /** The rows of one CI stay on one page. */
 async function pageOf<Row>(reading: Walk, report: RowReport<Row, unknown>, cursor: string | undefined) {
   async function* stops() {
-    for await (const batch of walk(reading, report.isWanted, cursor)) yield* batch;
+    for await (const batch of walk(reading, report.isWanted, { from: cursor })) yield* batch;
   }
   const { rows, next } = await pageFrom(stops(), (thing) => {
     const ofThing = thing ? report.rowsOf(thing) : [];
@@ -68,7 +69,10 @@ export const rowReportOperations = {
     run: (context, input, call: Call<CoverageRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
         const report = await coverageReport(reading.state, scope, input.notIn, await scanLastSeen(reading));
-        return { summary: await emitAll(reading, scope, report, call), notes: misspeltIn(scope.model, input) };
+        return {
+          summary: await emitAll(reading, scope, report, call, { readsClaims: false }),
+          notes: misspeltIn(scope.model, input),
+        };
       }),
   }),
   'coverage-page': operation({
