@@ -103,7 +103,7 @@ export class State extends Tables {
   readonly retirements = this.named<records.HeldRetirement>('retirement/');
   /** By source. */
   readonly heldRuns = this.named<records.HeldRun>('held-run/');
-  readonly bursts = this.named<records.Burst>('burst/');
+  readonly bursts = this.named<records.Burst[]>('burst/');
   /** The runs behind a source's cursor that do not count, by their ids. */
   readonly voidRuns = this.keyed<Timestamp, records.VoidRun>('void-run/', sortable);
   readonly sourceFailures = this.named<records.LastError>('source-failure/');
@@ -195,6 +195,11 @@ export class State extends Tables {
   /** The end of the latest run that listed a claim. Kept apart from it, so that an unchanged claim is never rewritten. */
   lastSeen(claim: ClaimId): Timestamp {
     return this.#sightings.get(Math.floor(claim / SIGHTINGS_PER_PAGE))?.[claim % SIGHTINGS_PER_PAGE] ?? 0;
+  }
+
+  /** Every claim that has an observation time, and perhaps some others, in batches that may be empty. */
+  datedClaims(): AsyncGenerator<Claim[]> {
+    return this.claims.containing('"observedAt":');
   }
 
   /** The decisions in force that name any of the claims. */

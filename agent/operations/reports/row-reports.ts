@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import type { Claim } from '../../identity/claim.js';
+import type { ClaimId } from '../../identity/types.js';
 import { type ConflictRow, conflictReport, conflictRow } from '../../reports/conflicts.js';
 import { type CoverageRow, coverageReport, coverageRow } from '../../reports/coverage.js';
-import { repeatable } from '../../reports/filter.js';
+import { misspeltIn, repeatable } from '../../reports/filter.js';
+import { scanLastSeen } from '../../reports/last-seen.js';
 import type { RowReport } from '../../reports/rows.js';
 import { type Scope, scopeFields, spellingNotes } from '../../reports/scope.js';
 import { position, type Walk, walk } from '../../reports/walk.js';
@@ -32,16 +33,17 @@ const paged = { cursor: position.optional().describe('The "next" of the page bef
 
 export const nextPage = z.string().optional().describe('The cursor of the next page. A page before it may be empty.');
 
-const seenIn = (state: State) => (claim: Claim) => lastSeenOf(state, claim);
+const seenIn = (state: State) => (claim: ClaimId) => lastSeenOf(state, state.claims.require(claim));
 
 async function emitAll<Row, Summary>(
   reading: Walk,
   { sources, attributes }: Scope,
   report: RowReport<Row, Summary>,
   call: Call<Row | Heading>,
+  options?: { readsClaims: boolean },
 ): Promise<Summary> {
   await call.emit([{ columns: { sources, attributes } }]);
-  for await (const stops of walk(reading, report.isWanted)) {
+  for await (const stops of walk(reading, report.isWanted, options)) {
     const rows: Row[] = [];
     for (const [, thing] of stops) if (thing) for (const row of report.rowsOf(thing)) rows.push(row);
     if (rows.length > 0) await call.emit(rows);
@@ -52,7 +54,7 @@ async function emitAll<Row, Summary>(
 /** The rows of one CI stay on one page. */
 async function pageOf<Row>(reading: Walk, report: RowReport<Row, unknown>, cursor: string | undefined) {
   async function* stops() {
-    for await (const batch of walk(reading, report.isWanted, cursor)) yield* batch;
+    for await (const batch of walk(reading, report.isWanted, { from: cursor })) yield* batch;
   }
   const { rows, next } = await pageFrom(stops(), (thing) => {
     const ofThing = thing ? report.rowsOf(thing) : [];
@@ -67,8 +69,11 @@ export const rowReportOperations = {
     input: coverageInput,
     run: (context, input, call: Call<CoverageRow | Heading>) =>
       readForReport(context, input, async (reading, scope) => {
-        const report = await coverageReport(reading.state, scope, input.notIn, seenIn(reading.state));
-        return { summary: await emitAll(reading, scope, report, call) };
+        const report = await coverageReport(reading.state, scope, input.notIn, await scanLastSeen(reading));
+        return {
+          summary: await emitAll(reading, scope, report, call, { readsClaims: false }),
+          notes: misspeltIn(scope.model, input),
+        };
       }),
   }),
   'coverage-page': operation({
