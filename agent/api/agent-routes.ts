@@ -7,7 +7,7 @@ import type { HealthContext } from '../health/trouble.js';
 import { type Call, plainCall, queryOf, type Services } from '../operations/common/operation.js';
 import { isOperationName, onRecord, routedOperations } from '../operations/operations.js';
 import { parseInput } from '../support/errors.js';
-import { actorOf } from './audit-calls.js';
+import { actorOf, STRANGER } from './audit-calls.js';
 import { screened } from './authorize.js';
 import { answerCall, UPLOAD_LIMITS, withReceivedCall } from './operation-call.js';
 
@@ -43,7 +43,7 @@ export function addOperationRoutes(app: FastifyInstance, services: Services): vo
 }
 
 /** The daemon cannot see who runs a command. It takes the word of one that can read `dataDir`. */
-const commandUser = z.object({ by: z.string().max(200), account: z.string().max(200).optional() });
+const commandUser = z.object({ by: z.string().max(200).default(STRANGER), account: z.string().max(200).optional() });
 
 /**
  * Serves every operation, unscreened, to commands. Only those who can read `dataDir` may reach this, since a channel's

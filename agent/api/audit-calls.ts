@@ -9,7 +9,7 @@ import { refusals } from './authorize.js';
 type Context = Pick<Services, 'audit' | 'config'>;
 
 /** For a caller who has shown no good token. No token can have this name. */
-const STRANGER = '(unknown)';
+export const STRANGER = '(unknown)';
 const MAX_ADDRESS_LENGTH = 45;
 
 /** A proxy adds its caller's address at the end of the header. What stands before that is the caller's own word. */

@@ -33,7 +33,9 @@ const claimAt = (claims: Claims, path: string): unknown =>
 
 /** The library's own message is a general one, and the provider's or the network's is its cause. */
 function failure(what: string, error: unknown): BridgeError {
-  const { error: code, error_description: description, cause } = Object(error);
+  const { cause } = Object(error);
+  const said = error instanceof client.WWWAuthenticateChallengeError ? error.cause[0]?.parameters : error;
+  const { error: code, error_description: description } = Object(said);
   const why = code ? [code, description].filter(Boolean).join(': ') : messageOf(cause instanceof Error ? cause : error);
   return new BridgeError(`${what}: ${redact(why).replace(/\.$/, '')}.`, { code: 'OIDC_FAILED', cause: error });
 }

@@ -69,7 +69,7 @@ t.test('an admin gets the highest role of her groups, and reads the trail', asyn
   await shows(t, page.locator('.who'), /ada@example.com\s*Admin/);
   await page.getByLabel('Name').fill('rita');
   await page.keyboard.press('Enter');
-  await shows(t, page.locator('tbody'), /^[^@]*rita.*pin\s*Done.*ref: a:1[^@]*$/);
+  await shows(t, page.locator('tbody'), /^[^@]*rita.*pin\s*Done.*ref: ci-1[^@]*$/);
 });
 
 t.test('groups may stand in the ID token, and at a path', async (t) => {

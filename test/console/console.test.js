@@ -329,7 +329,7 @@ await step('a read-only token looks, until it is revoked', async (t) => {
   await open('Tokens');
   await press('New token');
   await field('Name').fill('wallboard');
-  await dialog.getByRole('checkbox').check();
+  await field('Role').selectOption('viewer');
   await press('Create', dialog);
   const token = await field('Token').inputValue();
   await submit('Close');
@@ -345,7 +345,7 @@ await step('a read-only token looks, until it is revoked', async (t) => {
   await shows(t, dialog, 'Your session has ended');
 
   await page.goto((await site.json('console')).link);
-  await shows(t, page.locator('aside'), /owner\s*Full access/);
+  await shows(t, page.locator('aside'), /owner\s*Owner/);
   t.equal(await daemon.stop(), 0);
   await open('Runs');
   await shows(t, page.getByRole('alert'), 'The daemon does not answer');
