@@ -63,7 +63,7 @@ function checkCertificate({ certFile, keyFile }: NonNullable<Settings['http']['t
   }
   const { validFrom, validTo } = new X509Certificate(cert);
   const left = Date.parse(validTo) - Date.now();
-  const remedy = 'Renew it, and restart the daemon.';
+  const remedy = 'Renew it, and run "reload".';
   if (left < 0 || Date.parse(validFrom) > Date.now()) {
     throw new HopFailure('tls', `${certFile} is valid only from ${validFrom} to ${validTo}.`, remedy);
   }

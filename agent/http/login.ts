@@ -63,7 +63,7 @@ export class SessionKeeper {
         status: error.status,
         hint:
           `Check ${this.#settings}. So that the account is not locked, ` +
-          `the next attempt comes after a restart or in ${MINUTES_AFTER_REFUSAL} minutes.`,
+          `the next attempt comes after a reload or in ${MINUTES_AFTER_REFUSAL} minutes.`,
       });
     }
   }

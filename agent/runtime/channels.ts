@@ -98,7 +98,7 @@ export class Channels {
       const slot = this.#parts.sources.require(name);
       const record = store.live().channels.get(name);
       if (record?.kind !== 'created') {
-        const hint = 'Change its pairs there, and restart.';
+        const hint = 'Change its pairs there, and run "reload".';
         throw new UsageError(`"${name}" has its settings in the configuration.`, { code: 'CONFIGURED', hint });
       }
       const settings = { ...record.settings, ...pairs };
@@ -141,7 +141,7 @@ export class Channels {
     if (!given) return configured;
     throw new UsageError(`The configuration has settings for "${name}".`, {
       code: 'NAME_TAKEN',
-      hint: 'Give none to bring that channel back, or take it out of the configuration and restart.',
+      hint: 'Give none to bring that channel back, or take it out of the configuration and run "reload".',
     });
   }
 

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import t from 'tap';
 import { encode } from '../../dist/agent/backup/format.js';
+import { fingerprintOf } from '../../dist/agent/runtime/tokens.js';
 import { LevelStore } from '../../dist/agent/state/store.js';
 import { openLevel } from '../../dist/staging/open-level.js';
 import { restoreInto } from '../support/backup.js';
@@ -183,4 +184,17 @@ t.test('doctor leaves a store at format 1, and the next command migrates it', as
   const later = await contents();
   t.match(await site.attempt('export'), { code: 1, stderr: /has format 3; this release reads formats 1 and 2/ });
   t.same(await contents(), later);
+});
+
+t.test('tokens keep their rights', async (t) => {
+  const stored = (name, readOnly) => [
+    `console/token/${fingerprintOf(name)}`,
+    JSON.stringify({ name, readOnly, createdAt: 1 }),
+  ];
+  const estate = await oldEstate(t, Object.fromEntries([stored('wall', true), stored('ann', false)]));
+  await estate.reopen();
+  t.strictSame(
+    ['wall', 'ann'].map((token) => estate.agent.tokens.callerWith(token).role),
+    ['viewer', 'admin'],
+  );
 });
