@@ -2,6 +2,7 @@ import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:
 import { createRequire } from 'node:module';
 import { basename, dirname, join, relative } from 'node:path';
 import { decodeBuffer } from 'encoding-sniffer';
+import type { Feed } from '../mapping/mapping.js';
 import type { MappingVersions } from '../runtime/mapping-versions.js';
 import { readModel } from '../runtime/parts.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -59,6 +60,12 @@ function layOut({ path }: MappingFile, text: string, loaded: readonly string[], 
   return join(folder, basename(path));
 }
 
+export interface EditedMapping {
+  /** Where the readers find the text, and so what their messages call it. */
+  path: string;
+  feeds: readonly Feed[];
+}
+
 /**
  * Lends the readers that the file's sources would have if `text` were saved. Throws `InvalidFiles` if the text is no
  * mapping, or does not suit one of them.
@@ -67,12 +74,12 @@ export async function withEditedReaders<T>(
   { config, folder, mappingVersions }: Pick<Runtime, 'config' | 'folder' | 'mappingVersions'>,
   file: MappingFile,
   text: string,
-  use: (readers: ReadonlyMap<string, RunReader>) => Promise<T>,
+  use: (readers: ReadonlyMap<string, RunReader>, edited: EditedMapping) => Promise<T>,
 ): Promise<T> {
   requireUtf8(file, text);
   refuseNewFiles(mappingVersions, file, text);
   const model = readModel(config);
-  const { files } = await compileChecked(text, file.path, model);
+  const { files, feeds } = await compileChecked(text, file.path, model);
   return folder.withScratch(async (scratch) => {
     const mapping = layOut(file, text, files, scratch);
     const sources = new Map<string, Source>();
@@ -81,7 +88,10 @@ export async function withEditedReaders<T>(
         const settings = config.sources[name];
         if (settings) sources.set(name, await createSource(name, { ...settings, mapping }, model, config.folder));
       }
-      return await use(new Map([...sources].map(([name, source]) => [name, source.reader()])));
+      return await use(new Map([...sources].map(([name, source]) => [name, source.reader()])), {
+        path: mapping,
+        feeds,
+      });
     } catch (error) {
       throw asIfSaved(error, (words) => words.replaceAll(dirname(mapping), dirname(file.path)));
     } finally {

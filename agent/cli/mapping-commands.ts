@@ -158,9 +158,10 @@ function addVersionCommands(mapping: Command): void {
   mapping
     .command('restore <name> <version>')
     .description('save an earlier version again; the present text is kept as a version too')
-    .action(async (name: string, version: string) => {
+    .option('--force', 'even if it would stop a source, or reject every record of its latest run')
+    .action(async (name: string, version: string, { force }: { force?: boolean }) => {
       const { text, digest } = await ask('mapping-read', { name, version: Number(version) });
-      const saved = await ask('mapping-save', { name, text, base: digest, by: userName() });
+      const saved = await ask('mapping-save', { name, text, base: digest, force, by: userName() });
       await show(saved, () => [`${name} is as in version ${version}. "replay" applies it to what is staged.`]);
     });
 }

@@ -10,6 +10,7 @@ import {
   isChannelType,
   type SourceSettings,
 } from '../sources/kinds.js';
+import { pairsDigest, refuseStraySpaces } from '../sources/rabbitmq/pairs.js';
 import type { ChannelRecord } from '../state/records.js';
 import { State } from '../state/state.js';
 import type { Store } from '../state/store.js';
@@ -70,6 +71,7 @@ export class Channels {
     return this.#mutex.runExclusive(async () => {
       const { config, folder, signal, now } = this.#environment;
       const settings = this.#settingsFor(name, given);
+      if (given) refuseStraySpaces(given);
       const source: StreamSource = await createSource(name, settings, readModel(config), config.folder);
       const keep = () => {
         const kept = given && withoutSecrets(given, settings, (key, secret) => folder.keepSecret(name, key, secret));
@@ -91,8 +93,11 @@ export class Channels {
     });
   }
 
-  /** Replaces the pairs of a channel that `create` made. They apply to every message that is mapped from now on. */
-  reshape(name: string, pairs: Record<'shift' | 'default', Row>): Promise<void> {
+  /**
+   * Replaces the pairs of a channel that `create` made, unless their digest is no longer `base`. They apply to every
+   * message that is mapped from now on. Resolves to their new digest.
+   */
+  reshape(name: string, pairs: Record<'shift' | 'default', Row>, base?: string): Promise<string> {
     return this.#mutex.runExclusive(async () => {
       const { config, store, log } = this.#environment;
       const slot = this.#parts.sources.require(name);
@@ -101,10 +106,21 @@ export class Channels {
         const hint = 'Change its pairs there, and restart.';
         throw new UsageError(`"${name}" has its settings in the configuration.`, { code: 'CONFIGURED', hint });
       }
+      const digestOf = (given: Row) => {
+        const parsed = parseGiven(channelSettings(config.folder), given, config.folder);
+        if (parsed.type === 'rabbitmq') return pairsDigest(parsed);
+        throw new UsageError(`"${name}" reads a Kafka topic, and so has no pairs.`, { code: 'NO_PAIRS' });
+      };
+      if (base !== undefined && base !== digestOf(record.settings)) {
+        const message = `The pairs of "${name}" have been changed since you opened them.`;
+        throw new UsageError(message, { code: 'CONFLICT', hint: 'Nothing was saved.' });
+      }
       const settings = { ...record.settings, ...pairs };
-      parseGiven(channelSettings(config.folder), settings, config.folder);
+      const digest = digestOf(settings);
+      refuseStraySpaces(pairs);
       await this.#record(name, { ...record, settings });
       await slot.refresh(log, { force: true });
+      return digest;
     });
   }
 

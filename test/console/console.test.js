@@ -238,7 +238,8 @@ await step('a mapping is broken, mended, tried, saved and taken back', async (t)
   await press('Save', dialog);
   await shows(t, dialog.getByRole('alert'), 'has been changed on disk since you opened it');
   await submit('Cancel');
-  await press('Load their version');
+  await press('Discard edits');
+  await submit('Discard');
   await shows(t, page.getByLabel('Mapping XML'), 'theirs');
 });
 

@@ -5,7 +5,8 @@ import type { Value } from '../../identity/types.js';
 import { readModel } from '../../runtime/parts.js';
 import type { SourceSlot } from '../../runtime/source-slot.js';
 import { messageFields } from '../../sources/kafka/settings.js';
-import { isChannelType, type SourceSettings } from '../../sources/kinds.js';
+import { isChannelType } from '../../sources/kinds.js';
+import { pairsDigest, pairsOf, refuseStraySpaces } from '../../sources/rabbitmq/pairs.js';
 import { shapeFields } from '../../sources/rabbitmq/shape-settings.js';
 import { streamFields } from '../../sources/stream/settings.js';
 import { UsageError } from '../../support/errors.js';
@@ -21,19 +22,12 @@ const givenSettings = z.custom<Row>(
   'must be an object',
 );
 
-/** A channel's `shift` and `default`, as the configuration spells them. Only a RabbitMQ channel has any. */
-function pairsOf(settings: SourceSettings | undefined) {
-  if (settings?.type !== 'rabbitmq') return undefined;
-  return {
-    shift: Object.fromEntries(settings.shift.map(({ from, to }) => [from.join('/'), to.join('.')])),
-    default: Object.fromEntries(settings.default.map(({ at, value }) => [at.join('.'), value])),
-  };
-}
-
 type ChannelContext = Pick<Services, 'channels' | 'sources' | 'store' | 'config'>;
 
 async function describeChannel({ channels, sources, store, config }: ChannelContext, slot: SourceSlot) {
   const { name, type } = slot;
+  const settings = config.sources[name];
+  const shape = settings?.type === 'rabbitmq' ? settings : undefined;
   return {
     name,
     type,
@@ -41,7 +35,9 @@ async function describeChannel({ channels, sources, store, config }: ChannelCont
     paused: sources.pausedSince(name) !== undefined,
     failure: errorOfSource({ store, config }, name)?.message,
     details: await sources.facts(name),
-    pairs: pairsOf(config.sources[name]),
+    pairs: shape && pairsOf(shape),
+    /** For `channel-reshape` to have as its `base`. */
+    pairsDigest: shape && pairsDigest(shape),
   };
 }
 
@@ -74,12 +70,17 @@ export const channelOperations = {
     },
   }),
   'channel-reshape': operation({
-    input: z.strictObject({ name: z.string(), shift: givenSettings, default: givenSettings }),
+    input: z.strictObject({
+      name: z.string(),
+      shift: givenSettings,
+      default: givenSettings,
+      base: z.string().optional(),
+    }),
     role: 'admin',
-    run: async ({ channels }, { name, ...pairs }) => {
-      await channels.reshape(name, pairs);
-      return { name };
-    },
+    run: async ({ channels }, { name, base, ...pairs }) => ({
+      name,
+      pairsDigest: await channels.reshape(name, pairs, base),
+    }),
   }),
   'channel-delete': operation({
     input: z.strictObject({ name: z.string(), keepQueue: z.boolean().default(false) }),
@@ -101,10 +102,17 @@ export const channelOperations = {
   }),
   /** What becomes of a message: with a channel's settings, with given ones, or with the given ones on top. */
   'channel-try': operation({
-    input: z.strictObject({ sample: z.string(), channel: z.string().optional(), settings: givenSettings.default({}) }),
+    input: z.strictObject({
+      sample: z.string(),
+      channel: z.string().optional(),
+      settings: givenSettings.default({}),
+      /** With no channel and no mapping, the message is only shaped, unless this has it read as native records. */
+      asRecords: z.boolean().default(false),
+    }),
     role: 'viewer',
     screen: screenChannel,
-    run: async ({ config, sources, now, signal }, { sample, channel, settings: given }) => {
+    run: async ({ config, sources, now, signal }, { sample, channel, asRecords, settings: given }) => {
+      refuseStraySpaces(given);
       const known = channel === undefined ? undefined : settingsOfChannel({ config, sources }, channel);
       const kind = { type: z.enum(['rabbitmq', 'kafka']).default('rabbitmq'), topic: z.string().optional() };
       const schema = z.object({ ...kind, ...shapeFields, ...messageFields, ...streamFields(config.folder) });
@@ -113,7 +121,7 @@ export const channelOperations = {
       const parsed = parseGiven(schema, { organizationId: 'example', ...Object.fromEntries(relevant) }, config.folder);
       const overrides = Object.fromEntries(Object.entries(parsed).filter(([key]) => Object.hasOwn(given, key)));
       const settings = { ...parsed, ...known, ...overrides };
-      const model = known || settings.mapping ? readModel(config) : undefined;
+      const model = known || settings.mapping || asRecords ? readModel(config) : undefined;
       const { trySample } = await import('../../authoring/try-message.js');
       return trySample(sample, { channel: channel ?? 'sample', settings, model, time: now(), signal });
     },

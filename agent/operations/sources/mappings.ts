@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { relative } from 'node:path';
 import { z } from 'zod';
 import { Mutex } from '../../../staging/mutex.js';
+import { checkOnStaged, type Finding, type StagedContext } from '../../authoring/check-staged.js';
 import { withEditedReaders } from '../../authoring/edited-mapping.js';
 import {
   MAX_MAPPING_BYTES,
@@ -34,6 +35,9 @@ const text = z
   .refine((text) => Buffer.byteLength(text) <= MAX_MAPPING_BYTES, `must have at most ${MAX_MAPPING_BYTES} bytes`);
 
 const previewInput = z.strictObject({ name, source: z.string().optional(), feed: z.string().optional() });
+
+/** While someone types. A save reads on until it has seen every feed. */
+const MAX_ROWS_CHECKED = 20_000;
 
 const saves = new Mutex();
 const previews = new Mutex();
@@ -78,16 +82,47 @@ function unchangedSince({ config, mappingVersions }: EditContext, name: string, 
   });
 }
 
+/** `problems` keep the text from being saved at all. `findings` come of trying it on what its sources have staged. */
+async function check(context: EditContext & StagedContext, input: Record<'name' | 'text', string>) {
+  const file = requireMappingFile(context.config, input.name);
+  try {
+    const trial = await withEditedReaders(context, file, input.text, (readers, edited) =>
+      checkOnStaged(context, readers, edited, MAX_ROWS_CHECKED),
+    );
+    return { problems: [], ...trial };
+  } catch (error) {
+    if (!(error instanceof InvalidFiles)) throw error;
+    const problems = error.problems.map((problem) =>
+      problem.file === file.path
+        ? { line: problem.line, message: problem.message }
+        : {
+            line: undefined,
+            message: describeProblem({ ...problem, file: relative(context.config.folder, problem.file) }),
+          },
+    );
+    return { problems, findings: [], untried: [] };
+  }
+}
+
+function refuseHarm(findings: readonly Finding[]): void {
+  const harms = findings.filter(({ effect }) => effect !== 'doubt').map(({ message }) => message);
+  if (harms.length === 0) return;
+  const hint = 'Nothing was saved. If the data is about to change, add --force.';
+  throw new UsageError(harms.join('\n'), { code: 'WOULD_BREAK', hint });
+}
+
 async function save(
-  context: EditContext & Pick<Services, 'sources' | 'now' | 'log' | 'daemonLog' | 'activity'>,
-  { name, base, by, text: edited }: Record<'name' | 'base' | 'by' | 'text', string>,
+  context: EditContext & StagedContext & Pick<Services, 'now' | 'log' | 'daemonLog' | 'activity'>,
+  { name, base, by, force, text: edited }: Record<'name' | 'base' | 'by' | 'text', string> & { force: boolean },
 ) {
   const { mappingVersions, sources, now, log, daemonLog, activity } = context;
   const saved = await saves.runExclusive(async () => {
     const file = unchangedSince(context, name, base);
     // An editor hands over plain line feeds.
     const text = file.text.includes('\r\n') ? edited.replace(/\r?\n/g, '\r\n') : edited;
-    await withEditedReaders(context, file, text, async () => {});
+    await withEditedReaders(context, file, text, async (readers, mapping) => {
+      if (!force) refuseHarm((await checkOnStaged(context, readers, mapping)).findings);
+    });
     await mappingVersions.keep(name, { text: file.text, at: modifiedAt(file) });
     replaceText(unchangedSince(context, name, base), text);
     await mappingVersions.keep(name, { text, at: now(), by });
@@ -143,7 +178,7 @@ export const mappingOperations = {
   }),
   'mapping-preview': operation({ input: previewInput, role: 'viewer', run: preview }),
   'mapping-save': operation({
-    input: z.strictObject({ name, text, base: z.string(), by: authorFields.by }),
+    input: z.strictObject({ name, text, base: z.string(), force: z.boolean().default(false), by: authorFields.by }),
     role: 'admin',
     screen: signedByCaller,
     run: save,
@@ -154,23 +189,8 @@ export const mappingOperations = {
     input: z.strictObject({ name, text }),
     role: 'admin',
     isChange: false,
-    run: async (context: EditContext, input) => {
-      const file = requireMappingFile(context.config, input.name);
-      try {
-        return await withEditedReaders(context, file, input.text, async () => ({ problems: [] }));
-      } catch (error) {
-        if (!(error instanceof InvalidFiles)) throw error;
-        const problems = error.problems.map((problem) =>
-          problem.file === file.path
-            ? { line: problem.line, message: problem.message }
-            : {
-                line: undefined,
-                message: describeProblem({ ...problem, file: relative(context.config.folder, problem.file) }),
-              },
-        );
-        return { problems };
-      }
-    },
+    run: (context: EditContext & StagedContext, input, call: Call<never>) =>
+      previews.runExclusive(() => call.emit([]).then(() => check(context, input))),
   }),
   'draft-preview': operation({ input: previewInput.extend({ text }), role: 'admin', isChange: false, run: preview }),
   /** A dry run of saving the draft and replaying its sources. */

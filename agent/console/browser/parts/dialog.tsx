@@ -1,19 +1,69 @@
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { session } from '../lib/api.js';
 import { Store, useStore } from '../lib/store.js';
 import { Entries } from './controls.js';
 import { CloseButton } from './icon.js';
-import { ErrorNotice, errorText } from './states.js';
+import { ErrorNotice, errorText, Notice } from './states.js';
 import { toast } from './toasts.js';
 
-const shown = new Store<{ id: symbol; dialog: VNode } | undefined>(undefined);
+interface Shown {
+  id: symbol;
+  dialog: VNode;
+  /** The fields that have been typed in. */
+  typedIn: Set<HTMLInputElement | HTMLTextAreaElement>;
+  /** Whether the dialog is asking if what was typed may go. */
+  isAsking: Store<boolean>;
+}
+
+const shown = new Store<Shown | undefined>(undefined);
 
 /** Opens a dialog in place of any other. */
-export const openDialog = (dialog: VNode): void => shown.set({ id: Symbol(), dialog });
-const closeDialog = (): void => shown.set(undefined);
+export const openDialog = (dialog: VNode): void =>
+  shown.set({ id: Symbol(), dialog, typedIn: new Set(), isAsking: new Store(false) });
+export const closeDialog = (): void => shown.set(undefined);
 export const isDialogShown = (dialog: VNode): boolean => shown.value?.dialog === dialog;
 
-addEventListener('hashchange', closeDialog);
+function noteTyping({ target }: Event): void {
+  const isText = target instanceof HTMLInputElement && !['checkbox', 'radio'].includes(target.type);
+  if (isText || target instanceof HTMLTextAreaElement) shown.value?.typedIn.add(target);
+}
+
+const hasTypedContent = (): boolean =>
+  [...(shown.value?.typedIn ?? [])].some((field) => field.isConnected && field.value !== field.defaultValue);
+
+/** For the ways out that may be a slip: Esc, the cross, and the browser's Back. Cancel says what it does. */
+const leaveDialog = (): void => (hasTypedContent() ? shown.value?.isAsking.set(true) : closeDialog());
+
+addEventListener('hashchange', leaveDialog);
+addEventListener('beforeunload', (event) => hasTypedContent() && event.preventDefault());
+session.follow(() => session.value || closeDialog());
+
+function DiscardQuestion({ isAsking }: Shown) {
+  const keep = useRef<HTMLButtonElement>(null);
+  const isShown = useStore(isAsking);
+  useLayoutEffect(() => {
+    if (!isShown) return;
+    const former = document.activeElement;
+    keep.current?.focus();
+    return () => void (former instanceof HTMLElement && former.focus());
+  }, [isShown]);
+  const answers = (
+    <span class="actions">
+      <button ref={keep} type="button" class="small" onClick={() => isAsking.set(false)}>
+        Keep editing
+      </button>
+      <button type="button" class="small" onClick={closeDialog}>
+        Discard
+      </button>
+    </span>
+  );
+  return isShown ? (
+    <Notice tone="warn" aside={answers}>
+      <span role="alert">Discard what you have typed?</span>
+    </Notice>
+  ) : null;
+}
 
 export function DialogOutlet() {
   const current = useStore(shown);
@@ -36,12 +86,26 @@ export function Dialog({ title, wide, children }: DialogProps) {
     dialog?.querySelector<HTMLElement>('input:enabled, select, textarea, footer button')?.focus();
     return () => dialog?.close();
   }, []);
+  const [mine] = useState(shown.value);
   return (
-    <dialog ref={element} class={wide ? 'wide' : undefined} aria-labelledby={titleId} onCancel={closeDialog}>
+    <dialog
+      ref={element}
+      class={wide ? 'wide' : undefined}
+      aria-labelledby={titleId}
+      onCancel={(event) => {
+        // A file picker that is dismissed sends this event too.
+        if (event.target !== event.currentTarget) return;
+        event.preventDefault();
+        leaveDialog();
+      }}
+      // The browser lets a page refuse only one Esc in a row.
+      onClose={() => shown.value === mine && element.current?.showModal()}
+    >
       <header>
         <h2 id={titleId}>{title}</h2>
-        <CloseButton label="Close this dialog" onClick={closeDialog} />
+        <CloseButton label="Close this dialog" onClick={leaveDialog} />
       </header>
+      {mine && <DiscardQuestion {...mine} />}
       {children}
     </dialog>
   );
@@ -79,6 +143,7 @@ export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: Fo
   return (
     <Dialog {...dialog}>
       <form
+        onInput={noteTyping}
         onSubmit={(event) => {
           event.preventDefault();
           if (submit && !state.isBusy) void send(event.currentTarget);

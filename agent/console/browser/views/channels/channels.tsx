@@ -1,4 +1,3 @@
-import { useState } from 'preact/hooks';
 import type { ShownChannel } from '../../../../operations/sources/channels.js';
 import { change } from '../../lib/api.js';
 import { useQuery } from '../../lib/query.js';
@@ -11,46 +10,32 @@ import { Card, View } from '../../parts/layout.js';
 import { Empty, Notice } from '../../parts/states.js';
 import { type Column, LoadedTable } from '../../parts/table.js';
 import { Badge, Facts, Figure, Shown, Time } from '../../parts/text.js';
-import { toast } from '../../parts/toasts.js';
 import { PauseAction } from '../runs/run-list.js';
+import { EditPairs, pairDrafts } from './edit-pairs.js';
+import { inFormTerms } from './form-terms.js';
 import { askForChannel } from './new-channel.js';
-import { asRows, asSettings, type PairSettings, PairsWorkshop } from './pairs.js';
+import { Trial } from './trial.js';
 
-function Pairs({ name, configured, saved }: { name: string; configured: boolean; saved: PairSettings }) {
-  const [pairs, setPairs] = useState(() => asRows(saved));
-  const settings = asSettings(pairs);
-  const save = async () => {
-    await change('channel-reshape', { name, ...settings });
-    toast(`The pairs of ${name} are saved. They apply from the next message on.`);
-  };
-  const aside = configured ? (
-    <span class="muted">To keep a change, make it in the configuration</span>
-  ) : (
-    <Action look="small" disabled={JSON.stringify(settings) === JSON.stringify(saved)} onAct={save}>
-      Save pairs
-    </Action>
-  );
-  return (
-    <Card title="Shift and default" aside={aside}>
-      <div class="lead">
-        <PairsWorkshop pairs={pairs} onChange={setPairs} channel={name} />
-      </div>
-    </Card>
-  );
-}
-
-function ChannelDetails({ channel: { name, configured, failure, details, pairs } }: { channel: ShownChannel }) {
+function ChannelDetails({ channel }: { channel: ShownChannel }) {
+  const { name, type, configured, failure, details, pairs, pairsDigest } = channel;
   const { lag: _lag, queueDepth: _depth, ...facts } = details;
   const named = Object.entries(facts).map(([fact, value]) => [titled(fact), <code key={fact}>{String(value)}</code>]);
   return (
     <>
-      {failure && <Notice tone="bad">{failure}</Notice>}
+      {failure && <Notice tone="bad">{configured ? failure : inFormTerms(failure)}</Notice>}
       <Card title={name} aside={<a href={href(['runs'], { source: name })}>Its runs</a>}>
         <Facts
           facts={{ ...Object.fromEntries(named), From: configured ? 'The configuration' : 'Created at run time' }}
         />
       </Card>
-      {pairs && <Pairs name={name} configured={configured} saved={pairs} />}
+      {pairs && pairsDigest && <EditPairs name={name} configured={configured} pairs={pairs} digest={pairsDigest} />}
+      {type === 'kafka' && (
+        <Card title="Try a message">
+          <div class="lead">
+            <Trial channel={name} />
+          </div>
+        </Card>
+      )}
     </>
   );
 }
@@ -61,6 +46,7 @@ const stateOf = ({ paused, failure, details }: ShownChannel) =>
 function askToDelete({ name, type }: ShownChannel): void {
   const remove = async (entries: Entries) => {
     const { warnings } = await change('channel-delete', { name, keepQueue: entries.has('keepQueue') });
+    pairDrafts.set(name, undefined);
     go(href(['channels']), { replace: true });
     return [`${name} is deleted.`, ...warnings].join(' ');
   };
@@ -88,11 +74,19 @@ export function Channels() {
   const sources = useStatus().data?.sources;
   const sourceOf = (channel: ShownChannel) => sources?.find(({ name }) => name === channel.name);
   const rows = channels.data?.items ?? [];
-  const current = rows.find(({ name }) => name === chosen) ?? rows[0];
+  const current = chosen === undefined ? rows[0] : rows.find(({ name }) => name === chosen);
+  pairDrafts.useChanges();
   const columns: Column<ShownChannel>[] = [
     { title: 'Channel', cell: ({ name }) => name },
     { title: 'Broker', cell: ({ type }) => (type === 'kafka' ? 'Kafka' : 'RabbitMQ') },
-    { title: 'State', cell: (channel) => <Badge word={stateOf(channel)} /> },
+    {
+      title: 'State',
+      cell: (channel) => (
+        <>
+          <Badge word={stateOf(channel)} /> {pairDrafts.unsaved(channel.name) && <Badge word="unsaved" tone="warn" />}
+        </>
+      ),
+    },
     { title: 'Reads', cell: ({ details }) => <Shown look="mono" value={details.queue ?? details.topic} /> },
     { title: 'Lag', kind: 'figure', cell: (channel) => <Lag {...channel} /> },
     { title: 'Records', kind: 'figure', cell: (channel) => <Figure value={sourceOf(channel)?.records} /> },
@@ -130,6 +124,7 @@ export function Channels() {
         />
       </Card>
       {current && <ChannelDetails key={current.name} channel={current} />}
+      {!current && rows.length > 0 && <Empty title={`There is no channel "${chosen}"`} />}
     </View>
   );
 }

@@ -4,7 +4,10 @@ import { call, change } from '../../lib/api.js';
 import { go, href } from '../../lib/route.js';
 import { asChoices, Checkbox, Entries, Field } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
-import { asSettings, type PairRows, PairsWorkshop } from './pairs.js';
+import { LABELS, rethrowInFormTerms } from './form-terms.js';
+import { asSettings, type PairRow, problemsOf } from './pair-rows.js';
+import { PairLists } from './pairs.js';
+import { Trial } from './trial.js';
 
 type Settings = Record<string, Value>;
 
@@ -13,7 +16,7 @@ const shapeOf = (entries: Entries): Settings => ({
   processAsList: entries.has('processAsList'),
 });
 
-function rabbitmqSettings(entries: Entries, pairs: PairRows): Settings {
+function rabbitmqSettings(entries: Entries, pairs: PairRow[]): Settings {
   const [user, password] = ['username', 'password'].map((name) => encodeURIComponent(entries.text(name)));
   const url = entries
     .text('url')
@@ -42,25 +45,25 @@ function kafkaSettings(entries: Entries): Settings {
 
 const Login = () => (
   <>
-    <Field name="username" label="User" />
-    <Field name="password" label="Password" kind="password" />
+    <Field name="username" label={LABELS['sasl.username']} />
+    <Field name="password" label={LABELS['sasl.password']} kind="password" />
   </>
 );
 
 const RabbitmqFields = () => (
   <>
     <div class="fields">
-      <Field name="url" label="Broker" kind="code" required placeholder="amqps://mq.example.com" />
+      <Field name="url" label={LABELS.url} kind="code" required placeholder="amqps://mq.example.com" />
       <Login />
-      <Field name="requestReceivedTime" label="Add the time received, as" kind="code" placeholder="Optional" />
+      <Field name="requestReceivedTime" label={LABELS.requestReceivedTime} kind="code" placeholder="Optional" />
     </div>
     <div class="fields">
-      <Field name="organizationId" label="Organization id" required />
-      <Field name="projectId" label="Project id" placeholder="None for a generic channel" />
-      <Field name="projectName" label="Project name" placeholder="With a project id" />
+      <Field name="organizationId" label={LABELS.organizationId} required />
+      <Field name="projectId" label={LABELS.projectId} placeholder="None for a generic channel" />
+      <Field name="projectName" label={LABELS.projectName} placeholder="With a project id" />
       <div class="ticks">
-        <Checkbox name="allowPlaintext" label="Allow amqp:// in clear" />
-        <Checkbox name="processAsList" label="Process as a list" />
+        <Checkbox name="allowPlaintext" label={LABELS.allowPlaintext} />
+        <Checkbox name="processAsList" label={LABELS.processAsList} />
       </div>
     </div>
   </>
@@ -71,22 +74,22 @@ const KafkaFields = () => (
     <div class="fields">
       <Field
         name="brokers"
-        label="Brokers"
+        label={LABELS.brokers}
         kind="code"
         required
         placeholder="kafka1.example.com:9093"
         help="With commas between."
       />
-      <Field name="topic" label="Topic" kind="code" required />
-      <Field name="groupId" label="Consumer group" kind="code" placeholder="Optional" />
+      <Field name="topic" label={LABELS.topic} kind="code" required />
+      <Field name="groupId" label={LABELS.groupId} kind="code" placeholder="Optional" />
       <div class="ticks">
-        <Checkbox name="tls" label="Use TLS" initial />
+        <Checkbox name="tls" label={LABELS.tls} initial />
       </div>
     </div>
     <div class="fields">
       <Field
         name="mechanism"
-        label="SASL"
+        label={LABELS.sasl}
         choices={[['', 'None'], ...asChoices(['scram-sha-512', 'scram-sha-256', 'plain'])]}
       />
       <Login />
@@ -95,16 +98,18 @@ const KafkaFields = () => (
 );
 
 function NewChannel({ mappings }: { mappings: string[] }) {
-  const [pairs, setPairs] = useState<PairRows>({ shift: [], default: [] });
+  const [pairs, setPairs] = useState<PairRow[]>([]);
   const [entries, setEntries] = useState<Entries>();
   const isKafka = entries?.text('type') === 'kafka';
   const create = async (entries: Entries) => {
     const name = entries.text('name');
+    const problems = isKafka ? [] : problemsOf(pairs);
+    if (problems.length > 0) throw new Error(problems.join('\n'));
     const own = isKafka ? kafkaSettings(entries) : rabbitmqSettings(entries, pairs);
     await change('channel-create', {
       name,
       settings: { type: entries.text('type'), priority: Number(entries.text('priority')), ...own },
-    });
+    }).catch(rethrowInFormTerms(pairs));
     go(href(['channels'], { channel: name }));
     return `${name} is created.`;
   };
@@ -116,21 +121,31 @@ function NewChannel({ mappings }: { mappings: string[] }) {
     <FormDialog title="New channel" submit="Create" wide onSubmit={create}>
       <div class="stack" onInput={follow}>
         <div class="fields">
-          <Field name="name" label="Name" required />
+          <Field name="name" label={LABELS.name} required />
           <Field
             name="type"
-            label="Type"
+            label={LABELS.type}
             choices={[
               ['rabbitmq', 'RabbitMQ'],
               ['kafka', 'Kafka'],
             ]}
           />
-          <Field name="mapping" label="Mapping" choices={[['', 'None: native records'], ...asChoices(mappings)]} />
-          <Field name="priority" label="Priority" kind="number" initial="100" required />
+          <Field
+            name="mapping"
+            label={LABELS.mapping}
+            choices={[['', 'None: native records'], ...asChoices(mappings)]}
+          />
+          <Field name="priority" label={LABELS.priority} kind="number" initial="100" required />
         </div>
         {isKafka ? <KafkaFields /> : <RabbitmqFields />}
       </div>
-      {!isKafka && <PairsWorkshop pairs={pairs} onChange={setPairs} settings={entries && shapeOf(entries)} />}
+      {isKafka ? (
+        <Trial settings={entries?.given('type', 'mapping', 'topic')} />
+      ) : (
+        <Trial settings={entries && shapeOf(entries)} rows={pairs}>
+          <PairLists rows={pairs} onChange={setPairs} />
+        </Trial>
+      )}
     </FormDialog>
   );
 }

@@ -3,12 +3,15 @@ import { xml } from '@codemirror/lang-xml';
 import { bracketMatching, HighlightStyle, indentOnInput, syntaxHighlighting } from '@codemirror/language';
 import { type Diagnostic, lintGutter, lintKeymap, setDiagnostics } from '@codemirror/lint';
 import { searchKeymap } from '@codemirror/search';
-import { EditorState } from '@codemirror/state';
+import { Compartment, EditorState } from '@codemirror/state';
 import { EditorView, highlightActiveLine, highlightActiveLineGutter, keymap, lineNumbers } from '@codemirror/view';
 import { tags } from '@lezer/highlight';
-import type { Answer } from '../../lib/api.js';
 
-export type Problem = Answer<'draft-check'>['problems'][number];
+export interface Problem {
+  line?: number;
+  message: string;
+  severity: 'error' | 'warning';
+}
 
 const colours = HighlightStyle.define([
   { tag: tags.tagName, class: 'xml-tag' },
@@ -37,6 +40,7 @@ interface EditorOptions {
 /** All that the console needs of CodeMirror, which is loaded only with this module. */
 export class XmlEditor {
   readonly #view: EditorView;
+  readonly #history = new Compartment();
 
   constructor({ parent, text, readOnly, onEdit }: EditorOptions) {
     const extensions = [
@@ -49,7 +53,7 @@ export class XmlEditor {
       lineNumbers(),
       highlightActiveLine(),
       highlightActiveLineGutter(),
-      history(),
+      this.#history.of(history()),
       typingOver,
       indentOnInput(),
       bracketMatching(),
@@ -66,10 +70,14 @@ export class XmlEditor {
     if (text !== doc.toString()) this.#view.dispatch({ changes: { from: 0, to: doc.length, insert: text } });
   }
 
+  forgetHistory(): void {
+    for (const extension of [[], history()]) this.#view.dispatch({ effects: this.#history.reconfigure(extension) });
+  }
+
   showProblems(problems: readonly Problem[]): void {
-    const diagnostics = problems.map(({ line, message }): Diagnostic => {
+    const diagnostics = problems.map(({ line, message, severity }): Diagnostic => {
       const { to, text } = this.#line(line);
-      return { from: to - text.trimStart().length, to, severity: 'error', message };
+      return { from: to - text.trimStart().length, to, severity, message };
     });
     this.#view.dispatch(setDiagnostics(this.#view.state, diagnostics));
   }

@@ -5,14 +5,16 @@ import { Loaded } from '../../parts/states.js';
 import type { Problem, XmlEditor } from './code-mirror.js';
 
 interface EditorProps {
-  /** A new object replaces what is typed. */
-  loaded: { text: string };
+  /** A new object replaces what is typed. Undo does not go back across a change of `base`. */
+  loaded: { text: string; base: string };
   readOnly: boolean;
   problems: readonly Problem[] | undefined;
+  /** The sources on whose data the text could not be tried. */
+  untried: readonly string[];
   onEdit(text: string): void;
 }
 
-function Mounted({ Editor, loaded, readOnly, problems, onEdit }: EditorProps & { Editor: typeof XmlEditor }) {
+function Mounted({ Editor, loaded, readOnly, problems, untried, onEdit }: EditorProps & { Editor: typeof XmlEditor }) {
   const host = useRef<HTMLDivElement>(null);
   const latestOnEdit = useRef(onEdit);
   latestOnEdit.current = onEdit;
@@ -30,19 +32,32 @@ function Mounted({ Editor, loaded, readOnly, problems, onEdit }: EditorProps & {
     return () => made.destroy();
   }, []);
   useLayoutEffect(() => editor?.replaceText(loaded.text), [editor, loaded]);
+  // An undone merge would otherwise be saved over the other's change, as if it had been made on top of it.
+  useLayoutEffect(() => editor?.forgetHistory(), [editor, loaded.base]);
   useEffect(() => editor?.showProblems(problems ?? []), [editor, problems]);
   return (
     <>
       <div class="editor" ref={host} />
       <div class="problems" role="status" aria-label="Problems">
-        {problems?.map(({ line, message }) => (
-          <button key={`${line} ${message}`} type="button" class="bad" onClick={() => editor?.goTo(line)}>
+        {problems?.map(({ line, message, severity }) => (
+          <button
+            key={`${line} ${message}`}
+            type="button"
+            class={severity === 'error' ? 'bad' : 'warn'}
+            onClick={() => editor?.goTo(line)}
+          >
             <Icon name="alert" />
             {line !== undefined && <strong>Line {line}</strong>}
             {message}
           </button>
         ))}
-        {problems?.length === 0 && (
+        {untried.length > 0 && (
+          <span class="muted">
+            <Icon name="info" />
+            Nothing of {untried.join(' or ')} is staged, so the names of columns and files could not be checked.
+          </span>
+        )}
+        {problems?.length === 0 && untried.length === 0 && (
           <span class="good">
             <Icon name="check" />
             No problems

@@ -5,6 +5,7 @@ import { Card, View } from '../../parts/layout.js';
 import { Empty } from '../../parts/states.js';
 import { LoadedTable } from '../../parts/table.js';
 import { Badge, Chips, Time } from '../../parts/text.js';
+import { drafts } from './drafts.js';
 
 const nothing = (
   <Empty title="No mappings">
@@ -32,7 +33,14 @@ export function MappingList() {
           columns={[
             { title: 'File', cell: ({ name }) => name },
             { title: 'Read by', cell: ({ sources }) => <Chips words={sources} /> },
-            { title: 'State', cell: (file) => <Use {...file} /> },
+            {
+              title: 'State',
+              cell: (file) => (
+                <>
+                  <Use {...file} /> {drafts.unsaved(file.name) && <Badge word="unsaved" tone="warn" />}
+                </>
+              ),
+            },
             { title: 'Changed', kind: 'tight', cell: ({ modifiedAt }) => <Time at={modifiedAt} exact /> },
           ]}
         />

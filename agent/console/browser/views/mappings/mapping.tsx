@@ -1,17 +1,20 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { type Answer, call, change } from '../../lib/api.js';
+import { useEffect, useState } from 'preact/hooks';
+import { type Answer, call } from '../../lib/api.js';
+import { mergeLines } from '../../lib/merge.js';
 import { useLoad, useQuery, useSettled } from '../../lib/query.js';
 import { here, href, oneOf, useRoute } from '../../lib/route.js';
-import { Action, Checkbox, type Entries, useMay } from '../../parts/controls.js';
-import { FormDialog, openDialog } from '../../parts/dialog.js';
+import { Action, useMay } from '../../parts/controls.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
-import { ErrorNotice, Loaded, Notice } from '../../parts/states.js';
+import { askToDiscard, askToMerge, Overtaken } from '../../parts/merge.js';
+import { ErrorNotice, Loaded } from '../../parts/states.js';
 import { startTask } from '../../parts/tasks.js';
 import { Badge, Chips } from '../../parts/text.js';
-import { replay } from '../runs/start-run.js';
-import { asEdited, type Draft, freshDraft, isEdited, keepDraft, unsavedDraft } from './drafts.js';
+import { toast } from '../../parts/toasts.js';
+import type { Problem } from './code-mirror.js';
+import { asEdited, changesOf, type Draft, drafts, freshDraft, isEdited, linesOf } from './drafts.js';
 import { Editor } from './editor.js';
 import { Preview } from './preview.js';
+import { askToSave, SaveTried } from './save.js';
 import { Versions } from './versions.js';
 
 export type MappingFile = Answer<'mapping-read'>;
@@ -20,65 +23,78 @@ const TABS = { preview: 'Preview', staged: 'Staged data', versions: 'Versions' }
 const TAB_NAMES = Object.keys(TABS) as (keyof typeof TABS)[];
 const LIST: [string, string] = ['Mappings', href(['mappings'])];
 
-function askToSave({ name, sources }: MappingFile, { text, base }: Draft, onSaved: (saved: Draft) => void): void {
-  const save = async (entries: Entries) => {
-    const { digest } = await change('mapping-save', { name, text, base: base.digest });
-    onSaved(freshDraft({ text, digest }));
-    if (entries.has('replay')) for (const source of sources) replay(source, false);
-    return `${name} is saved.`;
+const marksOf = ({ problems, findings }: Answer<'draft-check'>): Problem[] => [
+  ...problems.map((problem): Problem => ({ ...problem, severity: 'error' })),
+  ...findings.map(({ effect, ...rest }): Problem => ({ ...rest, severity: effect === 'doubt' ? 'warning' : 'error' })),
+];
+
+/** The draft of a file. While it has no change of its own, it follows what is saved. */
+function useDraft(file: MappingFile) {
+  const { name } = file;
+  drafts.useChanges();
+  const current = () => drafts.get(name) ?? freshDraft(file);
+  const draft = current();
+  const [loaded, setLoaded] = useState({ text: draft.text, base: draft.base.digest });
+  const load = (next: Draft) => {
+    drafts.set(name, next);
+    setLoaded({ text: next.text, base: next.base.digest });
   };
-  openDialog(
-    <FormDialog title={`Save ${name}`} submit="Save" onSubmit={save}>
-      <p>It applies from the next run on. The version before it is kept, so you can go back.</p>
-      {sources.length > 0 && (
-        <Checkbox name="replay" label={`Replay ${sources.join(' and ')} now, so that the CIs follow at once`} />
-      )}
-    </FormDialog>,
-  );
+  const hasOwnChange = (draft: Draft) => isEdited(draft) && draft.text !== asEdited(file.text);
+  // Only when the file has been read anew: just after a save, what was read before is out of date.
+  useEffect(() => {
+    const kept = drafts.get(name);
+    if (!kept || (kept.base.digest !== file.digest && !hasOwnChange(kept))) load(freshDraft(file));
+  }, [file]);
+  return {
+    draft,
+    loaded,
+    load,
+    edit: (text: string) => drafts.set(name, { ...current(), text }),
+    isOvertaken: draft.base.digest !== file.digest && hasOwnChange(draft),
+  };
 }
 
 function Workbench({ file }: { file: MappingFile }) {
-  const { name, sources } = file;
+  const { name, sources, versions, digest } = file;
   const canChange = useMay('admin');
   const tab = oneOf(TAB_NAMES, useRoute().query.tab) ?? 'preview';
-  const [draft, setDraft] = useState(() => unsavedDraft(name) ?? freshDraft(file));
-  const [loaded, setLoaded] = useState({ text: draft.text });
-  const edit = (next: Draft) => {
-    keepDraft(name, next);
-    setDraft(next);
-  };
-  const load = (next: Draft) => {
-    edit(next);
-    setLoaded({ text: next.text });
-  };
+  const { draft, loaded, load, edit, isOvertaken } = useDraft(file);
 
   const text = useSettled(draft.text);
-  const check = useLoad(text, async (signal) => ({
-    text,
-    problems: canChange ? (await call('draft-check', { name, text }, { signal })).problems : undefined,
-  }));
-  const problems = check.data?.problems;
-  const isReady = isEdited(draft) && check.data?.text === draft.text && problems?.length === 0;
-  // Until the file is read again after a save, it seems to be someone else's version.
-  const read = useRef({ latest: file, beforeSave: undefined as MappingFile | undefined });
-  read.current.latest = file;
-  const hasMoved = file !== read.current.beforeSave && file.digest !== draft.base.digest;
-  const isOvertaken = hasMoved && isEdited(draft) && asEdited(file.text) !== draft.text;
-  useEffect(() => void (hasMoved && !isOvertaken && load(freshDraft(file))), [hasMoved, isOvertaken, file]);
+  const check = useLoad(text, async (signal) => {
+    const answer = canChange ? await call('draft-check', { name, text }, { signal }) : undefined;
+    return { text, answer, marks: answer && marksOf(answer) };
+  });
+  const { problems, findings = [], untried = [] } = check.data?.answer ?? {};
+  const isReady = isEdited(draft) && !isOvertaken && check.data?.text === draft.text && problems?.length === 0;
+  const isBroken = Boolean(problems?.length) || findings.some(({ effect }) => effect === 'stops');
+  const harms = findings.flatMap(({ effect, message }) => (effect === 'doubt' ? [] : message));
 
-  const save = () =>
-    askToSave(file, draft, (saved) => {
-      read.current.beforeSave = read.current.latest;
-      edit(saved);
-    });
   const dryRun = () =>
     startTask(
       `What saving ${name} would change`,
       (options) => call('draft-impact', { name, text: draft.text }, options),
-      <Action look="primary" onAct={save}>
-        Save…
-      </Action>,
+      <SaveTried file={file} draft={draft} harms={harms} />,
     );
+  const merge = () => {
+    const sides = { base: linesOf(draft.base.text), mine: linesOf(draft.text), theirs: linesOf(file.text) };
+    const onMerged = (lines: string[]) => load({ ...freshDraft(file), text: lines.join('\n') });
+    askToMerge({ subject: name, sides, regions: mergeLines(sides), isText: true, onMerged });
+  };
+  const discard = () =>
+    askToDiscard({ title: 'Discard your edits?', submit: 'Discard', ...changesOf(draft) }, () =>
+      load(freshDraft(file)),
+    );
+  const loadVersion = (text: string, version: number) => {
+    const replace = () => {
+      load({ ...freshDraft(file), text: asEdited(text) });
+      toast(`Version ${version} is in the editor. Save it to go back to it.`);
+    };
+    const unsaved = drafts.unsaved(name);
+    if (!unsaved) return replace();
+    askToDiscard({ title: `Load version ${version}?`, submit: 'Discard and load', ...changesOf(unsaved) }, replace);
+  };
+  const author = versions.find((version) => version.digest === digest)?.by;
   return (
     <View
       title={name}
@@ -98,13 +114,13 @@ function Workbench({ file }: { file: MappingFile }) {
       }
       actions={
         <>
-          <Action disabled={!isEdited(draft)} onAct={() => load(freshDraft(file))}>
+          <Action disabled={!isEdited(draft)} onAct={discard}>
             Discard edits
           </Action>
-          <Action disabled={!isReady || sources.length === 0} onAct={dryRun}>
+          <Action disabled={!isReady || isBroken || sources.length === 0} onAct={dryRun}>
             What would change?
           </Action>
-          <Action look="primary" disabled={!isReady} onAct={save}>
+          <Action look="primary" disabled={!isReady} onAct={() => askToSave({ file, draft, harms })}>
             Save…
           </Action>
         </>
@@ -112,22 +128,13 @@ function Workbench({ file }: { file: MappingFile }) {
     >
       <ErrorNotice error={check.error} />
       {isOvertaken && (
-        <Notice tone="warn">
-          Someone has changed this file since you opened it, so your text cannot be saved over it. Copy what you need
-          first; Undo also brings it back.{' '}
-          <button type="button" class="small" onClick={() => load(freshDraft(file))}>
-            Load their version
-          </button>
-        </Notice>
+        <Overtaken
+          onMerge={merge}
+        >{`This file has been changed ${author ? `by ${author}` : 'on disk'} since you opened it.`}</Overtaken>
       )}
       <div class="panes workbench">
         <Card>
-          <Editor
-            loaded={loaded}
-            readOnly={!canChange}
-            problems={problems}
-            onEdit={(text) => edit({ ...draft, text })}
-          />
+          <Editor loaded={loaded} readOnly={!canChange} problems={check.data?.marks} untried={untried} onEdit={edit} />
         </Card>
         <Card>
           <Tabs
@@ -139,12 +146,12 @@ function Workbench({ file }: { file: MappingFile }) {
             }))}
           />
           {tab === 'versions' ? (
-            <Versions file={file} onLoad={(text) => load({ ...freshDraft(file), text: asEdited(text) })} />
+            <Versions file={file} onLoad={loadVersion} />
           ) : (
             <Preview
               file={file}
               showsStaged={tab === 'staged'}
-              isBroken={Boolean(problems?.length)}
+              isBroken={isBroken}
               edited={check.data?.text === asEdited(file.text) ? undefined : check.data?.text}
             />
           )}

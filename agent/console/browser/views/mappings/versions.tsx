@@ -3,15 +3,11 @@ import { RowAction } from '../../parts/controls.js';
 import { Empty } from '../../parts/states.js';
 import { Table } from '../../parts/table.js';
 import { Badge, Time } from '../../parts/text.js';
-import { toast } from '../../parts/toasts.js';
 import type { MappingFile } from './mapping.js';
 
-export function Versions({ file, onLoad }: { file: MappingFile; onLoad(text: string): void }) {
+export function Versions({ file, onLoad }: { file: MappingFile; onLoad(text: string, version: number): void }) {
   const { name, versions, digest } = file;
-  const load = async (version: number) => {
-    onLoad((await call('mapping-read', { name, version })).text);
-    toast(`Version ${version} is in the editor. Save it to go back to it.`);
-  };
+  const load = async (version: number) => onLoad((await call('mapping-read', { name, version })).text, version);
   const current = versions.find((version) => version.digest === digest);
   return (
     <Table
