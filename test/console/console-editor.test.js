@@ -147,6 +147,23 @@ await t.test('a field that no row has is a warning, and with nothing staged the 
   await shows(t, ann.problems, 'Line 3This would stop idle');
 });
 
+await t.test('an idle query-name and a filter that passes nothing are warnings, and every feed is tried', async (t) => {
+  const [feed] = / *<source_instance.*<\/source_instance>\n/s.exec(ORIGINAL);
+  const both = ORIGINAL.replace(feed, feed + feed.replace('hosts*', 'spares*'));
+  const check = async (text) => (await site.ask('draft-check', { name: 'json.xml', text })).result.findings;
+  t.match(await check(both), [{ effect: 'doubt', line: 9, message: /"spares\*" matches nothing/ }]);
+  t.match(await check(ORIGINAL.replace('key=', 'is-valid="false" key=')), [{ effect: 'doubt', message: /No record/ }]);
+
+  site.write('mappings/json.xml', both);
+  site.write('hosts.csv', `Id,Name,Room\n${Array.from({ length: 1100 }, (_, n) => `${n},pc${n},Hall 1\n`).join('')}`);
+  site.write('spares.csv', 'Id,Name,Room\ns1,spare01,Hall 1\n');
+  await site.call('push', { source: 'json' }, ['hosts.csv', 'spares.csv']);
+  t.match(await check(both.replace(/(spares.*)'Room'/s, "$1'Rom'")), [{ effect: 'stops', line: 12 }]);
+  const text = ORIGINAL.replace("'Id'", "'Note'");
+  const { rows } = (await site.ask('draft-preview', { name: 'hosts.xml', text })).result.sample;
+  t.match(rows[0].outcome.rejected, /^hosts.xml:4: key/, 'the preview names the file, not a scratch copy');
+});
+
 await t.test('a form with typed content asks before Esc, the cross or Back closes it', async (t) => {
   const { page, dialog, press, field } = ann;
   await ann.visit('channels');

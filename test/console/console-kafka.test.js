@@ -41,7 +41,7 @@ await t.test('a Kafka channel is tried, created, read, paused and deleted', asyn
   await press('Pause hosts');
   await named('button', 'Resume hosts').waitFor();
   await kafka.publish(topic, [host('web03')]);
-  await shows(t, main.locator('tbody td.figure').first(), /^1$/);
+  await shows(t, main.locator('tbody td.figure').first(), 'unknown');
   t.equal((await site.cis()).length, 2, 'the message waits at the broker');
   await press('Resume hosts');
   await eventually(async () => (await site.cis()).length === 3);

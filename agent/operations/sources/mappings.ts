@@ -62,11 +62,13 @@ const preview = (
     await call.emit([]);
     const file = requireMappingFile(context.config, input.name);
     const { text = file.text, source = file.sources[0] } = input;
-    return withEditedReaders(context, file, text, async (readers) => {
+    return withEditedReaders(context, file, text, async (readers, { path }) => {
       const reader = readers.get(source ?? '');
       const run = reader && source ? await latestRun(context, source) : undefined;
       const sample = run &&
         reader && { run: run.id, ...(await sampleRun(context, run, reader, readModel(context.config), input.feed)) };
+      for (const { outcome } of sample ? sample.rows : [])
+        if ('rejected' in outcome) outcome.rejected = outcome.rejected.replaceAll(path, file.name);
       return { source, sample };
     });
   });

@@ -60,7 +60,9 @@ function askToDelete({ name, type }: ShownChannel): void {
   );
 }
 
-function Lag({ details: { lag, queueDepth = lag } }: ShownChannel) {
+function Lag(channel: ShownChannel) {
+  // Kafka's lag is that of the last read, which says nothing once reading has stopped.
+  const { queueDepth = stateOf(channel) === 'running' ? channel.details.lag : undefined } = channel.details;
   return typeof queueDepth === 'number' ? (
     <Figure value={queueDepth} tone="warn" />
   ) : (

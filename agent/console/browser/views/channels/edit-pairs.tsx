@@ -85,7 +85,7 @@ export function EditPairs({ name, configured, pairs, digest }: EditPairsProps) {
   );
   return (
     <Card title="Shift and default" aside={aside}>
-      <div class="lead stack">
+      <div class="lead edit-pairs">
         {isOvertaken && <Overtaken onMerge={merge}>Someone has changed these pairs since you began.</Overtaken>}
         <Trial channel={name} rows={rows}>
           <PairLists rows={rows} onChange={(rows) => pairDrafts.set(name, { rows, base })} />
