@@ -5,6 +5,7 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { DiffTally, isCiDiff } from '../operations/common/diff-tally.js';
 import type { Call, Services } from '../operations/common/operation.js';
 import { type OperationName, onRecord, runOperation } from '../operations/operations.js';
 import type { Actor } from '../state/audit-state.js';
@@ -37,7 +38,7 @@ export function withReceivedCall<T>(
   return services.folder.withScratch(async (folder) => use(await receive(request, folder)));
 }
 
-/** Runs the operation. Items beyond `maxItems` are only counted. */
+/** Runs the operation. Items beyond `maxItems` are only counted; changes of CIs have that limit for each kind. */
 export async function answerCall(
   services: Services,
   reply: FastifyReply,
@@ -45,17 +46,20 @@ export async function answerCall(
 ): Promise<void> {
   reply.hijack();
   const answer = new AnswerStream(reply.raw, reply.getHeaders() as OutgoingHttpHeaders);
+  const tally = new DiffTally();
   let emitted = 0;
   const emit = (items: readonly unknown[]) => {
-    const room = Math.max(0, maxItems - emitted);
+    const shown = items.filter((item, index) =>
+      isCiDiff(item) ? tally.add(item, maxItems) : emitted + index < maxItems,
+    );
     emitted += items.length;
-    return answer.emit(items.slice(0, room));
+    return answer.emit(shown);
   };
   try {
     const result = await onRecord(services, { actor, name, sent, files }, async () =>
       runOperation(services, name, screen(sent), { files, emit, progress: answer.progress }),
     );
-    answer.end({ result: result ?? null, emitted });
+    answer.end({ result: result ?? null, emitted, tally: tally.counts });
   } catch (error) {
     if (!(error instanceof BridgeError) && !isAbort(error))
       services.log.error({ err: error }, `The operation ${name} failed.`);

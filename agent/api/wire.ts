@@ -1,3 +1,4 @@
+import type { DiffCounts } from '../operations/common/diff-tally.js';
 import { BridgeError, isDiskFull, messageOf, noRoom, UsageError } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
 import type { Progress } from '../sync/core/context.js';
@@ -15,7 +16,7 @@ export type WireEvent =
   | { progress: Progress }
   | { items: unknown[] }
   /** `emitted` counts the items, sent or not. */
-  | { result: unknown; emitted: number }
+  | { result: unknown; emitted: number; tally?: DiffCounts }
   | { error: WireError };
 
 export const isAbort = (error: unknown): boolean => error instanceof Error && error.name === 'AbortError';

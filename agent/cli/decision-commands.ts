@@ -9,7 +9,7 @@ import { plural } from '../support/text.js';
 import { ask, askForAll, globalOptions, list, show } from './ask.js';
 import { describeAnswers, describeRetry } from './describe-answers.js';
 import { describeDecision } from './describe-explanation.js';
-import { DRY_RUN, describeDiff, itemSink, showReport } from './describe-report.js';
+import { DRY_RUN, describeDiff, diffSink, showReport } from './describe-report.js';
 import { describeItems, describeParts, describeShownItem } from './describe-review.js';
 import { addSheetCommands } from './sheet-commands.js';
 import { type Author, signature, signed } from './signature.js';
@@ -48,9 +48,9 @@ async function split(ref: string, { dryRun, ...author }: Author & { dryRun?: boo
 
 /** For a decision that has a dry run. It prints each CI's differences as they come. */
 async function decideOrShow<N extends 'revert' | 'decision-withdraw'>(name: N, input: InputOf<N>): Promise<void> {
-  const { items: changes, onItems } = itemSink(describeDiff);
+  const { items: changes, onItems, totals } = diffSink();
   const result: ResultOf<'revert'> = await ask<'revert' | 'decision-withdraw'>(name, input, { onItems });
-  return showDecided({ ...result, ...(result.dryRun && { changes }) });
+  return showDecided({ ...result, ...(result.dryRun && { changes }) }, totals());
 }
 
 function parseRun(text: string, earlier: number[] = []): number[] {

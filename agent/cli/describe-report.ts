@@ -1,4 +1,5 @@
 import type { CiDiff, FieldDiff } from '../operations/common/ci-diff.js';
+import { DiffTally } from '../operations/common/diff-tally.js';
 import type { Report } from '../operations/common/report.js';
 import { describeDelivery } from '../runtime/describe-work.js';
 import { printable } from '../support/text.js';
@@ -18,7 +19,7 @@ export function describeDiff({ op, id, class: ciClass, label, mergedInto, fields
 
 /** Prints a report under `headline`. A target that was not reached fails the command, though the change itself stands. */
 export async function showReport(
-  report: Report & { changes?: CiDiff[] },
+  { totals = [], ...report }: Report & { changes?: CiDiff[]; totals?: string[] },
   headline: string,
   details: string[] = [],
 ): Promise<void> {
@@ -26,6 +27,7 @@ export async function showReport(
   await show(report, () => [
     report.dryRun ? `${headline} (dry run: nothing was stored or sent)` : headline,
     ...details,
+    ...totals,
     ...targets.map(
       ([name, target]) =>
         `  ${name}: ${'paused' in target ? 'paused' : 'error' in target ? 'not reached' : describeDelivery(target)}`,
@@ -42,10 +44,24 @@ export async function showReport(
 
 export const DRY_RUN = ['--dry-run', 'show what would change; store and send nothing'] as const;
 
-/** Gathers items for JSON, and prints them as they come for a person. */
-export function itemSink<Item>(describe: (item: Item) => string[]) {
-  const items: Item[] = [];
-  const onItems = (batch: readonly Item[]) =>
-    globalOptions().json ? items.push(...batch) : print(batch.flatMap(describe));
-  return { items, onItems };
+const describeNumbers = (numbers: Record<string, number>, prefix = ''): string =>
+  Object.entries(numbers)
+    .flatMap(([word, count]) => (count > 0 ? `${count.toLocaleString('en')} ${prefix}${word}` : []))
+    .join(', ');
+
+function describeTally({ counts }: DiffTally): string[] {
+  if (!counts) return [];
+  const fields = counts.fields.map(({ field, ...effects }) => `    ${field}: ${describeNumbers(effects)}`);
+  return [`  CIs: ${describeNumbers(counts.kinds, 'to ')}`, ...fields];
+}
+
+/** Gathers a dry run's changes for JSON, and prints them as they come for a person. `totals` sums them up in words. */
+export function diffSink() {
+  const items: CiDiff[] = [];
+  const tally = new DiffTally();
+  const onItems = (batch: readonly CiDiff[]) => {
+    for (const diff of batch) tally.add(diff);
+    return globalOptions().json ? items.push(...batch) : print(batch.flatMap(describeDiff));
+  };
+  return { items, onItems, totals: () => describeTally(tally) };
 }

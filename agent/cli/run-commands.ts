@@ -5,7 +5,7 @@ import type { InputOf } from '../operations/operations.js';
 import type { PushReport } from '../operations/runs/push.js';
 import { describeCounts, describeEffects } from '../runtime/describe-work.js';
 import { ask, show } from './ask.js';
-import { DRY_RUN, describeDiff, itemSink, showReport } from './describe-report.js';
+import { DRY_RUN, diffSink, showReport } from './describe-report.js';
 
 type Changing = 'push' | 'replay' | 'model-apply' | 'source-remove';
 
@@ -15,10 +15,10 @@ async function change(
   name: Changing,
   input: InputOf<Changing>,
   files?: string[],
-): Promise<PushReport & { changes?: CiDiff[] }> {
-  const { items, onItems } = itemSink(describeDiff);
+): Promise<PushReport & { changes?: CiDiff[]; totals?: string[] }> {
+  const { items, onItems, totals } = diffSink();
   const report = await ask(name, input, { files, onItems });
-  return report.dryRun ? { ...report, changes: items } : report;
+  return report.dryRun ? { ...report, changes: items, totals: totals() } : report;
 }
 
 const effectsOf = (report: Report): string => describeEffects(report) || 'no CI retired, joined or split';

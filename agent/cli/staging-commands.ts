@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { ShownRun } from '../operations/runs/staging.js';
+import type { NamedRun } from '../operations/runs/staging.js';
+import { describeOrigins } from '../support/origins.js';
 import { printable } from '../support/text.js';
 import { ask, globalOptions, list, readConfig, show } from './ask.js';
 import { showReport } from './describe-report.js';
@@ -10,11 +11,11 @@ export function parseTimestamp(text: string): number {
   throw new InvalidArgumentError('It must be a number as "staging list" or "staging show" prints it.');
 }
 
-const describeRuns = (runs: ShownRun[]): string[] =>
+const describeRuns = (runs: NamedRun[]): string[] =>
   listing(
     'Nothing is staged.',
-    ['RUN', 'STARTED', 'SOURCE', 'KIND', 'CHUNKS', 'RECORDS', 'SIZE', 'STATUS'],
-    runs.map(({ id, at, source, snapshot, chunks, records, bytes, status, failure }) => [
+    ['RUN', 'STARTED', 'SOURCE', 'KIND', 'CHUNKS', 'RECORDS', 'SIZE', 'FROM', 'STATUS'],
+    runs.map(({ id, at, source, snapshot, chunks, records, bytes, status, failure, ...from }) => [
       id,
       showTime(at),
       source,
@@ -22,6 +23,7 @@ const describeRuns = (runs: ShownRun[]): string[] =>
       chunks,
       records,
       showBytes(bytes),
+      describeOrigins(from),
       failure ? `${status}: ${failure}` : status,
     ]),
   );

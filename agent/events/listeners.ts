@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { z } from 'zod';
 import type { Listener } from '../state/event-state.js';
+import { UsageError } from '../support/errors.js';
 import { TICKET_HUB, TOPIC_HUB } from './catalogue.js';
 import type { listenerInput } from './common/fields.js';
 import { laneName } from './common/transport.js';
@@ -18,10 +19,22 @@ export function addListener(events: Events, hub: string, input: z.output<typeof 
   return events.catalogueMutex.runExclusive(async () => {
     if (hub !== TICKET_HUB && hub !== TOPIC_HUB) events.catalogue.requireTopic(hub);
     const listener = { id: randomUUID(), hub, ...input };
+    refuseDuplicate(listener, events.catalogue.listeners(hub));
     await events.write(({ state }) => state.listeners.put(listener.id, listener));
     events.catalogue.addListener(listener);
     return listener;
   });
+}
+
+/** It would get every event twice. With another query, a callback may listen again. */
+function refuseDuplicate({ callback, query }: Listener, others: readonly Listener[]): void {
+  const twin = others.find((other) => other.query === query && new URL(other.callback).href === new URL(callback).href);
+  if (twin) {
+    throw new UsageError(`This callback already gets these events, as the listener ${twin.id}.`, {
+      code: 'DUPLICATE_LISTENER',
+      hint: 'To change its secret, remove that listener first.',
+    });
+  }
 }
 
 /** What waited for it goes too. If `hub` is given, the listener must be one of that hub. */

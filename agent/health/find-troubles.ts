@@ -76,6 +76,7 @@ async function heldRetirements(state: State): Promise<Trouble[]> {
       description: `${reason}\nSee "review show ${item}", then approve or dismiss it.`,
       severity: 'Major',
       isLasting: true,
+      item,
     });
   }
   return troubles;

@@ -42,6 +42,7 @@ function heldRun(state: State, source: string): Trouble | undefined {
       description: `${item.reason}\nSee "review show ${item.id}", then approve or dismiss it.`,
       severity: 'Major',
       isLasting: true,
+      run: item.run,
       item: item.id,
     }
   );

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../runtime/runtime.js';
-import { AGENT } from '../state/ticket-records.js';
+import { AGENT, type RelatedEntity, type TicketContent } from '../state/ticket-records.js';
 import type { TrackedTrouble } from '../state/ticket-state.js';
 import { redact } from '../support/secrets.js';
 import { cut } from '../support/text.js';
+import { withLinks } from '../tickets/link-cis.js';
 import { changedFields, recurrenceOf, type TicketWriter } from '../tickets/ticket-writer.js';
 import { findTroubles } from './find-troubles.js';
 import { type HealthContext, type Trouble, troubleKey } from './trouble.js';
+import { affectedBy, referencesOf } from './trouble-links.js';
 
 /** Counts and messages change all through an outage, and each update of a ticket is an event. */
 const UPDATE_INTERVAL = 15 * 60_000;
@@ -41,7 +43,7 @@ export async function updateTroubleTickets(
       const since = before?.since ?? trouble.since ?? writer.at;
       const age = writer.at - Math.max(since, startedAt);
       const isDue = before?.ticket || trouble.isLasting || age >= context.config.tickets.grace;
-      const ticket = isDue ? follow(context, writer, trouble, before?.ticket) : undefined;
+      const ticket = isDue ? await follow(context, writer, trouble, before?.ticket) : undefined;
       if (ticket && ticket.id !== before?.ticket?.id) opened.push([ticket.id, trouble.name]);
       const after: TrackedTrouble = { since, ...(trouble.run && { run: trouble.run }), ...(ticket && { ticket }) };
       if (!isDeepStrictEqual(before, after)) tracked.put(key, after);
@@ -68,33 +70,44 @@ function keep(writer: TicketWriter, { subject, mutedBy }: Trouble, tracked: Trac
   return { ...tracked, isPaused: true };
 }
 
-function follow(
-  { config }: HealthContext,
+async function follow(
+  context: HealthContext,
   writer: TicketWriter,
   trouble: Trouble,
   known: TrackedTrouble['ticket'],
-): TrackedTrouble['ticket'] {
+): Promise<TrackedTrouble['ticket']> {
   const { name, severity } = trouble;
   if (trouble.description === undefined) return known;
-  const said = { name, severity, description: cut(redact(trouble.description), MAX_DESCRIPTION_LENGTH) };
+  const references = referencesOf(trouble);
+  const description = cut(redact(trouble.description), MAX_DESCRIPTION_LENGTH);
+  const said = { name, severity, description, ...(references.length > 0 && { relatedEntity: references }) };
   const open = writer.findOpen(known?.id);
   if (known && open) {
     const news = changedFields(said, known.said);
-    const isDue = news.severity !== undefined || writer.at - known.saidAt >= UPDATE_INTERVAL;
+    const isDue = news.severity || news.relatedEntity || writer.at - known.saidAt >= UPDATE_INTERVAL;
     if (!isDue || Object.keys(news).length === 0) return { id: known.id, said: known.said, saidAt: known.saidAt };
-    writer.replace(open, { ...open, ...news });
+    const isOutdated = (entity: RelatedEntity) =>
+      known.said.relatedEntity?.some((old) => isDeepStrictEqual(old, entity));
+    const others = open.relatedEntity?.filter((entity) => !isOutdated(entity)) ?? [];
+    writer.replace(open, {
+      ...open,
+      ...news,
+      ...(news.relatedEntity && { relatedEntity: [...references, ...others] }),
+    });
     return { id: known.id, said, saidAt: writer.at };
   }
   if (trouble.isPast && known?.said.description === said.description) return known;
   const endedByPersonAt = known?.endedByPersonAt ?? writer.at;
-  const isTooSoon = !trouble.isPast && writer.at - endedByPersonAt < config.tickets.remindAfter;
+  const isTooSoon = !trouble.isPast && writer.at - endedByPersonAt < context.config.tickets.remindAfter;
   if (known && isTooSoon) return { ...known, endedByPersonAt };
-  const { id } = writer.create({
+  const content: TicketContent = {
     ...said,
     ticketType: severity === 'Minor' ? 'case' : 'incident',
     externalId: troubleKey(trouble),
     channel: { id: AGENT, '@referredType': 'Agent' },
     troubleTicketRelationship: recurrenceOf(known?.id),
-  });
+  };
+  const affected = await affectedBy(context, trouble);
+  const { id } = writer.create(affected.entities.length > 0 ? withLinks(content, affected) : content);
   return { id, said, saidAt: writer.at };
 }

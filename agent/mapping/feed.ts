@@ -9,7 +9,7 @@ import { BodyCompiler, type Draft, RECORD_PARTS } from './entity-body.js';
 import type { Frame } from './expression/compile.js';
 import { type Conventions, DataError, type Imports, type SourceEntity } from './expression/datum.js';
 import { parseExpression } from './expression/parse.js';
-import { type FeedScope, FOR_EACH, type MappingChecker } from './mapping-checker.js';
+import { type FeedScope, FOR_EACH, type MappingChecker, withFields } from './mapping-checker.js';
 import type { MappedRecord } from './misfit.js';
 import { asOneRow, StoppedExpression } from './position.js';
 import { withTrace } from './read-trace.js';
@@ -217,8 +217,14 @@ function compileTime(element: XmlElement, scope: FeedScope, checker: MappingChec
 function compileKey(element: XmlElement, scope: FeedScope, checker: MappingChecker): KeyOf {
   // Only a list that the mapping itself writes is a key of several fields. One in the data is a mistake.
   const convert = element.attributes.key?.trimStart().startsWith('[') ? toCompositeKey : toKey;
-  const evaluate = checker.expression(element, 'key', { scope: { ...scope, refusesNullInText: true }, convert });
-  const complaint = `${checker.file}:${element.lineOf('key')}: key: it is missing or blank.`;
+  const columns = new Map<string, number>();
+  const evaluate = checker.expression(element, 'key', {
+    scope: { ...scope, columns, refusesNullInText: true },
+    convert,
+  });
+  for (const [name, line] of columns) scope.columns.set(name, Math.min(line, scope.columns.get(name) ?? line));
+  const place = checker.placeOf(element.lineOf('key'));
+  const complaint = `${place}: key: ${withFields('it is missing or blank.', columns.keys())}`;
   return (frame, { defaultKey }) => {
     const key = evaluate ? evaluate(frame) : defaultKey;
     if (!key) throw new DataError(complaint);

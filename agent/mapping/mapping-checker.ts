@@ -1,4 +1,6 @@
+import { basename, isAbsolute } from 'node:path';
 import type { Model } from '../identity/model.js';
+import { listOf } from '../support/text.js';
 import { XmlChecker, type XmlElement } from '../support/xml.js';
 import { dateFormatProblem } from './date-pattern.js';
 import { compileInScope, type Evaluate, type Frame, type Scope } from './expression/compile.js';
@@ -58,7 +60,8 @@ export class MappingChecker extends XmlChecker {
 
   /**
    * The expression in an XML attribute, converted; `undefined` if it is absent or wrong.
-   * Its `DataError`s name the file, the line and `subject`. Those of `convert` are `MisfitError`s.
+   * Its `DataError`s name the file, the line, `subject` and the fields that it reads.
+   * Those of `convert` are `MisfitError`s.
    */
   expression<T>(
     element: XmlElement,
@@ -70,11 +73,15 @@ export class MappingChecker extends XmlChecker {
       return undefined;
     const line = element.lineOf(attribute);
     const problems = new Set<string>();
+    const fields = new Set<string>();
     let evaluate: Evaluate;
     try {
       evaluate = compileInScope(text, {
         ...scope,
-        onRootField: (name) => scope.columns.set(name, Math.min(line, scope.columns.get(name) ?? line)),
+        onRootField(name) {
+          fields.add(name);
+          scope.columns.set(name, Math.min(line, scope.columns.get(name) ?? line));
+        },
         onProblem: (message) => problems.add(message),
       });
     } catch (error) {
@@ -84,7 +91,8 @@ export class MappingChecker extends XmlChecker {
     for (const problem of problems) this.report(element, `${subject}: ${problem}`, attribute);
     if (problems.size > 0) return undefined;
     const place = this.#expressions++;
-    const prefix = `${this.file}:${line}: ${subject}: `;
+    const prefix = `${this.placeOf(line)}: ${subject}: `;
+    const explain = ({ message }: Error) => prefix + withFields(message, fields);
     return (frame) => {
       const stopped = enterExpression(place, line);
       if (stopped) throw new StoppedExpression(prefix + stopped);
@@ -94,11 +102,16 @@ export class MappingChecker extends XmlChecker {
         isEvaluated = true;
         return convert(datum, frame.conventions);
       } catch (error) {
-        if (isEvaluated && error instanceof DataError) throw new MisfitError(prefix + error.message);
+        if (isEvaluated && error instanceof DataError) throw new MisfitError(explain(error));
         // A `RangeError` says that a text or a list has grown beyond what JavaScript can hold.
-        throw error instanceof DataError || error instanceof RangeError ? new DataError(prefix + error.message) : error;
+        throw error instanceof DataError || error instanceof RangeError ? new DataError(explain(error)) : error;
       }
     };
+  }
+
+  /** For a message about a row, whose reader has no use for the mapping's folder on this machine. */
+  placeOf(line: number): string {
+    return `${isAbsolute(this.file) ? basename(this.file) : this.file}:${line}`;
   }
 
   /** `convert`, reading dates by the pattern in that XML attribute if there is one. */
@@ -148,6 +161,13 @@ export class MappingChecker extends XmlChecker {
       },
     };
   }
+}
+
+/** Says in which columns of the row to look, unless the message does. */
+export function withFields(message: string, fields: Iterable<string>): string {
+  const names = [...fields].map((name) => `"${name}"`);
+  if (names.length === 0 || names.some((name) => message.startsWith(name))) return message;
+  return `${message.replace(/(?<![.?])$/, '.')} Read from ${listOf(names)}.`;
 }
 
 function toItems(datum: Datum) {

@@ -174,6 +174,22 @@ export interface RunEffect {
   firstFuture?: string;
 }
 
+/** A replay, a revert or a revert's withdrawal. It is listed among the runs. */
+export interface Rework extends RunEffect {
+  kind: 'replay' | 'revert' | 'withdrawal';
+  source: string;
+  /** The revert that was decided or withdrawn. */
+  decision?: number;
+}
+
+/** Why a row was rejected. Unlike its review item, it stays for as long as its chunk does. */
+export interface RejectionCause {
+  position: string;
+  key?: string;
+  cause: string;
+  item: string;
+}
+
 /** The standing of the sources under which the CIs were merged, in the order of the configuration. */
 export type Standings = [
   source: string,

@@ -99,6 +99,13 @@ export class State extends Tables {
     'effect-cis/',
     ([run, page]) => `${sortable(run)}/${idKey(page)}`,
   );
+  /** By an id that sorts among those of the runs. */
+  readonly reworks = this.keyed<Timestamp, records.Rework>('rework/', sortable);
+  /** `number` counts the rejections of the job. */
+  readonly rejectionCauses = this.keyed<[chunk: Timestamp, job: Revision, number: number], records.RejectionCause>(
+    'rejection-cause/',
+    ([chunk, ...rest]) => `${sortable(chunk)}/${pairKey(rest)}`,
+  );
   readonly sources = this.named<records.SourceProgress>('source/');
   readonly retirements = this.named<records.HeldRetirement>('retirement/');
   /** By source. */

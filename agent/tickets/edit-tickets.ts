@@ -49,13 +49,28 @@ export async function createTicket(context: TicketContext, body: unknown): Promi
   return context.tickets.edit((writer) => writer.create(links ? withLinks(content, links) : content));
 }
 
-/** Applies a merge patch. That replaces a list whole, so `note` is the way to add to the notes without a race. */
-export async function patchTicket(context: TicketContext, id: string, body: unknown, note?: Note): Promise<Ticket> {
+/**
+ * Applies a merge patch. That replaces a list whole, so `note` is the way to add to the notes without a race.
+ * With `basedOn`, the `lastUpdate` that the caller saw, a patch is refused if the ticket has changed since.
+ */
+export async function patchTicket(
+  context: TicketContext,
+  id: string,
+  body: unknown,
+  note?: Note,
+  basedOn?: string,
+): Promise<Ticket> {
   const patch = requireObject(body);
   const links =
     'relatedEntity' in patch && (await identifyEntities(context, patched(getTicket(context.store, id), patch)));
   return context.tickets.edit((writer) => {
     const before = existing(id, writer.find(id));
+    if (basedOn !== undefined && basedOn !== before.lastUpdate && Object.keys(patch).length > 0) {
+      throw new UsageError(`${id} has changed since you read it, so your update was not made.`, {
+        code: 'OUTDATED',
+        hint: 'Look at it again first.',
+      });
+    }
     const content = patched(before, note ? { ...patch, note: [...(before.note ?? []), note] } : patch);
     return writer.replace(before, links ? withLinks(content, links) : content);
   });

@@ -22,7 +22,7 @@ export interface Identified {
   remarks: string[];
 }
 
-const entityOf = (ci: StoredCi, role: string): RelatedEntity => ({
+export const linkTo = (ci: StoredCi, role: string): RelatedEntity => ({
   id: ciIdText(ci.id),
   name: cut(labelOf(ci.attributes, ciIdText(ci.id)), MAX_NAME_LENGTH),
   role,
@@ -42,8 +42,8 @@ export function linksOf(state: State, model: Model, findings: [name: string, Fin
   if (!isComplete) remarks.push('Too much depends on this to follow it all. Only the nearest services are linked.');
   return {
     entities: [
-      ...[...cis.values()].map((ci) => entityOf(ci, 'affectedCi')),
-      ...services.map((service) => entityOf(service, 'affectedService')),
+      ...[...cis.values()].map((ci) => linkTo(ci, 'affectedCi')),
+      ...services.map((service) => linkTo(service, 'affectedService')),
     ],
     remarks,
   };
@@ -89,6 +89,9 @@ const MAX_SERVICES = 100;
 /** A core switch has the whole estate above it, and a ticket must not take seconds. */
 const MAX_RECORDS_READ = 5000;
 
+export const isService = (model: Model, ci: StoredCi): boolean =>
+  model.classes.get(ci.class)?.lineage.includes(SERVICE_CLASS) ?? false;
+
 export interface Dependants {
   /** The nearest first. */
   services: StoredCi[];
@@ -107,7 +110,7 @@ export function dependentServices(state: State, model: Model, starts: readonly S
       // The CI may lack this record's relation, if another source's value won.
       if (!referrer.relations.some(({ to }) => to === ci.id)) continue;
       reached.set(referrer.id, referrer);
-      if (!model.classes.get(referrer.class)?.lineage.includes(SERVICE_CLASS)) continue;
+      if (!isService(model, referrer)) continue;
       if (services.length === MAX_SERVICES) return { services, isComplete: false };
       services.push(referrer);
     }

@@ -132,7 +132,10 @@ t.test('runs', async (t) => {
   const parts = [await estate.call('chunk-show', { id })];
   while (parts.at(-1).next) parts.push(await estate.call('chunk-show', { id, cursor: parts.at(-1).next }));
   t.ok(parts.length > 1);
-  t.ok(parts.map(({ text }) => text).join('') === (await estate.agent.staging.chunk(id)).body);
+  t.ok(
+    parts.flatMap(({ lines }) => lines.map(({ text }) => text)).join('') ===
+      (await estate.agent.staging.chunk(id)).body,
+  );
 });
 
 t.test('review items and decisions', async (t) => {

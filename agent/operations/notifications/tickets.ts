@@ -11,10 +11,11 @@ const byId = z.strictObject({ id: z.string() });
 const note = z.strictObject({ author: z.string(), text: z.string() });
 
 /** From the network, only a ticket's status can be changed, and a note bears the caller's name. */
-const onlyStatusAndNote: Screen = ({ id, patch, note }, { name }) => {
+const onlyStatusAndNote: Screen = ({ id, patch, note, basedOn }, { name }) => {
   const { status, statusChangeReason } = Object(patch);
   return {
     id,
+    basedOn,
     patch: status ? { status, ...(statusChangeReason && { statusChangeReason }) } : {},
     note: note && { text: Object(note).text, author: name },
   };
@@ -44,10 +45,10 @@ export const ticketOperations = {
     run: (context: TicketContext, { ticket }) => createTicket(context, ticket),
   }),
   'ticket-update': operation({
-    input: byId.extend({ patch: z.unknown(), note: note.optional() }),
+    input: byId.extend({ patch: z.unknown(), note: note.optional(), basedOn: z.string().optional() }),
     role: 'admin',
     screen: onlyStatusAndNote,
-    run: (context: TicketContext, { id, patch, note }) => patchTicket(context, id, patch, note),
+    run: (context: TicketContext, { id, patch, note, basedOn }) => patchTicket(context, id, patch, note, basedOn),
   }),
   'ticket-delete': operation({
     input: byId,

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
 import { z } from 'zod';
 import type { CompleteRun, Timestamp } from '../../../staging/types.js';
 import { requireResolved } from '../../config/load-config.js';
@@ -22,10 +24,26 @@ export const sourceInput = z.strictObject({ source: z.string(), dryRun: z.boolea
 const editWarnings = ({ brokenEdit }: SourceSlot): string[] =>
   brokenEdit ? [`the last good mapping was used, since the saved one is broken:\n${brokenEdit}`] : [];
 
-const pushInput = sourceInput.extend({ full: z.boolean().default(false) });
+const pushInput = sourceInput.extend({
+  full: z.boolean().default(false),
+  /** Asks a dry run for the `digest` of its files. */
+  withDigest: z.boolean().default(false),
+  /** That digest. The push is refused if its files are other ones. */
+  tried: z.string().optional(),
+});
+
+async function digestOf(files: Call<unknown>['files']): Promise<string> {
+  const whole = createHash('sha256');
+  for (const { name, path } of files) {
+    const content = createHash('sha256');
+    for await (const bytes of createReadStream(path)) content.update(bytes);
+    whole.update(JSON.stringify([name, content.digest('hex')]));
+  }
+  return whole.digest('hex');
+}
 
 /** `run` is the id of the run, or of the last if the source made several. */
-export type PushReport = Report & Omit<PushNotice, 'warnings'> & { run?: Timestamp };
+export type PushReport = Report & Omit<PushNotice, 'warnings'> & { run?: Timestamp; digest?: string };
 
 type PushContext = Environment &
   Pick<Services, 'sources' | 'sync' | 'targets' | 'unreadable' | 'listenForPosts' | 'figures'>;
@@ -34,8 +52,18 @@ type PushContext = Environment &
 export const push = operation({
   input: pushInput,
   role: 'admin',
-  run: async (context: PushContext, { source, ...input }, call: Call<CiDiff>): Promise<PushReport> => {
+  run: async (
+    context: PushContext,
+    { source, withDigest, tried, ...input },
+    call: Call<CiDiff>,
+  ): Promise<PushReport> => {
     const slot = await context.sources.refreshed(source);
+    if (tried !== undefined && tried !== (await digestOf(call.files))) {
+      throw new UsageError('The files have changed since the dry run, so nothing was pushed.', {
+        code: 'FILE_CHANGED',
+        hint: 'Start another dry run.',
+      });
+    }
     const warnings = [...editWarnings(slot), ...modelWarnings(context)];
     const details: Omit<PushNotice, 'warnings'> = {};
     const onNotice = ({ warnings: more, ...rest }: PushNotice) => {
@@ -45,7 +73,11 @@ export const push = operation({
     const fetchRun: Fetch = (host) => slot.source.push({ ...input, files: call.files, onNotice }, host);
     if (input.dryRun) {
       const jobs = await runDry(context.sync, call, dryPush(context, slot, fetchRun, warnings));
-      return { ...reportOf(jobs, 'dry run', warnings), ...details };
+      return {
+        ...reportOf(jobs, 'dry run', warnings),
+        ...details,
+        ...(withDigest && { digest: await digestOf(call.files) }),
+      };
     }
     if (context.sources.pausedSince(source)) {
       throw new UsageError(`Source "${source}" is paused.`, { code: 'PAUSED', hint: `Run "source resume ${source}".` });

@@ -1,28 +1,85 @@
 import { z } from 'zod';
 import type { Staging } from '../../../staging/staging.js';
-import { dateOf, type Run, type Timestamp } from '../../../staging/types.js';
-import { type CiId, ciIdText, type Revision } from '../../identity/types.js';
+import { type ChunkHeader, dateOf, type Run, type Timestamp } from '../../../staging/types.js';
+import { type CiId, ciIdText, type Revision, refText } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import { noCounts } from '../../state/job.js';
+import type { Rework } from '../../state/records.js';
 import type { State } from '../../state/state.js';
+import { idOfKey } from '../../state/table-cache.js';
 import { ciSummary } from '../cis/ci-list.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { diffIn } from '../common/ci-diff.js';
 import { operation } from '../common/operation.js';
-import { downwards, numberCursor, PAGE_SIZE, pageFrom, sliceOf, textCursor } from '../common/paging.js';
-import { headersOf, notStaged, requireRun, shownRun } from './staging.js';
-
-const CHUNK_CHARACTERS = 100_000;
+import { downwards, numberCursor, PAGE_SIZE, pageFrom, pairCursor, sliceOf } from '../common/paging.js';
+import { lineFinder, linesOf, pageEnd, pageStart } from './chunk-lines.js';
+import { standingOf } from './run-standing.js';
+import { headersOf, notStaged, originsIn, requireRun, type ShownRun, shownRun, withOrigins } from './staging.js';
 
 const pageOfId = z.strictObject({ id: z.int().min(0), cursor: numberCursor });
 
-function runWithEffect(staging: Staging, state: State, run: Run) {
-  const effect = state.effects.get(run.id);
-  return {
-    ...shownRun(staging, state, run),
-    counts: effect && { ...noCounts(), ...effect.counts },
-    took: effect && effect.endedAt - effect.at,
-  };
+const effectOf = (state: State, id: Timestamp) => state.effects.get(id) ?? state.reworks.get(id);
+
+function figuresOf(state: State, id: Timestamp) {
+  const effect = effectOf(state, id);
+  return { counts: effect && { ...noCounts(), ...effect.counts }, took: effect && effect.endedAt - effect.at };
+}
+
+type Listed = ShownRun & ReturnType<typeof figuresOf> & { rework?: Rework['kind'] };
+
+const listedRun = (staging: Staging, state: State, run: Run): Listed => ({
+  ...shownRun(staging, state, run),
+  ...figuresOf(state, run.id),
+});
+
+function listedRework(state: State, id: Timestamp, { kind, source }: Rework): Listed {
+  const effect = figuresOf(state, id);
+  const unstaged = { snapshot: undefined, failure: undefined, chunks: 0, bytes: 0 };
+  const [at, records] = [dateOf(id).toISOString(), effect.counts?.received ?? 0];
+  return { id, source, at, status: 'applied', rework: kind, records, ...unstaged, ...effect };
+}
+
+function requireListed(staging: Staging, state: State, id: Timestamp): Listed {
+  const rework = !staging.run(id) && state.reworks.get(id);
+  return rework ? listedRework(state, id, rework) : listedRun(staging, state, requireRun(staging, id));
+}
+
+type Entries<Entry> = AsyncGenerator<readonly [Timestamp, Entry]>;
+
+function reworksUpTo(state: State, highest: Timestamp): Entries<Rework> {
+  return downwards(async function* (from) {
+    for await (const [id, rework] of state.reworks.entries({ from })) yield [Number(id), rework] as const;
+  }, highest);
+}
+
+/** Merges two lists that each have the newest first. */
+async function* interleaved<A, B>(some: Entries<A>, others: Entries<B>): Entries<A | B> {
+  try {
+    let other = await others.next();
+    for await (const entry of some) {
+      for (; !other.done && other.value[0] > entry[0]; other = await others.next()) yield other.value;
+      yield entry;
+    }
+    for (; !other.done; other = await others.next()) yield other.value;
+  } finally {
+    await others.return(undefined);
+  }
+}
+
+/** Those of a chunk's own run, from the one with the number `from`. */
+function causesIn(state: State, { timestamp: chunk, run }: ChunkHeader, from = 0) {
+  const job = state.effects.get(run)?.revision ?? 0;
+  return state.rejectionCauses.entries({ from: [chunk, job, from], before: [chunk, job + 1, 0] });
+}
+
+async function* rejectionsIn(state: State, headers: readonly ChunkHeader[], [first, from] = [0, 0]) {
+  for (const [index, header] of headers.entries()) {
+    if (index < first || !state.rejectedRows.get(header.timestamp)) continue;
+    for await (const [key, rejection] of causesIn(state, header, index === first ? from : 0)) {
+      const number = idOfKey(key.slice(key.lastIndexOf('/') + 1));
+      yield [`${index}-${number}`, { ...rejection, header }] as const;
+    }
+  }
 }
 
 async function* allRuns(staging: Staging, from: Timestamp) {
@@ -52,28 +109,40 @@ function runDiffOf(state: State, id: CiId, revision: Revision): (CiDiff & { forg
 }
 
 export const runOperations = {
-  /** The newest first. `working` says what is changing the store right now. */
+  /** The newest first, and with `reworks` also replays and reverts. `working` says what is changing the store right now. */
   'run-list': operation({
-    input: z.strictObject({ source: z.string().optional(), cursor: numberCursor }),
+    input: z.strictObject({ source: z.string().optional(), reworks: z.boolean().default(false), cursor: numberCursor }),
     role: 'viewer',
-    run: ({ jobs, staging, store }, input) =>
+    run: ({ jobs, staging, store }, { source, reworks, cursor = Number.MAX_SAFE_INTEGER }) =>
       jobs.read(async (state) => {
-        const { source, cursor = staging.latest } = input;
-        const runs = source === undefined ? allRuns(staging, cursor) : runsOf(staging, source, cursor);
-        const page = await pageFrom(runs, (run) => runWithEffect(staging, state, run));
-        return { ...page, working: store.live().job?.cause };
+        const from = Math.min(cursor, staging.latest);
+        const runs = source === undefined ? allRuns(staging, from) : runsOf(staging, source, from);
+        const entries: Entries<Run | Rework> = reworks ? interleaved(runs, reworksUpTo(state, cursor)) : runs;
+        const { rows, next } = await pageFrom(entries, (entry, id) =>
+          'kind' in entry
+            ? entry.source === (source ?? entry.source) && listedRework(state, id, entry)
+            : listedRun(staging, state, entry),
+        );
+        const named = await Promise.all(rows.map((row) => withOrigins(staging, row)));
+        return { rows: named, next, working: store.live().job?.cause };
       }),
   }),
-  /** With a page of its chunks. */
+  /** A run, a replay or a revert, with a page of its chunks. */
   'run-show': operation({
     input: pageOfId,
     role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
       jobs.read(async (state) => {
-        const run = runWithEffect(staging, state, requireRun(staging, id));
+        const run = requireListed(staging, state, id);
         const headers = await headersOf(staging, id);
-        const { rejections = [], firstFuture } = state.effects.get(id) ?? {};
-        return { run, firstRejections: rejections, firstFuture, ...sliceOf(headers, cursor) };
+        const { rejections = [], firstFuture } = effectOf(state, id) ?? {};
+        return {
+          run: { ...run, ...originsIn(headers) },
+          ...standingOf(state, run),
+          firstRejections: rejections,
+          firstFuture,
+          ...sliceOf(headers, cursor),
+        };
       }),
   }),
   'run-diff': operation({
@@ -81,8 +150,8 @@ export const runOperations = {
     role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
       jobs.read(async (state) => {
-        requireRun(staging, id);
-        const revision = state.effects.get(id)?.revision ?? 0;
+        requireListed(staging, state, id);
+        const revision = effectOf(state, id)?.revision ?? 0;
         const changed = new IdSet();
         for await (const [, cis] of state.changedByRun.entries({ from: [id, 0], before: [id + 1, 0] })) {
           for (const ci of cis) changed.add(ci);
@@ -91,32 +160,53 @@ export const runOperations = {
         return { rows: rows.flatMap((ci) => runDiffOf(state, ci, revision) ?? []), next, total: changed.size };
       }),
   }),
-  /** The run's rejected rows that no later run has mended or repeated. */
+  /** In the order of the run's files. `item` is given while the row's review item is open. */
   'run-rejections': operation({
-    input: pageOfId.extend({ cursor: textCursor }),
+    input: pageOfId.extend({ cursor: pairCursor }),
     role: 'viewer',
     run: ({ jobs, staging }, { id, cursor }) =>
-      jobs.read((state) => {
-        const { source } = requireRun(staging, id);
-        return pageFrom(state.rejections(source).entries({ from: cursor }), ({ chunk }, itemId) => {
-          const item = staging.header(chunk)?.run === id && state.review.get(itemId);
-          return item && { id: item.id, record: item.records[0], reason: item.reason, chunk };
-        });
+      jobs.read(async (state) => {
+        const { source } = requireListed(staging, state, id);
+        const rejections = rejectionsIn(state, await headersOf(staging, id), cursor);
+        return pageFrom(rejections, ({ header, position, key, cause, item }, rowId) => ({
+          id: rowId,
+          record: key === undefined ? undefined : refText({ source, key }),
+          chunk: header.timestamp,
+          origin: header.name,
+          position,
+          cause,
+          item: state.review.get(item)?.id,
+        }));
       }),
   }),
-  /** A part of the body, since a chunk can have megabytes. */
+  /** A part of the body, since a chunk can have megabytes: by default the first, or the one with `row`, a position. */
   'chunk-show': operation({
-    input: pageOfId,
+    input: pageOfId.extend({ row: z.string().max(200).optional() }),
     role: 'viewer',
-    run: async ({ staging }, { id, cursor = 0 }) => {
+    run: async ({ staging, jobs }, { id, row, cursor }) => {
       const chunk = await staging.chunk(id);
       if (!chunk) throw notStaged('chunk', id);
       const { body, ...header } = chunk;
-      const limit = cursor + CHUNK_CHARACTERS;
-      const afterLine = body.lastIndexOf('\n', limit) + 1;
-      const end = limit >= body.length || afterLine <= cursor ? limit : afterLine;
+      const all = linesOf(chunk);
+      const lineAt = lineFinder(all);
+      const causes = new Map<unknown, string[]>();
+      await jobs.read(async (state) => {
+        for await (const [, { position, cause }] of causesIn(state, header))
+          causes.set(lineAt(position), [...(causes.get(lineAt(position)) ?? []), cause]);
+      });
+      const sought = row === undefined ? undefined : lineAt(row);
+      const start = cursor ?? pageStart(body, sought?.offset ?? 0);
+      const end = pageEnd(body, start);
+      const lines = all
+        .filter(({ offset, text }) => offset < end && offset + text.length > start)
+        .map((line) => ({
+          number: line.number,
+          text: line.text.slice(Math.max(0, start - line.offset), end - line.offset),
+          causes: causes.get(line),
+          isSought: line === sought || undefined,
+        }));
       const at = dateOf(id).toISOString();
-      return { ...header, at, text: body.slice(cursor, end), next: end < body.length ? String(end) : undefined };
+      return { ...header, at, start, lines, next: end < body.length ? String(end) : undefined };
     },
   }),
 };

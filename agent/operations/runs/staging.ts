@@ -54,6 +54,21 @@ export async function headersOf(staging: Staging, run: Timestamp): Promise<Chunk
   return headers;
 }
 
+const MAX_ORIGINS = 5;
+
+/** The first few files, queries or topics that a run's chunks came from, and how many there are. */
+export function originsIn(headers: readonly ChunkHeader[]) {
+  const names = [...new Set(headers.map(({ name }) => name))];
+  return { origins: names.slice(0, MAX_ORIGINS), originCount: names.length };
+}
+
+export const withOrigins = async <Shown extends { id: Timestamp }>(staging: Staging, run: Shown) => ({
+  ...run,
+  ...originsIn(await headersOf(staging, run.id)),
+});
+
+export type NamedRun = ShownRun & ReturnType<typeof originsIn>;
+
 /** True if today's mapping cannot read the run. */
 async function failsReplays(
   { sources, staging }: Pick<Services, 'sources' | 'staging'>,
@@ -81,11 +96,12 @@ export const stagingOperations = {
   'staging-list': operation({
     isChange: false,
     input: z.strictObject({ source: z.string().optional(), limit: z.int().min(1).default(1000) }),
-    run: ({ jobs, staging, sources }, { source, limit }, call: Call<ShownRun>) =>
+    run: ({ jobs, staging, sources }, { source, limit }, call: Call<NamedRun>) =>
       jobs.read(async (state) => {
-        const runs: ShownRun[] = [];
+        const runs: NamedRun[] = [];
         for await (const run of staging.runs({ newestFirst: true })) {
-          if (run.source === (source ?? run.source)) runs.push(shownRun(staging, state, run));
+          if (run.source === (source ?? run.source))
+            runs.push(await withOrigins(staging, shownRun(staging, state, run)));
           if (runs.length === limit) break;
         }
         // A misspelt name should not look like a source with no runs.
@@ -103,7 +119,7 @@ export const stagingOperations = {
       if (chunk) return { chunk };
       const run = requireRun(staging, id, 'run or chunk');
       const chunks = await headersOf(staging, id);
-      return { run: await jobs.read((state) => shownRun(staging, state, run)), chunks };
+      return { run: { ...(await jobs.read((state) => shownRun(staging, state, run))), ...originsIn(chunks) }, chunks };
     },
   }),
   /** Gives up a run that no mapping will ever read, so that the runs behind it, or replays, can go on. */

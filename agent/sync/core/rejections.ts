@@ -32,6 +32,7 @@ export function reject(
     const positions = state.rejectedRows.get(chunk) ?? [];
     positions.push(position);
     state.rejectedRows.put(chunk, positions);
+    state.rejectionCauses.put([chunk, job.revision, job.counts.rejected], { position, key, cause, item: id });
   }
   job.counts.rejected += 1;
   if (state.dismissals.get(id) === undefined) job.lastRejection = { feed, item: id };

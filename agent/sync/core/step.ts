@@ -10,6 +10,7 @@ import { outboxKey, State } from '../../state/state.js';
 import { inBatches } from '../../support/batches.js';
 import { OneInFlight } from '../../support/waiting.js';
 import type { SyncContext } from './context.js';
+import { listedIdOf } from './reworks.js';
 import { UndoRecorder } from './undo-recorder.js';
 
 export const BATCH_SIZE = 1000;
@@ -193,7 +194,7 @@ export class Step {
     for (const [name, ids] of this.#ids) for (const batch of inBatches(ids, BATCH_SIZE)) this.add(name, batch);
     for (const batch of inBatches(this.#values, BATCH_SIZE)) this.add('values', batch);
     for (const cis of inBatches(this.#changedCis, BATCH_SIZE)) {
-      const run = this.job.intake?.run;
+      const run = listedIdOf(this.job);
       if (run !== undefined) this.state.changedByRun.put([run, this.job.outboxPages], cis);
       const key = outboxKey(this.job.revision, this.job.outboxPages++);
       for (const target of this.context.targets) this.state.outbox(target).put(key, { at: this.job.at, cis });

@@ -14,9 +14,10 @@ async function free<K>(table: Table<K, unknown>, bounds: Bounds<K>, mayCompact: 
 /** Deletes what is only of use together with runs that have left staging. */
 export async function forgetRuns(store: Store, oldest: Timestamp, mayCompact: boolean): Promise<void> {
   const state = new State(store);
-  for (const table of [state.lateRows, state.rejectedRows, state.effects, state.voidRuns])
+  for (const table of [state.lateRows, state.rejectedRows, state.effects, state.voidRuns, state.reworks])
     await table.clear({ before: oldest });
   await state.changedByRun.clear({ before: [oldest, 0] });
+  await state.rejectionCauses.clear({ before: [oldest, 0, 0] });
   for await (const [source] of state.sources.entries()) {
     const log = state.undoLog(source);
     const before = await firstNeeded(log, oldest);

@@ -6,6 +6,7 @@ import { isSystemError } from '../../support/errors.js';
 import type { SyncContext } from '../core/context.js';
 import { noteSuccess, stepSubject } from '../core/failed-work.js';
 import { noteRejectedRun } from '../core/rejections.js';
+import { noteEffect } from '../core/reworks.js';
 import { Step } from '../core/step.js';
 import { setAside, skipTask } from './set-aside.js';
 import { doTask, nextTask } from './tasks.js';
@@ -59,10 +60,7 @@ async function complete(step: Step): Promise<Job> {
     const lastRun = { at: job.at, counts: job.counts };
     state.sources.put(ingestion.source, { ...state.source(ingestion.source), cursor: ingestion.end, lastRun });
   }
-  if (ingestion?.run !== undefined) {
-    const { revision, at, counts, rejections, firstFuture } = job;
-    state.effects.put(ingestion.run, { revision, at, endedAt: context.now(), counts, rejections, firstFuture });
-  }
+  noteEffect(state, job, context.now());
   if (ingestion) logIngestion(step, ingestion);
   await step.finish();
   return job;

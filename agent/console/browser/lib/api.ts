@@ -1,4 +1,5 @@
 import type { WireError, WireEvent } from '../../../api/wire.js';
+import type { DiffCounts } from '../../../operations/common/diff-tally.js';
 import type { ConsoleName, InputOf, ItemOf, ResultOf } from '../../../operations/operations.js';
 import type { Progress } from '../../../sync/core/context.js';
 import type { SignedIn, SignIn } from '../../sign-in-routes.js';
@@ -10,7 +11,7 @@ const FLOW = `console-sign-on ${location.pathname}`;
 
 /** Without `by`, which the daemon sets to the caller's name. */
 export type Input<N extends ConsoleName> = Omit<InputOf<N>, 'by'>;
-export type Answer<N extends ConsoleName> = ResultOf<N> & { items: ItemOf<N>[]; emitted: number };
+export type Answer<N extends ConsoleName> = ResultOf<N> & { items: ItemOf<N>[]; emitted: number; tally?: DiffCounts };
 
 export class Failure extends Error {
   readonly code: string;
@@ -140,6 +141,19 @@ function formOf(input: object, files: readonly File[]): FormData {
   return form;
 }
 
+/** A browser will not send a file that has changed since it was chosen, and reports that as a failure of the network. */
+async function requireUnchanged(files: readonly File[]): Promise<void> {
+  for (const file of files) {
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        const message = `${file.name} has been changed, moved or deleted since you chose it, so it was not sent.`;
+        throw new Failure({ code: 'FILE_CHANGED', message, hint: 'Choose it again.' });
+      });
+  }
+}
+
 export async function call<N extends ConsoleName>(
   name: N,
   input: Input<N>,
@@ -147,12 +161,17 @@ export async function call<N extends ConsoleName>(
 ): Promise<Answer<N>> {
   const items: unknown[] = [];
   const body = files.length > 0 ? formOf(input, files) : input;
-  for await (const event of eventsIn(await send('POST', `operations/${name}`, body, signal))) {
+  const response = await send('POST', `operations/${name}`, body, signal).catch(async (error) => {
+    await requireUnchanged(files);
+    throw error;
+  });
+  for await (const event of eventsIn(response)) {
     if ('progress' in event) onProgress?.(event.progress);
     else if ('items' in event) items.push(...event.items);
     else if ('error' in event) throw new Failure(event.error);
-    else return { ...Object(event.result), items, emitted: event.emitted };
+    else return { ...Object(event.result), items, emitted: event.emitted, tally: event.tally };
   }
+  await requireUnchanged(files);
   throw unreachable();
 }
 

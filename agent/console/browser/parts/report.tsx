@@ -1,15 +1,18 @@
 import type { CiDiff } from '../../../operations/common/ci-diff.js';
+import type { DiffCounts } from '../../../operations/common/diff-tally.js';
+import type { ShownDecision } from '../../../operations/review/shown-decision.js';
 import type { PushReport } from '../../../operations/runs/push.js';
 import type { TargetReport } from '../../../runtime/targets.js';
 import type { Counts } from '../../../state/job.js';
 import { count, plural } from '../lib/words.js';
-import { DiffTable } from './diff.js';
-import { Card, type Stat, Stats } from './layout.js';
+import { DryRunChanges } from './dry-run-changes.js';
+import { type Stat, Stats } from './layout.js';
 import { Empty, Notice } from './states.js';
 
-export type Outcome = PushReport & { items: CiDiff[]; emitted: number };
+export type Outcome = PushReport & { items: CiDiff[]; emitted: number; tally?: DiffCounts; decision?: ShownDecision };
 
-export function RunCounts({ counts }: { counts: Counts }) {
+/** A decision receives no records, so `isBrief` leaves out the zeros. */
+export function RunCounts({ counts, isBrief }: { counts: Counts; isBrief?: boolean }) {
   const rare: Stat[] = [
     { name: 'Joined', value: counts.joined },
     { name: 'Split', value: counts.split },
@@ -33,7 +36,9 @@ export function RunCounts({ counts }: { counts: Counts }) {
     { name: 'Skipped', value: counts.skipped },
     { name: 'Retired', value: counts.retired, tone: 'warn' },
   ];
-  return <Stats stats={[...stats, ...rare.filter(({ value }) => value > 0)]} />;
+  const isCounted = ({ value }: Stat) => value > 0;
+  const shown = [...(isBrief ? stats.slice(1).filter(isCounted) : stats), ...rare.filter(isCounted)];
+  return shown.length > 0 ? <Stats stats={shown} /> : null;
 }
 
 function TargetOutcome({ name, outcome }: { name: string; outcome: TargetReport }) {
@@ -45,22 +50,20 @@ function TargetOutcome({ name, outcome }: { name: string; outcome: TargetReport 
 }
 
 export function RunReport({ outcome }: { outcome: Outcome }) {
-  const { items, emitted, dryRun, warnings, targets, files = [] } = outcome;
-  const cut = items.length < emitted && <span class="muted">The first {count(items.length)} are shown</span>;
+  const { items, emitted, dryRun, warnings, targets, files = [], tally, decision } = outcome;
   return (
     <>
-      <RunCounts counts={outcome} />
+      {decision && !dryRun && (
+        <Notice tone="good">{`${decision.withdrawn ? 'Withdrawn' : 'Decided'}: ${decision.summary}`}</Notice>
+      )}
+      <RunCounts counts={outcome} isBrief={decision !== undefined} />
       {files.length > 0 && <Notice tone="plain">From {files.join(', ')}</Notice>}
       {warnings.length > 0 && <Notice tone="warn">{warnings.join('\n')}</Notice>}
       {Object.entries(targets).map(([name, target]) => (
         <TargetOutcome key={name} name={name} outcome={target} />
       ))}
       {dryRun && emitted === 0 && <Empty title="No CI would change">This was a dry run, so nothing was stored.</Empty>}
-      {dryRun && emitted > 0 && (
-        <Card title={`${plural(emitted, 'CI')} would change`} aside={cut}>
-          <DiffTable diffs={items} isDryRun />
-        </Card>
-      )}
+      {dryRun && tally && <DryRunChanges diffs={items} tally={tally} />}
     </>
   );
 }

@@ -1,8 +1,27 @@
-import type { ComponentChildren } from 'preact';
+import { type ComponentChildren, toChildArray } from 'preact';
 import { Failure, refresh } from '../lib/api.js';
+import { phrasesOf } from '../lib/commands.js';
 import type { Query } from '../lib/query.js';
 import { Icon } from './icon.js';
 import type { Tone } from './text.js';
+
+/** The agent's words. Where they name a command that has a screen, they link to the screen. */
+export const Message = ({ text }: { text: string }) => (
+  <>
+    {phrasesOf(text).map((phrase, position) =>
+      typeof phrase === 'string' ? (
+        phrase
+      ) : (
+        <a key={position} href={phrase.address}>
+          {phrase.words}
+        </a>
+      ),
+    )}
+  </>
+);
+
+const withLinks = (children: ComponentChildren) =>
+  toChildArray(children).map((child) => (typeof child === 'string' ? <Message text={child} /> : child));
 
 interface NoticeProps {
   tone: Tone;
@@ -13,7 +32,7 @@ interface NoticeProps {
 export const Notice = ({ tone, aside, children }: NoticeProps) => (
   <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : undefined}>
     <Icon name={tone === 'good' ? 'check' : tone === 'bad' || tone === 'warn' ? 'alert' : 'info'} />
-    <div>{children}</div>
+    <div>{withLinks(children)}</div>
     {aside}
   </div>
 );
@@ -27,7 +46,7 @@ export const ErrorNotice = ({ error }: { error: Error | undefined }) =>
 export const Empty = ({ title, children }: { title: string; children?: ComponentChildren }) => (
   <div class="empty">
     <strong>{title}</strong>
-    {children && <div>{children}</div>}
+    {children && <div>{withLinks(children)}</div>}
   </div>
 );
 
@@ -63,7 +82,9 @@ export function Loaded<T>({ query: { data, error, isOutdated }, missing, childre
   return (
     <div class="empty" role="alert">
       <strong>This could not be loaded</strong>
-      <div>{errorText(error)}</div>
+      <div>
+        <Message text={errorText(error)} />
+      </div>
       <button type="button" onClick={refresh}>
         Try again
       </button>

@@ -17,7 +17,7 @@ interface Task {
   title: string;
   state: Store<TaskState>;
   /** What a person may want to do once it has succeeded. */
-  next?: ComponentChildren;
+  next?: VNode | false | ((outcome: Outcome) => ComponentChildren);
 }
 
 /** The tasks under way, and those whose outcome nobody has seen. */
@@ -65,7 +65,7 @@ function TaskDialog({ task }: { task: Task }) {
       </div>
       <footer>
         <Close>{isOver ? 'Close' : 'Go on in the background'}</Close>
-        {outcome && task.next}
+        {outcome && (typeof task.next === 'function' ? task.next(outcome) : task.next)}
       </footer>
     </Dialog>
   );

@@ -63,7 +63,7 @@ const askToRevoke = (name: string) =>
   );
 
 export function Tokens() {
-  const tokens = useQuery('token-list', {});
+  const tokens = useQuery('token-list', {}, { live: true });
   return (
     <View
       title="Tokens"

@@ -3,7 +3,7 @@ import { href } from '../../lib/route.js';
 import { isLowerBound, type SourceStatus, type Status } from '../../lib/status.js';
 import { plural } from '../../lib/words.js';
 import { Icon } from '../../parts/icon.js';
-import { Notice } from '../../parts/states.js';
+import { Message, Notice } from '../../parts/states.js';
 import type { Tone } from '../../parts/text.js';
 
 type Trouble = [tone: Tone, subject: string, text: string | false | undefined, address?: string];
@@ -122,7 +122,7 @@ export function Health({ status }: { status: Status }) {
         <li key={`${subject} ${text}`} class={tone}>
           <Icon name="alert" />
           <strong>{subject}</strong>
-          <span>{text}</span>
+          <span>{text && <Message text={text} />}</span>
           {address && <a href={address}>Open</a>}
         </li>
       ))}

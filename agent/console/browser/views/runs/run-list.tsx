@@ -1,3 +1,4 @@
+import { describeOrigins } from '../../../../support/origins.js';
 import { type Answer, change } from '../../lib/api.js';
 import { usePage } from '../../lib/query.js';
 import { href, useRoute } from '../../lib/route.js';
@@ -7,10 +8,17 @@ import { Action, asChoices, Filter } from '../../parts/controls.js';
 import { Card, View } from '../../parts/layout.js';
 import { Empty, Notice } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
-import { Badge, Figure, None, Time, type Tone } from '../../parts/text.js';
+import { Badge, Figure, None, Shown, Time, type Tone } from '../../parts/text.js';
 import { askToPush, askToReplay } from './start-run.js';
 
 export type RunRow = Answer<'run-list'>['rows'][number];
+
+const REWORKS = { replay: 'Replay', revert: 'Revert', withdrawal: 'Revert withdrawn' };
+
+export function kindOf({ rework, snapshot }: Pick<RunRow, 'rework' | 'snapshot'>): string | undefined {
+  if (rework) return REWORKS[rework];
+  return snapshot === undefined ? undefined : snapshot ? 'Snapshot' : 'Delta';
+}
 
 const counted = (name: keyof NonNullable<RunRow['counts']>, tone?: Tone): Column<RunRow> => ({
   title: titled(name),
@@ -20,12 +28,9 @@ const counted = (name: keyof NonNullable<RunRow['counts']>, tone?: Tone): Column
 
 const COLUMNS: Column<RunRow>[] = [
   { title: 'Started', kind: 'tight', cell: ({ at }) => <Time at={at} exact /> },
-  { title: 'Source', cell: ({ source }) => source },
-  {
-    title: 'Kind',
-    cell: ({ snapshot }) =>
-      snapshot === undefined ? <None /> : <span class="muted">{snapshot ? 'Snapshot' : 'Delta'}</span>,
-  },
+  { title: 'Source', kind: 'tight', cell: ({ source }) => source },
+  { title: 'Kind', kind: 'tight', cell: (run) => <span class="muted">{kindOf(run) ?? <None />}</span> },
+  { title: 'From', cell: (run) => <Shown look="clipped" value={describeOrigins(run)} /> },
   { title: 'Status', cell: ({ status }) => <Badge word={status} /> },
   { title: 'Records', kind: 'figure', cell: ({ records }) => <Figure value={records} /> },
   counted('created', 'good'),
@@ -33,7 +38,11 @@ const COLUMNS: Column<RunRow>[] = [
   counted('held', 'warn'),
   counted('rejected', 'bad'),
   counted('retired', 'warn'),
-  { title: 'Size', kind: 'figure', cell: (run) => <span class="muted">{bytes(run.bytes)}</span> },
+  {
+    title: 'Size',
+    kind: 'figure',
+    cell: (run) => (run.rework ? <None /> : <span class="muted">{bytes(run.bytes)}</span>),
+  },
   {
     title: 'Took',
     kind: 'figure',
@@ -69,7 +78,7 @@ export function SourceFilter() {
 export function RunList() {
   const { source } = useRoute().query;
   const { sources = [], staging } = useStatus().data ?? {};
-  const page = usePage('run-list', { source }, { live: true });
+  const page = usePage('run-list', { source, reworks: true }, { live: true });
   const chosen = sources.find(({ name }) => name === source);
   const trouble = chosen?.stuck ?? chosen?.failure?.message;
   return (

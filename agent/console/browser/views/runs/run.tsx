@@ -1,19 +1,20 @@
-import { type Answer, change } from '../../lib/api.js';
+import { describeOrigins } from '../../../../support/origins.js';
+import { change } from '../../lib/api.js';
 import { usePage, useQuery } from '../../lib/query.js';
 import { href, oneOf, useRoute } from '../../lib/route.js';
-import { useStatus } from '../../lib/status.js';
 import { bytes, clockTime, count, duration, legible, plural, titled } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
 import { confirmRemoval } from '../../parts/dialog.js';
 import { DiffTable } from '../../parts/diff.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
 import { RunCounts } from '../../parts/report.js';
-import { Empty, Loaded, Notice } from '../../parts/states.js';
+import { Empty, Loaded, Message, Notice } from '../../parts/states.js';
 import { PagedTable, Pager, Table } from '../../parts/table.js';
 import { Badge, Figure, None, Shown } from '../../parts/text.js';
+import { askToApplyAgain, askToRevert } from './revert.js';
+import { kindOf } from './run-list.js';
+import { type ShownRun, Standing } from './standing.js';
 import { askToReplay } from './start-run.js';
-
-type ShownRun = Answer<'run-show'>;
 
 const TABS = ['changes', 'rejected', 'chunks'] as const;
 
@@ -23,7 +24,7 @@ function Changes({ id }: { id: number }) {
     <Loaded query={page}>
       {({ rows, total }) => (
         <>
-          {rows.length > 0 ? <DiffTable diffs={rows} /> : <Empty title="This run changed no CI" />}
+          {rows.length > 0 ? <DiffTable diffs={rows} /> : <Empty title="No CI was changed" />}
           <Pager page={page} note={plural(total, 'CI')} />
         </>
       )}
@@ -34,9 +35,9 @@ function Changes({ id }: { id: number }) {
 function Rejected({ run, firstRejections }: ShownRun) {
   const page = usePage('run-rejections', { id: run.id });
   const total = run.counts?.rejected ?? 0;
-  const isWhole = page.data?.rows.length === total || page.next || page.previous;
-  if (total === 0) return <Empty title="This run rejected no record" />;
-  if (page.data && !isWhole && page.data.rows.length < firstRejections.length) {
+  if (total === 0) return <Empty title="No record was rejected" />;
+  // Of a replay, and of a run from before an upgrade, only the first causes are kept.
+  if (page.data?.rows.length === 0) {
     const title =
       total > firstRejections.length ? `Cause, of the first ${firstRejections.length} of ${count(total)}` : 'Cause';
     return <Table rows={firstRejections} keyOf={(cause) => cause} columns={[{ title, cell: legible }]} />;
@@ -44,15 +45,26 @@ function Rejected({ run, firstRejections }: ShownRun) {
   return (
     <PagedTable
       page={page}
+      note={plural(total, 'record')}
       keyOf={({ id }) => id}
       columns={[
-        { title: 'Record', kind: 'tight', cell: ({ record }) => <Shown look="mono" value={record} /> },
         {
-          title: isWhole ? 'Cause' : 'Cause, of those that no later run has mended or repeated',
-          kind: 'wide',
-          cell: ({ reason }) => legible(reason),
+          title: 'Row',
+          kind: 'tight',
+          cell: ({ chunk, origin, position }) => (
+            <a href={href(['runs', run.id, chunk], { row: position })}>
+              <Shown value={`${origin}, ${position}`} />
+            </a>
+          ),
         },
-        { title: '', kind: 'tight', cell: ({ chunk }) => <a href={href(['runs', run.id, chunk])}>Open its chunk</a> },
+        { title: 'Record', kind: 'tight', cell: ({ record }) => <Shown look="mono" value={record} /> },
+        { title: 'Cause', kind: 'wide', cell: ({ cause }) => <Message text={legible(cause)} /> },
+        {
+          title: 'Review item',
+          kind: 'tight',
+          cell: ({ item }) =>
+            item ? <a href={href(['review'], { item })}>Open it</a> : <span class="muted">Closed</span>,
+        },
       ]}
     />
   );
@@ -80,15 +92,15 @@ const Chunks = ({ id }: { id: number }) => (
 );
 
 function Details({ shown }: { shown: ShownRun }) {
-  const { id, source, status, counts, failure, chunks } = shown.run;
-  const tab = oneOf(TABS, useRoute().query.tab) ?? (counts ? 'changes' : 'chunks');
-  const stuck = useStatus().data?.sources.find(({ name }) => name === source)?.stuck;
+  const { id, status, counts, chunks, rework } = shown.run;
+  const isRevert = rework === 'revert' || rework === 'withdrawal';
+  const tabs = TABS.filter((name) => (name === 'chunks' ? !rework : counts && !(isRevert && name === 'rejected')));
+  const tab = oneOf(tabs, useRoute().query.tab) ?? tabs[0];
   const figures = { changes: undefined, rejected: counts?.rejected, chunks };
   return (
     <>
-      {failure && <Notice tone="bad">It is incomplete, and has changed nothing: {failure}</Notice>}
-      {status === 'waiting' && <Notice tone="warn">{stuck ?? 'It is staged, and has not taken effect yet.'}</Notice>}
-      {counts && <RunCounts counts={counts} />}
+      <Standing {...shown} />
+      {counts && <RunCounts counts={counts} isBrief={isRevert} />}
       {counts?.braked ? (
         <Notice tone="warn">
           The brake kept {plural(counts.braked, 'record')} from being dropped.{' '}
@@ -109,7 +121,7 @@ function Details({ shown }: { shown: ShownRun }) {
       ) : undefined}
       <Tabs
         label="Parts of the run"
-        tabs={TABS.map((name) => ({
+        tabs={tabs.map((name) => ({
           title: titled(name),
           address: href(['runs', id], { tab: name }),
           isCurrent: name === tab,
@@ -133,7 +145,7 @@ const askToDiscard = (id: number) =>
 export function Run({ id }: { id: number }) {
   const query = useQuery('run-show', { id }, { live: true });
   const run = query.data?.run;
-  const kind = run?.snapshot === undefined ? 'Run' : run.snapshot ? 'Snapshot' : 'Delta';
+  const decision = query.data?.decision;
   return (
     <View
       title={run ? `${run.source}, ${clockTime(run.at)}` : 'Run'}
@@ -142,7 +154,8 @@ export function Run({ id }: { id: number }) {
         run && (
           <>
             <Badge word={run.status} />
-            {kind} <span class="mono">{id}</span>
+            {kindOf(run) ?? 'Run'} {!run.rework && <span class="mono">{id}</span>}
+            {run.originCount > 0 && <Shown value={`from ${describeOrigins(run)}`} />}
             {run.took !== undefined && `took ${duration(run.took)}`}
           </>
         )
@@ -151,6 +164,16 @@ export function Run({ id }: { id: number }) {
         run && (
           <>
             {run.status === 'waiting' && <Action onAct={() => askToDiscard(id)}>Discard…</Action>}
+            {run.status === 'applied' && !run.rework && (
+              <Action needs="reviewer" onAct={() => askToRevert(run)}>
+                Revert…
+              </Action>
+            )}
+            {run.status === 'reverted' && decision && (
+              <Action needs="reviewer" onAct={() => askToApplyAgain(decision)}>
+                Apply again…
+              </Action>
+            )}
             <Action onAct={() => askToReplay(run.source)}>Replay {run.source}…</Action>
           </>
         )

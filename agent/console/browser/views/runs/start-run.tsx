@@ -1,28 +1,44 @@
 import { change } from '../../lib/api.js';
 import type { SourceStatus } from '../../lib/status.js';
-import { titled } from '../../lib/words.js';
 import { Action, Checkbox, type Entries, Field } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { startTask } from '../../parts/tasks.js';
 
 /** A dry run ends with the offer to do the same for real. */
-function startRun(name: 'push' | 'replay', source: string, dryRun: boolean, files: File[] = []): void {
-  const title = dryRun ? { push: 'Dry run', replay: 'Dry replay' }[name] : titled(name);
+export function replay(source: string, dryRun: boolean): void {
   startTask(
-    `${title} of ${source}`,
-    (options) => change(name, { source, dryRun }, { ...options, files }),
+    `${dryRun ? 'Dry replay' : 'Replay'} of ${source}`,
+    (options) => change('replay', { source, dryRun }, options),
     dryRun && (
-      <Action look="primary" onAct={() => startRun(name, source, false, files)}>
-        {titled(name)} for real
+      <Action look="primary" onAct={() => replay(source, false)}>
+        Replay for real
       </Action>
     ),
   );
 }
 
-export const replay = (source: string, dryRun: boolean): void => startRun('replay', source, dryRun);
+/** With `tried`, the daemon refuses any other files than those of the dry run. */
+const push = (source: string, files: File[], tried?: string): void =>
+  startTask(`Push of ${source}`, (options) => change('push', { source, tried }, { ...options, files }));
+
+function dryPush(source: string, files: File[]): void {
+  const withDigest = files.length > 0;
+  startTask(
+    `Dry run of ${source}`,
+    (options) => change('push', { source, dryRun: true, withDigest }, { ...options, files }),
+    ({ digest }) => (
+      <>
+        {!withDigest && <small class="caveat">A real push reads {source} anew, and may find newer data.</small>}
+        <Action look="primary" onAct={() => push(source, files, digest)}>
+          Push for real
+        </Action>
+      </>
+    ),
+  );
+}
 
 export function askToPush({ name, type, details }: SourceStatus): void {
-  const start = (entries: Entries) => startRun('push', name, entries.has('dryRun'), entries.files('files'));
+  const start = (entries: Entries) => (entries.has('dryRun') ? dryPush : push)(name, entries.files('files'));
   const takesFiles = type === 'file' || type === 'http';
   openDialog(
     <FormDialog title={`Push ${name}`} submit="Start" onSubmit={start}>

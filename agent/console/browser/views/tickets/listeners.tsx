@@ -43,8 +43,8 @@ const askToRemove = ({ id, callback }: ShownListener) =>
 
 export function Listeners() {
   const lanes = useStatus().data?.events.subscribers;
-  const topics = useQuery('topic-list', {}).data?.items;
-  const listeners = useQuery('listener-list', {});
+  const topics = useQuery('topic-list', {}, { live: true }).data?.items;
+  const listeners = useQuery('listener-list', {}, { live: true });
   const hubName = (hub: string) => topics?.find(({ id }) => id === hub)?.name ?? `All ${hub}`;
   return (
     <Card>

@@ -24,7 +24,7 @@ const LastFailure = ({ failure }: { failure: Lane['failure'] }) =>
 
 /** A listener goes by its callback, rather than by its id. */
 export function useLaneNames(): (lane: string) => string {
-  const listeners = useQuery('listener-list', {}).data?.items;
+  const listeners = useQuery('listener-list', {}, { live: true }).data?.items;
   return (lane) => listeners?.find(({ id }) => lane === `listener:${id}`)?.callback ?? lane;
 }
 

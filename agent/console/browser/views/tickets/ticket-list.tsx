@@ -1,5 +1,6 @@
-import type { RelatedEntity, Ticket, TicketStatus } from '../../../../state/ticket-records.js';
-import { change } from '../../lib/api.js';
+import { useState } from 'preact/hooks';
+import type { Ticket, TicketStatus } from '../../../../state/ticket-records.js';
+import { call, change, Failure } from '../../lib/api.js';
 import { usePage, useQuery } from '../../lib/query.js';
 import { go, here, href, oneOf, useRoute } from '../../lib/route.js';
 import { plural, titled } from '../../lib/words.js';
@@ -7,9 +8,10 @@ import { Action, asChoices, type Entries, Field, Filter } from '../../parts/cont
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { Icon } from '../../parts/icon.js';
 import { Card } from '../../parts/layout.js';
-import { Empty, Loaded } from '../../parts/states.js';
+import { Empty, Loaded, Message } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Facts, Time } from '../../parts/text.js';
+import { isAgents, relatedFacts } from './related.js';
 
 const STATUSES: readonly TicketStatus[] = [
   'acknowledged',
@@ -22,33 +24,40 @@ const STATUSES: readonly TicketStatus[] = [
   'rejected',
 ];
 
-function askToUpdate({ id, status }: Ticket): void {
+/** If the ticket has changed meanwhile, the form keeps what was typed, and shows the ticket as it is now. */
+function UpdateDialog({ opened }: { opened: Ticket }) {
+  const [ticket, setTicket] = useState(opened);
+  const { id, status, lastUpdate } = ticket;
   const update = async (entries: Entries) => {
     const text = entries.optional('note');
     // The daemon signs the note.
-    await change('ticket-update', {
-      id,
-      patch: { status: entries.optional('status') },
-      note: text ? { author: '', text } : undefined,
-    });
+    const note = text ? { author: '', text } : undefined;
+    try {
+      await change('ticket-update', { id, basedOn: lastUpdate, patch: { status: entries.optional('status') }, note });
+    } catch (error) {
+      if (error instanceof Failure && error.code === 'OUTDATED') setTicket(await call('ticket-show', { id }));
+      throw error;
+    }
     return `${id} is updated.`;
   };
   const others = asChoices(
     STATUSES.filter((other) => other !== status),
     titled,
   );
-  openDialog(
+  return (
     <FormDialog title={`Update ${id}`} submit="Update" onSubmit={update}>
-      <Field name="status" label="Status" choices={[['', `${titled(status)}, as it is`], ...others]} />
+      {ticket !== opened && (
+        <Card title={`It is now ${titled(status).toLowerCase()}`}>
+          <Timeline {...ticket} since={opened.lastUpdate} />
+        </Card>
+      )}
+      <Field key={status} name="status" label="Status" choices={[['', `${titled(status)}, as it is`], ...others]} />
       <Field name="note" label="Note" kind="lines" placeholder="Optional" />
-    </FormDialog>,
+    </FormDialog>
   );
 }
 
-const Entity = ({ entity: { id, name } }: { entity: RelatedEntity }) =>
-  /^ci-\d+$/.test(id) ? <a href={href(['cis', id])}>{name ?? id}</a> : <span>{name ?? id}</span>;
-
-function Timeline({ statusChange, note = [] }: Ticket) {
+function Timeline({ statusChange, note = [], since }: Ticket & { since?: string }) {
   const entries = [
     ...statusChange.map(({ status, changeDate, changeReason }) => ({
       at: changeDate,
@@ -56,7 +65,9 @@ function Timeline({ statusChange, note = [] }: Ticket) {
       text: changeReason,
     })),
     ...note.map(({ date, author, text }) => ({ at: date, title: author ? `Note by ${author}` : 'Note', text })),
-  ].sort((a, b) => Date.parse(b.at ?? '') - Date.parse(a.at ?? ''));
+  ]
+    .filter(({ at = '' }) => !since || at > since)
+    .sort((a, b) => Date.parse(b.at ?? '') - Date.parse(a.at ?? ''));
   return (
     <ul class="entries" aria-label="What has happened">
       {entries.map(({ at, title, text }, position) => (
@@ -80,7 +91,7 @@ const Details = ({ ticket }: { ticket: Ticket }) => (
       <span class="mono muted">{ticket.id}</span>
       <Badge word={ticket.status} />
       <span class="actions">
-        <Action onAct={() => askToUpdate(ticket)}>Update…</Action>
+        <Action onAct={() => openDialog(<UpdateDialog opened={ticket} />)}>Update…</Action>
         <a class="bare" href={here({ ticket: undefined })} aria-label="Close the ticket's details">
           <Icon name="close" />
         </a>
@@ -88,7 +99,7 @@ const Details = ({ ticket }: { ticket: Ticket }) => (
     </header>
     <div class="lead stack">
       {ticket.name && <h2>{ticket.name}</h2>}
-      <p class="prose">{ticket.description}</p>
+      <p class="prose">{isAgents(ticket) ? <Message text={ticket.description} /> : ticket.description}</p>
     </div>
     <Facts
       facts={{
@@ -97,13 +108,7 @@ const Details = ({ ticket }: { ticket: Ticket }) => (
         Type: ticket.ticketType,
         From: ticket.channel?.name ?? ticket.channel?.id,
         'External id': ticket.externalId,
-        Concerns: ticket.relatedEntity?.length ? (
-          <span class="chips">
-            {ticket.relatedEntity.map((entity, position) => (
-              <Entity key={position} entity={entity} />
-            ))}
-          </span>
-        ) : undefined,
+        ...relatedFacts(ticket),
       }}
     />
     <Timeline {...ticket} />

@@ -1,5 +1,6 @@
+import { useEffect } from 'preact/hooks';
 import type { ShownTopic } from '../../../../operations/notifications/events.js';
-import { change } from '../../lib/api.js';
+import { call, change } from '../../lib/api.js';
 import { usePage, useQuery } from '../../lib/query.js';
 import { go, href, useRoute } from '../../lib/route.js';
 import { Action, type Entries, Field } from '../../parts/controls.js';
@@ -11,6 +12,8 @@ import { Facts, Json, Time } from '../../parts/text.js';
 import { toast } from '../../parts/toasts.js';
 
 const addressOf = ({ id }: { id: string }) => href(['tickets', 'topics'], { topic: id });
+
+const byName = (topics: ShownTopic[]) => topics.toSorted((a, b) => a.name.localeCompare(b.name));
 
 async function create(entries: Entries) {
   const optional = entries.given('headerQuery', 'contentQuery', 'namespace');
@@ -40,7 +43,11 @@ const askToRemove = ({ id, name }: ShownTopic) =>
   confirmRemoval(
     `Remove the topic ${name}`,
     'Its listeners go with it, and so does what waits for them. The topic on the bus stays.',
-    () => change('topic-remove', { topic: id }),
+    async () => {
+      await change('topic-remove', { topic: id });
+      const [next] = byName((await call('topic-list', {})).items);
+      go(next ? addressOf(next) : href(['tickets', 'topics']), { replace: true });
+    },
   );
 
 function TopicEvents({ topic }: { topic: ShownTopic }) {
@@ -95,9 +102,15 @@ function TopicEvents({ topic }: { topic: ShownTopic }) {
 
 export function Topics() {
   const { query } = useRoute();
-  const topics = useQuery('topic-list', {});
-  const rows = topics.data?.items.toSorted((a, b) => a.name.localeCompare(b.name)) ?? [];
-  const current = rows.find(({ id }) => id === query.topic) ?? rows[0];
+  const topics = useQuery('topic-list', {}, { live: true });
+  const rows = byName(topics.data?.items ?? []);
+  const current = rows.find(({ id }) => id === query.topic);
+  const isUnknown = query.topic !== undefined && topics.data !== undefined && !current;
+  const first = query.topic === undefined ? rows[0] : undefined;
+  // The choice goes into the URL, or a topic that someone adds could take the place of the one on screen.
+  useEffect(() => {
+    if (first) go(addressOf(first), { replace: true });
+  }, [first]);
   const summary = ({ name, headerQuery, contentQuery }: ShownTopic) => (
     <span class="summary">
       <strong>{name}</strong>
@@ -105,7 +118,7 @@ export function Topics() {
     </span>
   );
   return (
-    <div class={current ? 'panes' : 'panes single'}>
+    <div class={current || isUnknown || first ? 'panes' : 'panes single'}>
       <Card>
         <LoadedTable
           query={topics}
@@ -122,6 +135,11 @@ export function Topics() {
         />
       </Card>
       {current && <TopicEvents key={current.id} topic={current} />}
+      {isUnknown && (
+        <Card>
+          <Empty title="No such topic">It may have been removed.</Empty>
+        </Card>
+      )}
     </div>
   );
 }
