@@ -88,7 +88,7 @@ await step('a dry run, then the push, then its run', async (t) => {
   await eventually(async () => (await page.locator('tbody tr').count()) === 11);
   await page.getByRole('link', { name: /^Chunks/ }).click();
   await named('link', 'upload.jsonl').click();
-  await shows(t, page.locator('pre'), MARKUP);
+  await shows(t, page.locator('.staged'), MARKUP);
 });
 
 await step('a host named like markup shows as that text', async (t) => {

@@ -220,7 +220,10 @@ t.test('from the command line', async (t) => {
   const push = (Owner) => site.json('push', 'assets', site.write('a.jsonl', toJsonLines([booked(1, { Owner })])));
   await push('ann');
   const { run } = await push('wrong');
-  t.match(await site.run('revert', `${run}`, '--dry-run'), /Owner: "wrong" -> "ann".*dry run.*1 to update\n +Owner: 1 changed\n$/s);
+  t.match(
+    await site.run('revert', `${run}`, '--dry-run'),
+    /Owner: "wrong" -> "ann".*dry run.*1 to update\n +Owner: 1 changed\n$/s,
+  );
   t.match(await site.run('revert', `${run}`, '--why', 'Old file'), /d-1: revert run \d+ of assets; 1 record changed/);
   t.match(await site.run('staging', 'list'), new RegExp(`${run}.*a\\.jsonl +reverted`));
   t.match(await site.attempt('revert', 'yesterday'), { code: 2, stderr: /A run is a number/ });

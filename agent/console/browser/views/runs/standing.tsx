@@ -15,7 +15,12 @@ type Hold = NonNullable<ShownRun['hold']>;
 const Signed = ({ by, at, why }: { by: string; at: string; why?: string }) => (
   <>
     by <strong>{by}</strong>, <Time at={at} />
-    {why ? <bdi>: “{why}”</bdi> : '.'}
+    {why && (
+      <>
+        : “<bdi>{why}</bdi>”
+      </>
+    )}
+    .
   </>
 );
 
