@@ -61,11 +61,12 @@ export const auditOperations = {
       return {};
     },
   }),
+  /** In the console, `by` is always the caller. */
   'audit-page': operation({
-    input: query.extend({ cursor: numberCursor }),
+    input: query.omit({ by: true }).extend({ who: query.shape.by, cursor: numberCursor }),
     role: 'admin',
     isChange: false,
-    run: ({ store, now }, input) => pageOfTrail(new AuditState(store), input, now()),
+    run: ({ store, now }, { who: by, ...input }) => pageOfTrail(new AuditState(store), { ...input, by }, now()),
   }),
   'api-audit': operation({
     input: query.extend({ cursor: numberCursor }),

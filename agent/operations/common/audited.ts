@@ -10,7 +10,7 @@ const MAX_LISTED = 100;
 /** The trail keeps only these fields, so that a new one with a password in it cannot get there unasked. */
 const OF_INPUT =
   `name source target record id ids all ref refs runs verdict attribute value why topic role expires where limit
-  full keepQueue`.split(/\s+/);
+  full force keepQueue through`.split(/\s+/);
 
 type Fields = Record<string, unknown>;
 

@@ -29,9 +29,10 @@ export async function oldestApplied(
 export async function forgetRuns(store: Store, staging: Staged, mayCompact: boolean): Promise<void> {
   const state = new State(store);
   const oldest = await staging.oldest();
-  for (const table of [state.lateRows, state.rejectedRows, state.effects, state.voidRuns])
+  for (const table of [state.lateRows, state.rejectedRows, state.effects, state.voidRuns, state.reworks])
     await table.clear({ before: oldest });
   await state.changedByRun.clear({ before: [oldest, 0] });
+  await state.rejectionCauses.clear({ before: [oldest, 0, 0] });
   for await (const [source, progress] of state.sources.entries()) {
     const stagedFrom = (await oldestApplied(staging, source, progress)) ?? progress.cursor;
     if (stagedFrom !== progress.stagedFrom) state.sources.put(source, { ...progress, stagedFrom });

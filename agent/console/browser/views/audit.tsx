@@ -68,7 +68,7 @@ function TextFilter({ name, label }: { name: string; label: string }) {
 
 export function Audit() {
   const { by, action, outcome, since } = useRoute().query;
-  const page = usePage('audit-page', { by, action, since, outcome: oneOf(OUTCOMES, outcome) }, { live: true });
+  const page = usePage('audit-page', { who: by, action, since, outcome: oneOf(OUTCOMES, outcome) }, { live: true });
   const periods = [
     ['', 'Any time'],
     ['1d', 'Last day'],
