@@ -1,17 +1,11 @@
 import { compareText } from '../identity/types.js';
 import { type Changes, type FigureRow, seriesOf } from '../reports/figure-rows.js';
+import { percent, points } from '../reports/shares.js';
 import { plural } from '../support/text.js';
 import { listing, table } from './terminal.js';
 
 const MAX_DATES = 8;
 const SUBJECT = ['Class', 'Attribute', 'Source'];
-
-/** Only all is 100%, and only none is 0%. */
-const percent = (share: number): string =>
-  `${(share > 0 && share < 1 ? Math.min(99.9, Math.max(0.1, share * 100)) : share * 100).toFixed(1)}%`;
-
-const points = (change: number | undefined): string =>
-  change === undefined ? '-' : `${change > 0 ? '+' : ''}${(change * 100).toFixed(1)}`;
 
 const subjectOf = (row: FigureRow): string[] => [row.class, row.attribute, row.source ?? '(merged)'];
 

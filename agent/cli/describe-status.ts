@@ -35,16 +35,17 @@ function describeSource(source: Status['sources'][number]) {
 }
 
 function describeTarget(target: Status['targets'][number]) {
-  const { name, type, paused, queued, oldestQueued, refused, waiting, atLeast, failure } = target;
+  const { name, type, paused, queued, oldestQueued, refused, refusals, waiting, atLeast, failure } = target;
   const facts = present([
     paused && 'paused',
-    oldestQueued && `${ifAtLeast(atLeast, 'queued')}${plural(queued, 'change')} queued since ${showTime(oldestQueued)}`,
+    oldestQueued && `${ifAtLeast(atLeast, 'queued')}${plural(queued, 'CI')} queued since ${showTime(oldestQueued)}`,
     refused > 0 && `${ifAtLeast(atLeast, 'refused')}${plural(refused, 'CI')} refused`,
-    waiting > 0 && `${ifAtLeast(atLeast, 'waiting')}${plural(waiting, 'CI')} waiting for another`,
+    waiting > 0 && `${ifAtLeast(atLeast, 'waiting')}${plural(waiting, 'CI')} waiting for another or for a person`,
   ]);
   return present([
     `Target ${name} (${type}): ${facts.join(', ') || 'up to date'}`,
     failure && `  ${describeFailure(failure)}`,
+    ...refusals.map((refusal) => `  refused ${refusal}`),
   ]);
 }
 

@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { InputOf, ResultOf } from '../operations/operations.js';
-import type { ShownPlanEntry, ShownPlanFinding, ShownPlanItem } from '../operations/runs/plan.js';
-import { effectOf } from '../operations/runs/plan-tally.js';
+import { planAsCsv, planCsvHeader } from '../operations/runs/plan-csv.js';
+import { isEntry, kindOf, MEANINGS, noteOf, type PlanKind, type ShownPlanItem } from '../operations/runs/plan-items.js';
 import { describeDelivery } from '../runtime/describe-work.js';
-import { cellOf, csvHeader, csvOf } from '../support/csv.js';
 import { UsageError } from '../support/errors.js';
 import type { FieldDifference } from '../targets/common/target.js';
 import { ask, askForAll, globalOptions } from './ask.js';
@@ -12,35 +11,8 @@ import { print, printJson, showValue, table, warn, write } from './terminal.js';
 
 type Input = InputOf<'plan'>;
 type Plan = ResultOf<'plan'>;
-type Kind = ShownPlanEntry['action'] | ShownPlanFinding['finding'];
 
 const MAX_EXAMPLES = 10;
-
-/** In the order in which they are shown. */
-const MEANINGS: Record<Exclude<Kind, 'schema'>, string> = {
-  create: 'CIs that get a new record',
-  bind: 'CIs that have a record already',
-  update: 'records that lack a change of ours',
-  retire: 'records whose CI is missing or joined',
-  edited: 'records in which somebody has changed our values',
-  deleted: 'records that are gone, and are made again',
-  waiting: 'CIs that are not sent until a person has answered',
-  refused: 'CIs that cannot be sent',
-  'left-out': 'values that cannot be sent',
-  kept: "records that keep somebody's values, in place of ours",
-  duplicate: 'CIs that further records match',
-  'set-up': 'other objects that the records need, and that are created',
-  unknown: 'records that no source knows, and that are left alone',
-  later: 'CIs that are left for a later wave',
-};
-
-const isEntry = (item: ShownPlanItem): item is ShownPlanEntry => 'action' in item;
-const kindOf = (item: ShownPlanItem): Kind => (isEntry(item) ? item.action : item.finding);
-
-function noteOf(item: ShownPlanItem): string | undefined {
-  if (!isEntry(item)) return item.text;
-  return item.reason ?? (item.duplicates && `also ${item.duplicates.join(', ')}`);
-}
 
 const describeKept = ({ field, from, to }: FieldDifference): string =>
   `${field}: ${showValue(from)} stays; ours is ${showValue(to)}`;
@@ -55,7 +27,7 @@ function describeItem(item: ShownPlanItem): string[] {
   ];
 }
 
-function describePlan(target: string, plan: Plan, examples: ReadonlyMap<Kind, ShownPlanItem[]>): string[] {
+function describePlan(target: string, plan: Plan, examples: ReadonlyMap<PlanKind, ShownPlanItem[]>): string[] {
   const { counts, findingCounts, newRecords, fields, delivery } = plan;
   const all = { ...counts, ...findingCounts };
   const kinds = (Object.keys(MEANINGS) as (keyof typeof MEANINGS)[]).filter((kind) => all[kind] > 0);
@@ -86,27 +58,12 @@ function describePlan(target: string, plan: Plan, examples: ReadonlyMap<Kind, Sh
   return sections.filter(({ length }) => length > 0).flatMap((lines, at) => (at > 0 ? ['', ...lines] : lines));
 }
 
-const COLUMNS = ['action', 'ci', 'name', 'record', 'field', 'effect', 'from', 'to', 'note'];
-
-function rowsOf(item: ShownPlanItem): unknown[][] {
-  const start = [kindOf(item), item.ci, item.label, item.record ?? (isEntry(item) ? item.type : '')];
-  if (!item.fields?.length) return [[...start, isEntry(item) ? '' : item.field, '', '', '', noteOf(item)]];
-  return item.fields.map((one) => [
-    ...start,
-    one.field,
-    isEntry(item) ? effectOf(one) : 'none',
-    cellOf(one.from),
-    cellOf(one.to),
-    noteOf(item),
-  ]);
-}
-
 function warnOfSchema(items: readonly ShownPlanItem[]): void {
   warn(items.flatMap((item) => (kindOf(item) === 'schema' && noteOf(item)) || []));
 }
 
 async function asText(input: Input): Promise<Plan> {
-  const examples = new Map<Kind, ShownPlanItem[]>();
+  const examples = new Map<PlanKind, ShownPlanItem[]>();
   const onItems = (items: readonly ShownPlanItem[]) => {
     warnOfSchema(items);
     for (const item of items) {
@@ -120,8 +77,8 @@ async function asText(input: Input): Promise<Plan> {
 }
 
 async function asCsv(input: Input): Promise<Plan> {
-  await write(csvHeader(COLUMNS));
-  return ask('plan', input, { onItems: (items) => write(csvOf(items.flatMap(rowsOf))) });
+  await write(planCsvHeader);
+  return ask('plan', input, { onItems: (items) => write(planAsCsv(items)) });
 }
 
 async function asJson(input: Input): Promise<Plan> {

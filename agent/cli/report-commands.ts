@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
 import type { InputOf } from '../operations/operations.js';
 import type { Heading } from '../operations/reports/row-reports.js';
-import { changeFields, completenessRow, type FigureRow, freshnessRow } from '../reports/figure-rows.js';
+import { type Columns, currentFiguresAsCsv, figureColumns, figuresAsCsv } from '../reports/csv-layouts.js';
+import type { FigureRow } from '../reports/figure-rows.js';
 import { csvHeader, csvOf } from '../support/csv.js';
 import { UsageError } from '../support/errors.js';
 import { plural } from '../support/text.js';
 import { ask, globalOptions } from './ask.js';
 import { describeFigures, type FigureReport, TrendTable } from './describe-figures.js';
-import { type Columns, conflictLayout, coverageLayout, type RowLayout } from './describe-row-reports.js';
+import { conflictLayout, coverageLayout, type RowLayout } from './describe-row-reports.js';
 import { collect, withFilterOptions } from './filter-options.js';
 import { print, printJson, printJsonArray, warn, write } from './terminal.js';
 
@@ -60,19 +61,12 @@ async function printRows<Row extends object, Summary>(
   if (left > 0) await print([`And ${plural(left, 'more row')}; --csv and --json have them all.`]);
 }
 
-const columnsOf = (report: FigureReport): string[] =>
-  Object.keys((report === 'completeness' ? completenessRow : freshnessRow).shape);
-
-const figuresAsCsv = (rows: readonly Record<string, unknown>[], columns: readonly string[]): string =>
-  csvOf(rows.map((row) => columns.map((column) => row[column])));
-
 async function printFigures(format: Format, report: FigureReport, input: FigureInput): Promise<void> {
   const { items, notes } = await ask(`report-${report}`, input);
   warn(notes);
   if (format === 'json') return printJson(items);
   if (format === 'text') return print(describeFigures(report, items));
-  const columns = [...columnsOf(report), ...Object.keys(changeFields)];
-  await write(csvHeader(columns) + figuresAsCsv(items, columns));
+  await write(currentFiguresAsCsv(report, items));
 }
 
 async function printTrend(format: Format, report: FigureReport, input: FigureInput): Promise<void> {
@@ -85,7 +79,7 @@ async function printTrend(format: Format, report: FigureReport, input: FigureInp
     return print(trend.lines());
   }
   // The header waits for the first rows, so that a call that is refused prints nothing.
-  const columns = columnsOf(report);
+  const columns = figureColumns(report);
   const header = [csvHeader(columns)];
   await read((rows) => write((header.pop() ?? '') + figuresAsCsv(rows, columns)));
   await write(header.pop() ?? '');

@@ -124,6 +124,9 @@ async function serveTarget(agent: Agent, slot: TargetSlot): Promise<void> {
   agent.activity.on('changed', () => {
     pending = true;
   });
+  // Somebody else's delivery has got through, so the outage is over.
+  let recovery = new AbortController();
+  agent.activity.on('delivery', (name) => name === slot.name && recovery.abort());
   for (let failures = 0; !signal.aborted; ) {
     if (!pending) await once(agent.activity, 'changed', { signal }).catch(() => {});
     pending = false;
@@ -135,7 +138,8 @@ async function serveTarget(agent: Agent, slot: TargetSlot): Promise<void> {
       const delay = backoff(SECOND, failures++, MAX_DELIVERY_PAUSE);
       if (!signal.aborted)
         log.error({ target: slot.name }, `${slot.name}: ${describeError(error)} Trying again in ${delay / SECOND} s.`);
-      await pause(delay, signal);
+      recovery = new AbortController();
+      await pause(delay, AbortSignal.any([signal, recovery.signal]));
       pending = true;
     }
   }

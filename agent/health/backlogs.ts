@@ -1,6 +1,9 @@
 import type { Staging } from '../../staging/staging.js';
+import { type CiId, ciIdText, labelOf } from '../identity/types.js';
+import { IdSet } from '../state/id-set.js';
 import type { ReviewItem } from '../state/records.js';
 import type { State } from '../state/state.js';
+import { idOfKey } from '../state/table-cache.js';
 import { brakingItems, isBraking, isNotice, reviewItems } from '../sync/core/review-items.js';
 import { nextRun } from '../sync/jobs/take-staged.js';
 import type { HealthContext } from './trouble.js';
@@ -26,13 +29,31 @@ export async function oldestUndelivered(state: State, target: string): Promise<n
   return undefined;
 }
 
-/** `limit` is in pages of the outbox. */
+/** The CIs in the outbox. Each is sent once, however often it has changed. `limit` is in pages of the outbox. */
 export async function countQueued(state: State, target: string, limit = Infinity) {
+  const seen = new IdSet();
   let queued = 0;
   const isCut = await visit(state.outbox(target).batches(), limit, ([, { cis }]) => {
-    queued += cis.length;
+    for (const id of cis) if (seen.add(id)) queued += 1;
   });
-  return { queued, isCut };
+  // The pages that were not read can add nothing once every CI is counted.
+  return { queued, isCut: isCut && queued < state.totals.cis };
+}
+
+/** The first refusals in words, each with its CI. `limit` is in CIs that are set aside, waiting ones too. */
+export async function firstRefusals(state: State, target: string, wanted: number, limit = Infinity) {
+  const refusals: string[] = [];
+  let left = limit;
+  for await (const [key, { kind, reason }] of state.postponed(target).entries()) {
+    if (refusals.length === wanted || left-- === 0) break;
+    if (kind === 'refused') refusals.push(`${nameOfCi(state, idOfKey(key))}: ${reason}`);
+  }
+  return refusals;
+}
+
+function nameOfCi(state: State, id: CiId): string {
+  const label = labelOf(state.cis.get(id)?.attributes ?? {});
+  return label ? `${ciIdText(id)} ${JSON.stringify(label)}` : ciIdText(id);
 }
 
 export async function countPostponed(state: State, target: string, limit = Infinity) {

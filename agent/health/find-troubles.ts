@@ -1,13 +1,11 @@
-import { ciIdText } from '../identity/types.js';
 import type { TargetSlot } from '../runtime/parts.js';
 import type { State } from '../state/state.js';
-import { idOfKey } from '../state/table-cache.js';
 import { describeError } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
 import { plural } from '../support/text.js';
 import { isoTime } from '../support/time.js';
 import { isBraking, isNotice, reviewItems } from '../sync/core/review-items.js';
-import { isOverdue, oldestUndelivered } from './backlogs.js';
+import { firstRefusals, isOverdue, oldestUndelivered } from './backlogs.js';
 import { sourceTroubles } from './source-troubles.js';
 import { taskTroubles } from './task-troubles.js';
 import type { HealthContext, Trouble } from './trouble.js';
@@ -52,11 +50,7 @@ function machineTroubles({ disk, clock: { distrust } }: HealthContext): Trouble[
 }
 
 async function refusals(state: State, { name: subject, paused }: TargetSlot): Promise<Trouble[]> {
-  const refused: string[] = [];
-  for await (const [key, { kind, reason }] of state.postponed(subject).entries()) {
-    if (kind === 'refused') refused.push(`${ciIdText(idOfKey(key))}: ${reason}`);
-    if (refused.length === MAX_COUNTED) break;
-  }
+  const refused = await firstRefusals(state, subject, MAX_COUNTED);
   if (refused.length === 0) return [];
   const description = listing(refused, 'CI', 'set aside, to be offered again');
   const name = `Target ${subject} refuses CIs`;

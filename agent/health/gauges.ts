@@ -32,7 +32,7 @@ export const GAUGES = {
   source_oldest_waiting_age_seconds: ['Age of the oldest of those runs, or 0.', 'source'],
   source_lag_messages: ['Messages at the broker that are not staged yet.', 'source'],
   target_paused: ['1 if the configuration pauses the target.', 'target'],
-  target_undelivered_changes: ['Changes in the outbox.', 'target'],
+  target_undelivered_changes: ['CIs with a change in the outbox, each counted once.', 'target'],
   target_oldest_undelivered_age_seconds: ['Age of the oldest change in the outbox, or 0.', 'target'],
   target_postponed_cis: ['CIs that the target refused, or that wait for another or for a person.', 'target', 'reason'],
   event_queue_rows: ['Rows of the inbound event queue that are not completed.', 'state'],

@@ -16,12 +16,13 @@ import { type Call, type Operation, parseOperationInput, type Services } from '.
 import { eventOperations } from './notifications/events.js';
 import { notificationPages } from './notifications/pages.js';
 import { ticketOperations } from './notifications/tickets.js';
+import { consoleReportOperations } from './reports/console-reports.js';
 import { figureReportOperations } from './reports/figure-reports.js';
 import { rowReportOperations } from './reports/row-reports.js';
 import { decisionOperations } from './review/decisions.js';
 import { reviewOperations } from './review/review.js';
 import { sheetOperations } from './review/sheet.js';
-import { plan } from './runs/plan.js';
+import { planOperations } from './runs/plan.js';
 import { push } from './runs/push.js';
 import { recomputeOperations } from './runs/recompute.js';
 import { revert } from './runs/revert.js';
@@ -30,6 +31,7 @@ import { stagingOperations } from './runs/staging.js';
 import { channelOperations, pauseOperations } from './sources/channels.js';
 import { mappingOperations } from './sources/mappings.js';
 import { profile } from './sources/profile.js';
+import { targetOperations } from './targets/targets.js';
 
 /** Every operation, by the name under which it is called. */
 export const operations = {
@@ -53,10 +55,12 @@ export const operations = {
   ...recomputeOperations,
   ...rowReportOperations,
   ...figureReportOperations,
+  ...consoleReportOperations,
+  ...planOperations,
+  ...targetOperations,
   push,
   revert,
   profile,
-  plan,
   status,
   explain,
   'explain-past': explainPast,

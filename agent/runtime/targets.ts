@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Model } from '../identity/model.js';
 import type { Ci } from '../identity/types.js';
 import { IdSet } from '../state/id-set.js';
@@ -9,7 +10,7 @@ import { unlessAborted } from '../support/waiting.js';
 import { type Delivery, type DeliveryOptions, deliver, OFFER_ALL } from '../sync/deliver/deliver.js';
 import { openLedger } from '../sync/deliver/ledger.js';
 import type { JobRunner } from '../sync/jobs/job-runner.js';
-import type { PlanItem, Wave } from '../targets/common/target.js';
+import type { PlanEntry, PlanItem, Wave } from '../targets/common/target.js';
 import { createTarget } from '../targets/kinds.js';
 import { LastErrors } from './last-errors.js';
 import { type Parts, Registry, type TargetSlot } from './parts.js';
@@ -24,6 +25,15 @@ export type TargetReport = Delivery | { paused: true } | { error: string };
 const noteReader = (state: State, target: string) => ({
   note: <T>(name: string) => state.targetNotes(target).get(name) as T | undefined,
 });
+
+const isChange = (item: PlanItem): item is PlanEntry =>
+  'action' in item && item.action !== 'waiting' && item.action !== 'duplicate';
+
+const planHasChanged = () =>
+  new UsageError('The plan has changed since it was shown, so nothing was applied.', {
+    code: 'CONFLICT',
+    hint: 'Look at the new plan, and apply that.',
+  });
 
 /** The open targets. It alone writes their bindings and notes, and takes entries out of their outboxes. */
 export class Targets extends Registry<TargetSlot> {
@@ -125,31 +135,55 @@ export class Targets extends Registry<TargetSlot> {
     });
   }
 
-  /** Compares a target with our CIs. With `apply` it keeps the bindings that it corrects, and delivers the wave or every CI. */
+  /**
+   * Compares a target with our CIs. With `apply` it keeps the bindings that it corrects, and delivers the wave or every CI.
+   * The plan's version stands for the XML, and for what would be done to which CI and record. Values are left out of it,
+   * or a busy estate could never apply a plan. With `basedOn`, nothing is applied unless that is still the version.
+   */
   plan(
     slot: TargetSlot,
-    { apply, wave }: { apply: boolean; wave?: Wave },
+    { apply, wave, basedOn }: { apply: boolean; wave?: Wave; basedOn?: string },
     onEntry: (item: PlanItem) => Promise<void>,
-  ): Promise<Delivery | undefined> {
+  ): Promise<{ version: string; delivery?: Delivery }> {
     const only = wave && new IdSet();
     const { folder, now, signal } = this.#environment;
     const log = this.#environment.log.child({ target: slot.name });
-    const compare = (settled: State, store: Store) =>
+    let firstXml: string | undefined;
+    const compare = (settled: State, store: Store, onItem?: typeof onEntry) =>
       folder.withScratch(async (scratchFolder) => {
         const ledger = openLedger({ target: slot.name, settled, live: new State(store), now });
+        const version = createHash('sha256');
+        const onXml = (document: string) => {
+          firstXml ??= document;
+          if (document !== firstXml) throw planHasChanged();
+          version.update(document);
+        };
         // It reaches the disk with the plan's first change, so that neither a kill nor a wave leaves a CI behind.
         ledger.setNote(OFFER_ALL, true);
-        for await (const entry of slot.target.plan?.(ledger, { log, signal, scratchFolder, wave }) ?? []) {
-          if ('action' in entry) only?.add(entry.ci);
-          await onEntry(entry);
+        for await (const item of slot.target.plan?.(ledger, { log, signal, scratchFolder, wave, onXml }) ?? []) {
+          if ('action' in item) only?.add(item.ci);
+          if (isChange(item)) version.update(`\n${item.action} ${item.ci} ${item.record ?? item.type}`);
+          await onItem?.(item);
         }
+        return version.digest('base64url');
       });
+    const look = (settled: State, onItem?: typeof onEntry) =>
+      withOverlay(folder, this.#store, (store) => compare(settled, store, onItem));
     return slot.mutex.runExclusive(async () => {
-      await this.#jobs.read((settled) =>
-        apply ? compare(settled, this.#store) : withOverlay(folder, this.#store, (store) => compare(settled, store)),
-      );
-      return apply ? this.#pass(slot, { insist: true, only }) : undefined;
+      const version = await this.#jobs.read(async (settled) => {
+        if (!apply) return look(settled, onEntry);
+        if (basedOn !== undefined && basedOn !== (await look(settled))) throw planHasChanged();
+        return compare(settled, this.#store, onEntry);
+      });
+      return { version, delivery: apply ? await this.#pass(slot, { insist: true, only }) : undefined };
     });
+  }
+
+  /** Delivers at once, whatever the pause after a failure, and offers the refused and waiting CIs again. */
+  retry(slot: TargetSlot): Promise<Delivery> {
+    if (!slot.paused) return this.#deliverUnlessHanging(slot);
+    const hint = `Apply its plan, or remove targets.${slot.name}.paused from the configuration.`;
+    throw new UsageError(`"${slot.name}" is paused, so nothing is sent to it.`, { code: 'PAUSED', hint });
   }
 
   /** Makes every target anew, since each holds on to the model that it was made with. */

@@ -218,6 +218,8 @@ export interface Postponed {
   kind: 'refused' | 'waiting';
   /** It waits for a person, so the delivery of other CIs is no reason to offer it again. */
   forPerson?: true;
+  /** The target's records that it may be. */
+  candidates?: { record: string; label?: string }[];
   reason: string;
   at: number;
 }

@@ -20,10 +20,13 @@ import { CiList } from './views/cis/ci-list.js';
 import { Mapping } from './views/mappings/mapping.js';
 import { MappingList } from './views/mappings/mapping-list.js';
 import { Overview } from './views/overview/overview.js';
+import { Reports } from './views/reports/reports.js';
 import { Review } from './views/review/review.js';
 import { Chunk } from './views/runs/chunk.js';
 import { Run } from './views/runs/run.js';
 import { RunList } from './views/runs/run-list.js';
+import { Target } from './views/targets/target.js';
+import { TargetList } from './views/targets/target-list.js';
 import { Tickets } from './views/tickets/tickets.js';
 import { Tokens } from './views/tokens.js';
 
@@ -40,6 +43,15 @@ const SECTIONS = new Map<string, Section>([
   ['runs', { title: 'Runs', icon: 'runs', view: runsView }],
   ['cis', { title: 'CIs', icon: 'cis', view: ([ref]) => (ref ? <Ci reference={ref} /> : <CiList />) }],
   ['review', { title: 'Review', icon: 'review', view: ([tab]) => <Review tab={tab} /> }],
+  ['reports', { title: 'Reports', icon: 'reports', view: ([name]) => <Reports name={name} /> }],
+  [
+    'targets',
+    {
+      title: 'Targets',
+      icon: 'targets',
+      view: ([name, tab]) => (name ? <Target name={name} tab={tab} /> : <TargetList />),
+    },
+  ],
   [
     'mappings',
     { title: 'Mappings', icon: 'mappings', view: ([name]) => (name ? <Mapping name={name} /> : <MappingList />) },

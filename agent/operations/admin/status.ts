@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { eventStatus } from '../../events/event-status.js';
-import { countPostponed, countQueued, countReview, countWaiting, oldestUndelivered } from '../../health/backlogs.js';
+import {
+  countPostponed,
+  countQueued,
+  countReview,
+  countWaiting,
+  firstRefusals,
+  oldestUndelivered,
+} from '../../health/backlogs.js';
 import { readForHealth, readinessTroubles } from '../../health/find-troubles.js';
 import { errorOfSource } from '../../health/source-troubles.js';
 import type { HealthContext } from '../../health/trouble.js';
@@ -19,6 +26,7 @@ type StatusContext = HealthContext & Pick<Services, 'channels' | 'events'>;
 
 /** How far each backlog is counted, so that the answer is quick however long they are. */
 const MAX_COUNTED = { reviewItems: 5000, runs: 1000, outboxPages: 2000, postponed: 2000 };
+const MAX_REFUSALS = 3;
 
 /** Names the figures whose count was cut short, and which are therefore lower bounds. */
 function atLeast<Figure extends string>(isCut: Record<Figure, boolean>): { atLeast?: Figure[] } {
@@ -76,9 +84,11 @@ async function targetStatus(targets: Targets, state: State, name: string, type: 
     name,
     type,
     paused: targets.require(name).paused,
+    isCmdb: targets.require(name).target.plan !== undefined,
     queued: outbox.queued,
     refused,
     waiting,
+    refusals: refused > 0 ? await firstRefusals(state, name, MAX_REFUSALS, MAX_COUNTED.postponed) : [],
     ...atLeast({ queued: outbox.isCut, refused: isCut, waiting: isCut }),
     oldestQueued: oldest === undefined ? undefined : isoTime(oldest),
     failure: shownFailure(targets.errors.get(name)),

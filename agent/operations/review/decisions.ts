@@ -1,20 +1,12 @@
 import { z } from 'zod';
-import { requireResolved } from '../../config/load-config.js';
 import type { Signature } from '../../identity/decision.js';
 import type { SyncWork } from '../../runtime/syncer.js';
-import { publicCi, type State } from '../../state/state.js';
+import type { State } from '../../state/state.js';
 import type { SyncContext } from '../../sync/core/context.js';
 import { requireRef } from '../../sync/core/find-ref.js';
 import { answerItems, VERDICTS } from '../../sync/decide/answer-items.js';
 import { type Decided, decide, withdraw } from '../../sync/decide/decide.js';
-import {
-  type Proposal,
-  proposeBind,
-  proposeJoin,
-  proposePin,
-  proposeSplit,
-  requireBindable,
-} from '../../sync/decide/rulings.js';
+import { type Proposal, proposeJoin, proposePin, proposeSplit } from '../../sync/decide/rulings.js';
 import { replayIfDue } from '../../sync/jobs/take-run.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, type Services, signedByCaller } from '../common/operation.js';
@@ -55,7 +47,7 @@ export const decideOrDryRun = (
     };
   });
 
-const makeDecision = (parts: DecisionContext, { by, why }: Author, propose: (state: State) => Proposal) =>
+export const makeDecision = (parts: DecisionContext, { by, why }: Author, propose: (state: State) => Proposal) =>
   applyAndDeliver(parts, (context) => decide(context, propose, { by, why }));
 
 export const decisionOperations = {
@@ -88,16 +80,6 @@ export const decisionOperations = {
       makeDecision(parts, input, (state) =>
         proposePin(state, input.ref, input.attribute, input.value === '' ? null : input.value),
       ),
-  }),
-  bind: operation({
-    input: z.strictObject({ ref: z.string(), target: z.string(), record: z.string(), ...authorFields }),
-    run: async ({ sync, targets, jobs, config }, { ref, target, record, ...author }) => {
-      const slot = targets.requireCmdb(target);
-      requireResolved(config, ([section, name]) => section === 'targets' && name === target);
-      const ci = await jobs.read(async (state) => publicCi(requireBindable(state, ref)));
-      const choice = await targets.readChoice(slot, ci, record);
-      return makeDecision({ sync, targets }, author, (state) => proposeBind(state, ref, target, choice));
-    },
   }),
   /** One decision for each item, all in one job. The refusal of a lone item is an error; among several it is reported. */
   'review-decide': operation({

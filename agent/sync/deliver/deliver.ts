@@ -238,6 +238,7 @@ class Pass {
         this.#live.postponed(name).put(id, {
           kind: outcome.kind,
           forPerson: 'forPerson' in outcome ? outcome.forPerson : undefined,
+          candidates: 'candidates' in outcome ? outcome.candidates : undefined,
           reason: redact(outcome.reason),
           at: now(),
         });

@@ -42,7 +42,7 @@ export class CiWrite {
   /** The CI that must be delivered first. */
   awaited?: CiId;
   /** Set if it waits for a person, with the records that it may be. */
-  doubt?: RecordRef[];
+  doubt?: (RecordRef & { label?: string })[];
   /** Another record holds one of its values, and may let go of it in this delivery. */
   isContested = false;
 

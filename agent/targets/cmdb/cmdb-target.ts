@@ -83,6 +83,7 @@ export function createCmdbTarget(
     },
     async *plan(ledger, session) {
       const document = readTextFile(file);
+      session.onXml?.(document);
       const warnings = new Set<string>();
       yield* new Planner(() => begin(ledger, session, document, (message) => warnings.add(message))).items(
         session.wave,

@@ -15,6 +15,8 @@ import { readRecords, updateRecords } from './update.js';
 import { reopenContests, vetWrites } from './vet.js';
 import { judgeChoked } from './write-all.js';
 
+const MAX_CANDIDATES = 10;
+
 /**
  * Makes the CMDB agree with these CIs. Each becomes a `CiWrite`, which the steps take further, refuse or leave waiting:
  * 1. Bind the records of creates that a crash cut off (`create.ts`).
@@ -175,10 +177,14 @@ function outcomeOf(write: CiWrite, relations: RelationOutcome, forPerson: boolea
   const done = write.done ?? (relations.changed && 'updated');
   const waiting = write.waiting ?? relations.waiting;
   if (waiting === undefined) return { kind: done ?? 'unchanged' };
+  const candidates = write.doubt
+    ?.slice(0, MAX_CANDIDATES)
+    .map((one) => ({ record: recordText(one), label: one.label }));
   return {
     kind: 'waiting',
     reason: waiting,
     ...(done && done !== 'retired' && { done }),
     ...(forPerson && { forPerson }),
+    ...(candidates?.length && { candidates }),
   };
 }

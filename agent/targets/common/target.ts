@@ -52,7 +52,13 @@ export type Outcome =
    * Something is left that needs another CI to be delivered first. It is offered again once the outbox is drained.
    * `done` is what this call did achieve. With `forPerson`, only a decision or an edit of the target is likely to help.
    */
-  | { kind: 'waiting'; reason: string; done?: 'created' | 'updated'; forPerson?: true };
+  | { kind: 'waiting'; reason: string; done?: 'created' | 'updated'; forPerson?: true; candidates?: Lookalike[] };
+
+/** A record that a waiting CI may be, named as the target's users know it. */
+export interface Lookalike {
+  record: string;
+  label?: string;
+}
 
 export interface TargetContext {
   log: Log;
@@ -119,6 +125,12 @@ export interface Wave {
   limit?: number;
 }
 
+export interface PlanContext extends TargetContext {
+  wave?: Wave;
+  /** Hears which XML the plan has read, before anything is compared. It may throw. */
+  onXml?(document: string): void;
+}
+
 /** What a file or a topic has been told, and what its bindings say of that. */
 export interface History {
   changes(): AsyncIterable<SentChange>;
@@ -141,7 +153,7 @@ export interface Target<Binding = unknown> {
    * Compares every CI with what the target really holds, and writes nothing there. It reads the target's XML afresh, and
    * commits that and the bindings that it found. So on the real store, delivering every CI afterwards mends the drift.
    */
-  plan?(ledger: Ledger<Binding>, context: TargetContext & { wave?: Wave }): AsyncIterable<PlanItem>;
+  plan?(ledger: Ledger<Binding>, context: PlanContext): AsyncIterable<PlanItem>;
   /** Deletes what the ledger has of a CI that is freed. By default, that is only its binding. */
   forget?(ledger: Ledger<Binding>, id: CiId): void;
   /** A bound record as the target's users know it. */

@@ -6,13 +6,10 @@ import { bytes, count, countFrom, plural, relativeTime } from '../../lib/words.j
 import { Action, RowAction } from '../../parts/controls.js';
 import { Badge, type Tone, toneOf } from '../../parts/text.js';
 import { askToPush } from '../runs/start-run.js';
-
-type TargetStatus = Status['targets'][number];
+import { type TargetStatus, targetState } from '../targets/target-status.js';
 
 const sourceState = ({ paused, failure, stuck, stale }: SourceStatus) =>
   stuck ? 'stuck' : paused ? 'paused' : failure ? 'failing' : stale ? 'stale' : 'running';
-
-const targetState = ({ paused, failure }: TargetStatus) => (paused ? 'paused' : failure ? 'failing' : 'running');
 
 const sentence = (parts: (string | false | undefined)[]) => parts.filter(Boolean).join(' · ');
 
@@ -20,7 +17,7 @@ interface StationProps {
   name: string;
   type?: string;
   state: string;
-  address?: string;
+  address: string;
   facts: string;
   children?: ComponentChildren;
 }
@@ -77,7 +74,15 @@ function Target({ target }: { target: TargetStatus }) {
     refused > 0 && `${shown('refused')} refused`,
     waiting > 0 && `${shown('waiting')} waiting`,
   ]);
-  return <Station name={name} type={type} state={targetState(target)} facts={facts || 'Up to date'} />;
+  return (
+    <Station
+      name={name}
+      type={type}
+      state={targetState(target)}
+      address={href(['targets', name])}
+      facts={facts || 'Up to date'}
+    />
+  );
 }
 
 /** One line for each station of a column, to or from the middle. It stretches with the column, one unit a row. */

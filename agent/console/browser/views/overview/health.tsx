@@ -45,7 +45,7 @@ function shownTrouble({ kind, subject = '', message, item }: Reported): Trouble 
       return ['bad', subject, message, href(['runs'], { source: subject })];
     case 'target-stuck':
     case 'target-behind':
-      return ['bad', subject, message];
+      return ['bad', subject, message, href(['targets', subject])];
     case 'task-failing':
       return ['bad', TASK_LABELS[subject as TaskName], message, item && href(['review'], { kind: 'failed', item })];
   }
@@ -63,12 +63,14 @@ function troublesOf({ sources, targets, review, events, escalation, warnings, ..
   const troubles: Trouble[] = [
     ...status.troubles.filter(({ kind }) => !SHOWN_ALREADY.includes(kind)).map(shownTrouble),
     ...sources.flatMap(troublesOfSource),
-    ...targets.flatMap(({ name, failure, refused, ...target }): Trouble[] => [
-      ['bad', name, failure?.message],
+    ...targets.flatMap(({ name, failure, refused, refusals, ...target }): Trouble[] => [
+      ['bad', name, failure?.message, href(['targets', name])],
       [
         'warn',
         name,
-        refused > 0 && `It has refused ${isLowerBound(target, 'refused') ? 'at least ' : ''}${plural(refused, 'CI')}.`,
+        refused > 0 &&
+          `It has refused ${isLowerBound(target, 'refused') ? 'at least ' : ''}${plural(refused, 'CI')}${refused > 1 ? ', such as' : ':'} ${refusals[0]}`,
+        href(['targets', name, 'refused']),
       ],
     ]),
     [

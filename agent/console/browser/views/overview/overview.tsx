@@ -11,7 +11,8 @@ import { RunChart, RunLegend } from './run-chart.js';
 
 function Figures({ status }: { status: Status }) {
   const { cis, held, tickets, targets } = status;
-  const queued = targets.reduce((sum, target) => sum + target.queued, 0);
+  // Targets mostly wait for the same CIs, which a sum would count several times.
+  const [slowest] = targets.filter(({ queued }) => queued > 0).sort((a, b) => b.queued - a.queued);
   return (
     <Stats
       stats={[
@@ -32,9 +33,11 @@ function Figures({ status }: { status: Status }) {
         },
         { name: 'Open tickets', value: tickets.open, address: href(['tickets']) },
         {
-          name: 'Changes to deliver',
-          value: queued,
-          isLowerBound: targets.some((target) => isLowerBound(target, 'queued')),
+          name: 'CIs to deliver',
+          value: slowest?.queued ?? 0,
+          isLowerBound: isLowerBound(slowest, 'queued'),
+          note: slowest && `to ${slowest.name}`,
+          address: href(['targets']),
         },
       ]}
     />

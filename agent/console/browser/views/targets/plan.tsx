@@ -1,0 +1,143 @@
+import { MEANINGS, noteOf } from '../../../../operations/runs/plan-items.js';
+import { type Answer, call, change, changes, type Input, refresh } from '../../lib/api.js';
+import { download } from '../../lib/download.js';
+import { useLoad } from '../../lib/query.js';
+import { filterBy, go, here, useRoute } from '../../lib/route.js';
+import { useStore } from '../../lib/store.js';
+import { count } from '../../lib/words.js';
+import { Action, type Entries, Field, useMay } from '../../parts/controls.js';
+import { FormDialog, openDialog } from '../../parts/dialog.js';
+import { Card } from '../../parts/layout.js';
+import { Empty, Loaded, Notice } from '../../parts/states.js';
+import { type Column, Table } from '../../parts/table.js';
+import { Badge, Figure, Shown } from '../../parts/text.js';
+import { PlanExamples } from './plan-examples.js';
+import { deliveryText, type TargetStatus } from './target-status.js';
+
+type Summary = Answer<'plan-summary'>;
+type Wave = Input<'plan-summary'>;
+type Kind = keyof typeof MEANINGS;
+
+const KINDS = Object.keys(MEANINGS) as Kind[];
+const CHANGES = ['create', 'bind', 'update', 'retire', 'edited', 'deleted'] as const;
+
+const totalsOf = ({ counts, findingCounts }: Summary) => ({ ...counts, ...findingCounts });
+
+const FIELD_COLUMNS: Column<Summary['fields'][number]>[] = [
+  { title: 'Field', cell: ({ field }) => <Shown value={field} /> },
+  { title: 'Overwritten', kind: 'figure', cell: ({ overwrite }) => <Figure value={overwrite} tone="warn" /> },
+  { title: 'Cleared', kind: 'figure', cell: ({ clear }) => <Figure value={clear} tone="warn" /> },
+  { title: 'Filled', kind: 'figure', cell: ({ fill }) => <Figure value={fill} /> },
+];
+
+function askToApply(wave: Wave, { counts, version }: Summary): void {
+  const work = CHANGES.flatMap((kind) => (counts[kind] > 0 ? `${count(counts[kind])} ${kind}` : [])).join(', ');
+  const apply = async () => {
+    const { delivery } = await change('plan-apply', { ...wave, version });
+    return `Applied to ${wave.target}: ${deliveryText(delivery)}.`;
+  };
+  openDialog(
+    <FormDialog title={`Apply this plan to ${wave.target}?`} submit="Apply" onSubmit={apply}>
+      <p>
+        <strong>{work || 'No record changes'}.</strong> The target's XML is put into force as the plan has read it.
+      </p>
+      <p>Nothing is applied if the XML, or what would be done to which CI, has changed since this plan was made.</p>
+    </FormDialog>,
+  );
+}
+
+function askForWave({ where, limit }: Wave): void {
+  const show = (entries: Entries) => filterBy({ where: entries.optional('where'), limit: entries.optional('limit') });
+  openDialog(
+    <FormDialog title="Plan a wave" submit="Show its plan" onSubmit={show}>
+      <p>A wave sends a part of the changes. The target must stay paused until the last one.</p>
+      <Field name="where" kind="code" label="Condition" initial={where} placeholder="Root['Environment'] == 'Test'" />
+      <Field name="limit" kind="number" label="At most so many CIs" initial={limit?.toString()} />
+    </FormDialog>,
+  );
+}
+
+function Contents({ target, plan }: { target: string; plan: Summary }) {
+  const { examples, newRecords, fields, asOf } = plan;
+  const totals = totalsOf(plan);
+  const kinds = KINDS.filter((kind) => totals[kind] > 0);
+  const types = `: ${newRecords.map((one) => `${count(one.count)} ${one.type}`).join(', ')}`;
+  const columns: Column<Kind>[] = [
+    { title: 'Kind', kind: 'tight', cell: (kind) => <Badge word={kind} /> },
+    { title: 'Meaning', cell: (kind) => MEANINGS[kind] + (kind === 'create' ? types : '') },
+    { title: 'Count', kind: 'figure', cell: (kind) => <Figure value={totals[kind]} /> },
+  ];
+  return (
+    <>
+      {examples.schema && <Notice tone="warn">{examples.schema.map(noteOf).join('\n')}</Notice>}
+      <div class={fields.length > 0 ? 'columns' : undefined}>
+        <Card title="Summary">
+          <Table
+            rows={kinds}
+            columns={columns}
+            keyOf={(kind) => kind}
+            empty={<Empty title="It agrees with the CIs" />}
+          />
+        </Card>
+        {fields.length > 0 && (
+          <Card title="In existing records">
+            <Table rows={fields} columns={FIELD_COLUMNS} keyOf={({ field }) => field} />
+          </Card>
+        )}
+      </div>
+      {/* What a person can settle comes first. */}
+      {kinds
+        .toSorted((a, b) => Number(b === 'waiting') - Number(a === 'waiting'))
+        .map((kind) => (
+          <PlanExamples
+            key={kind}
+            target={target}
+            kind={kind}
+            items={examples[kind] ?? []}
+            total={totals[kind]}
+            asOf={asOf}
+          />
+        ))}
+    </>
+  );
+}
+
+/** A plan reads every record of the CMDB, so it is made when asked for and after a change, and never polled. */
+export function Plan({ target: { name, paused } }: { target: TargetStatus }) {
+  const { where, limit } = useRoute().query;
+  const wave: Wave = { target: name, where, limit: limit === undefined ? undefined : Number(limit) };
+  const isWave = where !== undefined || limit !== undefined;
+  const isAdmin = useMay('admin');
+  // With the count of changes in its key, the former plan shows as outdated until the new one is there.
+  const key = JSON.stringify([wave, useStore(changes)]);
+  const query = useLoad(key, (signal) => call('plan-summary', wave, { signal }));
+  const plan = query.isOutdated ? undefined : query.data;
+  const scope = [limit && `at most ${limit} CIs`, where && `where ${where}`].filter(Boolean).join(', ');
+  return (
+    <>
+      <div class="toolbar">
+        <span class="muted caption" role="status">
+          {query.isOutdated ? 'Comparing every record with the CIs…' : isWave ? `A wave: ${scope}` : 'The whole plan'}
+        </span>
+        <div class="actions">
+          {isWave && (
+            <button type="button" onClick={() => go(here({ where: undefined, limit: undefined }))}>
+              Whole plan
+            </button>
+          )}
+          {paused && isAdmin && <Action onAct={() => askForWave(wave)}>Wave…</Action>}
+          <Action needs="viewer" disabled={query.isOutdated} onAct={refresh}>
+            Compare again
+          </Action>
+          <Action needs="viewer" onAct={() => download('plan-csv', wave)}>
+            Download CSV
+          </Action>
+          <Action look="primary" disabled={!plan} onAct={() => plan && askToApply(wave, plan)}>
+            Apply…
+          </Action>
+        </div>
+      </div>
+      <Loaded query={query}>{(shown) => <Contents target={name} plan={shown} />}</Loaded>
+    </>
+  );
+}
