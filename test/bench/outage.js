@@ -35,8 +35,10 @@ export const run = () =>
       site.write('a.jsonl', toJsonLines(machines(MACHINES, { OsVersion: `v${version}` })));
       const memory = await peakMemory(child, () => site.attempt('push', 'a', 'a.jsonl'));
       const [{ queued }] = (await site.json('status')).targets;
-      assert.equal(queued, version * MACHINES);
-      console.log(`${queued} waiting: memory ${megabytes(memory)}, dataDir ${megabytes(bytesIn(site.path('data')))}`);
+      assert.equal(queued, MACHINES);
+      console.log(
+        `${version * MACHINES} changes waiting: memory ${megabytes(memory)}, dataDir ${megabytes(bytesIn(site.path('data')))}`,
+      );
     }
 
     rmdirSync(site.path('changes.jsonl'));

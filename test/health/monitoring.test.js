@@ -154,6 +154,9 @@ t.test('a backlog is exact up to its bound, and marked beyond it', async (t) => 
   t.hasStrict(await countWaiting(agent.staging, state, 'a', 6), { runs: 6, isCut: true });
   t.strictSame(await countQueued(state, 'held', 3), { queued: 3, isCut: false });
   t.strictSame(await countQueued(state, 'held', 2), { queued: 2, isCut: true });
+  for (const OsName of ['AIX', 'Linux']) await estate.push('a', [device('web', { HostName: 'web', OsName })]);
+  t.strictSame(await countQueued(state.fresh(), 'held'), { queued: 3, isCut: false }, 'a CI counts once');
+  t.strictSame(await countQueued(state.fresh(), 'held', 3), { queued: 3, isCut: false }, 'and there are no more');
   t.strictSame(await countPostponed(state, 'held', 2), { refused: 2, waiting: 0, isCut: true });
 });
 

@@ -378,7 +378,10 @@ t.test('a stuck source, a broken edit and refused CIs', async (t) => {
     'broken-edit:list acknowledged',
     'target-refusing:journal acknowledged',
   ]);
-  t.match((await ticketsOf(estate)).slice(1), [{ description: /map\.xml:1/ }, { description: /ci-1: No such owner/ }]);
+  t.match((await ticketsOf(estate)).slice(1), [
+    { description: /map\.xml:1/ },
+    { description: /ci-1 "web01": No such owner/ },
+  ]);
   estate.write('map.xml', mapping('hosts'));
   await estate.push('list', [], { file: 'hosts.jsonl' });
   t.strictSame((await after(estate, 0)).slice(1), ['broken-edit:list resolved', 'target-refusing:journal resolved']);

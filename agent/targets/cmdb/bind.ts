@@ -23,6 +23,12 @@ function recordsText(records: readonly Lookalike[]): string {
   return `${named.join(', ')}${records.length > MAX_NAMED ? ` and ${records.length - MAX_NAMED} more` : ''}`;
 }
 
+/** The records that a person is offered to choose from, if there are any. */
+export const candidatesOf = (records: readonly Lookalike[] | undefined) =>
+  records?.length
+    ? records.slice(0, MAX_NAMED).map((one) => ({ record: recordText(one), label: one.label }))
+    : undefined;
+
 export function reportDuplicates({ ledger }: Context, id: CiId, reason: string | undefined): void {
   ledger.report(id, 'duplicates', reason === undefined ? undefined : { kind: 'suspected-duplicate', reason });
 }

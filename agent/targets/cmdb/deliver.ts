@@ -1,6 +1,6 @@
 import { type Ci, type CiId, ciIdText } from '../../identity/types.js';
 import type { Outcome } from '../common/target.js';
-import { bindExisting, reportDuplicates, wavesOf } from './bind.js';
+import { bindExisting, candidatesOf, reportDuplicates, wavesOf } from './bind.js';
 import type { Shape } from './catalogue.js';
 import { changesOf } from './changes.js';
 import { type CiWrite, canProceed, prepareWrites } from './ci-write.js';
@@ -14,8 +14,6 @@ import { isForTarget, planRelations, type RelationOutcome, writeRelations } from
 import { readRecords, updateRecords } from './update.js';
 import { reopenContests, vetWrites } from './vet.js';
 import { judgeChoked } from './write-all.js';
-
-const MAX_CANDIDATES = 10;
 
 /**
  * Makes the CMDB agree with these CIs. Each becomes a `CiWrite`, which the steps take further, refuse or leave waiting:
@@ -177,14 +175,12 @@ function outcomeOf(write: CiWrite, relations: RelationOutcome, forPerson: boolea
   const done = write.done ?? (relations.changed && 'updated');
   const waiting = write.waiting ?? relations.waiting;
   if (waiting === undefined) return { kind: done ?? 'unchanged' };
-  const candidates = write.doubt
-    ?.slice(0, MAX_CANDIDATES)
-    .map((one) => ({ record: recordText(one), label: one.label }));
+  const candidates = candidatesOf(write.doubt);
   return {
     kind: 'waiting',
     reason: waiting,
     ...(done && done !== 'retired' && { done }),
     ...(forPerson && { forPerson }),
-    ...(candidates?.length && { candidates }),
+    ...(candidates && { candidates }),
   };
 }

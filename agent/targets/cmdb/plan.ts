@@ -1,7 +1,7 @@
 import type { Ci, CiId } from '../../identity/types.js';
 import { chunksOf, groupBy, inBatches } from '../../support/batches.js';
 import type { PlanEntry, PlanFinding, PlanItem, Wave } from '../common/target.js';
-import { bindExisting, duplicatesText, refuseIfHostless, reportDuplicates, wavesOf } from './bind.js';
+import { bindExisting, candidatesOf, duplicatesText, refuseIfHostless, reportDuplicates, wavesOf } from './bind.js';
 import { findCandidates } from './candidates.js';
 import type { Shape } from './catalogue.js';
 import { type CiWrite, canProceed, prepareWrites } from './ci-write.js';
@@ -39,7 +39,7 @@ export class Planner {
   readonly #indexed = new Set<Shape>();
   readonly #deleted = new Map<CiId, string>();
   /** The CIs that get no record until a person has acted: in doubt, refused, or on such a host. */
-  readonly #waits = new Map<CiId, Pick<PlanEntry, 'reason' | 'duplicates'>>();
+  readonly #waits = new Map<CiId, Pick<PlanEntry, 'reason' | 'duplicates' | 'candidates'>>();
   /** The records that are bound to no CI, but may be one. */
   readonly #suspected = new Set<string>();
   /** The CIs that get a record in this plan, if not all do. While a wave is being chosen, none does. */
@@ -116,7 +116,11 @@ export class Planner {
       const hosts = waiting === undefined ? [] : hostsOf(context, ci, shape.ciClass);
       const waitsWithHost = hosts.length > 0 && hosts.every((host) => this.#waits.has(host.ci.id));
       if (doubt || waitsWithHost)
-        this.#waits.set(ci.id, { reason: waiting, duplicates: doubt?.length ? doubt.map(recordText) : undefined });
+        this.#waits.set(ci.id, {
+          reason: waiting,
+          duplicates: doubt?.length ? doubt.map(recordText) : undefined,
+          candidates: candidatesOf(doubt),
+        });
       else this.#waits.delete(ci.id);
       if (context.ledger.note(hiddenNote(ci.id))) context.ledger.setNote(hiddenNote(ci.id), undefined);
     }

@@ -90,6 +90,8 @@ export interface PlanEntry {
   type?: string;
   /** For `duplicate`: the other records of the same thing. For `waiting`: the records that it may be. */
   duplicates?: string[];
+  /** For `waiting`: the first of those, with their names. */
+  candidates?: Lookalike[];
   /** For `waiting` and `deleted`. */
   reason?: string;
   fields?: FieldDifference[];

@@ -34,7 +34,7 @@ const COLUMNS: Column<ConflictRow>[] = [
         <div key={refText(side)}>
           <Shown value={side.value as Value} />{' '}
           <small>
-            <Shown value={refText(side)} />, <Time at={side.lastSeen} />
+            <Shown value={refText(side)} />, seen <Time at={side.lastSeen} />
           </small>
         </div>
       )),

@@ -27,7 +27,7 @@ function Sightings({ records }: Pick<CoverageRow, 'records'>) {
         <div key={key}>
           <Shown value={key} look="mono" />{' '}
           <small>
-            <Time at={lastSeen} />
+            seen <Time at={lastSeen} />
           </small>
         </div>
       ))}

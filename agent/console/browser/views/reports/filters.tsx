@@ -56,11 +56,7 @@ export function Filters({ hasNotIn }: { hasNotIn: boolean }) {
             <option key={name} value={name} />
           ))}
         </datalist>
-        <input
-          aria-label="Value"
-          placeholder="Value: SubType=laptop, Owner!=Ann, HostName=web*, Owner="
-          onChange={adding('filter')}
-        />
+        <input aria-label="Value" placeholder="Value, as in SubType=laptop or Owner!=Ann" onChange={adding('filter')} />
       </div>
       {chosen.length > 0 && (
         <ul class="chosen" aria-label="Filters">

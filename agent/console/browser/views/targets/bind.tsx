@@ -47,10 +47,17 @@ function RecordPicker({ candidates }: Pick<WaitingCi, 'candidates'>) {
 
 const askToBind = ({ target, waiting: { ci, label, candidates }, asOf }: BindProps) =>
   askToDecide({
-    title: `Which record of ${target} is ${legible(label) || ci}?`,
+    title: `Bind ${ci} to a record of ${target}`,
     submit: 'Bind',
     body: (
       <>
+        <p>
+          Which record is{' '}
+          <strong>
+            <Shown value={label || ci} />
+          </strong>
+          ?
+        </p>
         <RecordPicker candidates={candidates} />
         <p>The CI's values are written to that record. If you withdraw this decision, what was written stays.</p>
       </>

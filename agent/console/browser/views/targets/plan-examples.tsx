@@ -8,7 +8,7 @@ import { BindButton, type WaitingCi, WhyItWaits } from './bind.js';
 
 function asWaiting(item: ShownPlanItem): WaitingCi | undefined {
   if (!isEntry(item) || item.action !== 'waiting') return undefined;
-  return { ...item, candidates: (item.duplicates ?? []).map((record) => ({ record })) };
+  return { ...item, candidates: item.candidates ?? [] };
 }
 
 function Details({ item }: { item: ShownPlanItem }) {
