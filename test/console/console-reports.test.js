@@ -31,7 +31,6 @@ const { page, faults } = await openPage(browser, site.url);
 const main = page.locator('main');
 const region = (name) => main.getByRole('region', { name, exact: true });
 const visit = (path) => page.goto(`${site.url}/#/${path}`);
-await page.clock.install();
 await visit('reports');
 await page.getByLabel('Token').fill(token);
 await page.keyboard.press('Enter');
@@ -81,8 +80,7 @@ t.test('freshness is read once, while the status is polled', async (t) => {
   await shows(t, region('Trend'), 'scan, ');
   const asked = new Set();
   page.on('request', (request) => asked.add(request.url().split('/').at(-1)));
-  for (let polls = 0; polls < 2; polls++)
-    await Promise.all([page.waitForResponse(/status$/), page.clock.fastForward('02:00')]);
+  for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/status$/);
   t.same([...asked], ['status']);
   t.same(faults, []);
 });
