@@ -1,6 +1,6 @@
 import { type Ci, type CiId, ciIdText } from '../../identity/types.js';
 import type { Outcome } from '../common/target.js';
-import { bindExisting, reportDuplicates, wavesOf } from './bind.js';
+import { bindExisting, candidatesOf, reportDuplicates, wavesOf } from './bind.js';
 import type { Shape } from './catalogue.js';
 import { changesOf } from './changes.js';
 import { type CiWrite, canProceed, prepareWrites } from './ci-write.js';
@@ -175,10 +175,12 @@ function outcomeOf(write: CiWrite, relations: RelationOutcome, forPerson: boolea
   const done = write.done ?? (relations.changed && 'updated');
   const waiting = write.waiting ?? relations.waiting;
   if (waiting === undefined) return { kind: done ?? 'unchanged' };
+  const candidates = candidatesOf(write.doubt);
   return {
     kind: 'waiting',
     reason: waiting,
     ...(done && done !== 'retired' && { done }),
     ...(forPerson && { forPerson }),
+    ...(candidates && { candidates }),
   };
 }

@@ -131,6 +131,8 @@ async function* eventsIn({ body }: Response): AsyncGenerator<WireEvent> {
 export interface CallOptions {
   files?: readonly File[];
   signal?: AbortSignal;
+  /** Asks for every item. Otherwise the daemon sends the first thousand, and counts the rest. */
+  isWhole?: boolean;
   onProgress?(progress: Progress): void;
 }
 
@@ -157,11 +159,11 @@ async function requireUnchanged(files: readonly File[]): Promise<void> {
 export async function call<N extends ConsoleName>(
   name: N,
   input: Input<N>,
-  { files = [], signal, onProgress }: CallOptions = {},
+  { files = [], signal, isWhole, onProgress }: CallOptions = {},
 ): Promise<Answer<N>> {
   const items: unknown[] = [];
   const body = files.length > 0 ? formOf(input, files) : input;
-  const response = await send('POST', `operations/${name}`, body, signal).catch(async (error) => {
+  const response = await send('POST', `operations/${name}${isWhole ? '?whole' : ''}`, body, signal).catch(async (error) => {
     await requireUnchanged(files);
     throw error;
   });
