@@ -3,8 +3,8 @@ import { refText } from '../identity/types.js';
 import type { Heading } from '../operations/reports/row-reports.js';
 import type { ConflictCount, ConflictRow } from '../reports/conflicts.js';
 import type { Combination, CoverageRow } from '../reports/coverage.js';
+import { cellOf } from '../support/csv.js';
 import { cut, listOf } from '../support/text.js';
-import { cellOf } from './csv.js';
 import { listing, showTime, showValue, table } from './terminal.js';
 
 const MAX_SHOWN_VALUE = 200;

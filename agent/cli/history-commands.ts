@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { CHANGE_OPS, type ShownChange } from '../operations/cis/changes.js';
 import type { InputOf, ResultOf } from '../operations/operations.js';
+import { cellOf, csvHeader, csvOf } from '../support/csv.js';
 import { UsageError } from '../support/errors.js';
 import { ask, globalOptions } from './ask.js';
-import { cellOf, csvHeader, csvOf } from './csv.js';
 import { describeDiff } from './describe-report.js';
 import { collect } from './filter-options.js';
 import { print, printJsonArray, showTime, warn, write } from './terminal.js';

@@ -3,10 +3,10 @@ import type { InputOf, ResultOf } from '../operations/operations.js';
 import type { ShownPlanEntry, ShownPlanFinding, ShownPlanItem } from '../operations/runs/plan.js';
 import { effectOf } from '../operations/runs/plan-tally.js';
 import { describeDelivery } from '../runtime/describe-work.js';
+import { cellOf, csvHeader, csvOf } from '../support/csv.js';
 import { UsageError } from '../support/errors.js';
 import type { FieldDifference } from '../targets/common/target.js';
 import { ask, askForAll, globalOptions } from './ask.js';
-import { cellOf, csvHeader, csvOf } from './csv.js';
 import { describeField } from './describe-report.js';
 import { print, printJson, showValue, table, warn, write } from './terminal.js';
 

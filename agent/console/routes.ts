@@ -49,10 +49,13 @@ export async function addConsoleRoutes(
   });
 }
 
+/** `whole` asks for every item, as a download must. */
+type CallRoute = { Params: { name: string }; Querystring: { whole?: string } };
+
 function addCallRoutes(scope: FastifyInstance, services: ConsoleServices, token: Secret | undefined): void {
   const { config } = services;
   const onRequest = requireSignIn(services, token);
-  scope.post<{ Params: { name: string } }>('/console/operations/:name', { onRequest }, async (request, reply) => {
+  scope.post<CallRoute>('/console/operations/:name', { onRequest }, async (request, reply) => {
     const { name } = request.params;
     if (!isConsoleName(name)) return refuse(reply, 404, 'NOT_FOUND', 'The console has no such operation.');
     const { role = 'owner', screen } = operationNamed(name);
@@ -67,7 +70,7 @@ function addCallRoutes(scope: FastifyInstance, services: ConsoleServices, token:
       name,
       actor: actorOf(request, config),
       screen: (sent: unknown) => screened(screen, sent, request, config),
-      maxItems: MAX_ITEMS,
+      maxItems: request.query.whole === undefined ? MAX_ITEMS : Infinity,
     };
     await withReceivedCall(services, request, (call) => answerCall(services, reply, { ...options, ...call }));
   });

@@ -130,6 +130,8 @@ async function* eventsIn({ body }: Response): AsyncGenerator<WireEvent> {
 export interface CallOptions {
   files?: readonly File[];
   signal?: AbortSignal;
+  /** Asks for every item. Otherwise the daemon sends the first thousand, and counts the rest. */
+  isWhole?: boolean;
   onProgress?(progress: Progress): void;
 }
 
@@ -143,11 +145,13 @@ function formOf(input: object, files: readonly File[]): FormData {
 export async function call<N extends ConsoleName>(
   name: N,
   input: Input<N>,
-  { files = [], signal, onProgress }: CallOptions = {},
+  { files = [], signal, isWhole, onProgress }: CallOptions = {},
 ): Promise<Answer<N>> {
   const items: unknown[] = [];
   const body = files.length > 0 ? formOf(input, files) : input;
-  for await (const event of eventsIn(await send('POST', `operations/${name}`, body, signal))) {
+  for await (const event of eventsIn(
+    await send('POST', `operations/${name}${isWhole ? '?whole' : ''}`, body, signal),
+  )) {
     if ('progress' in event) onProgress?.(event.progress);
     else if ('items' in event) items.push(...event.items);
     else if ('error' in event) throw new Failure(event.error);
