@@ -15,7 +15,7 @@ import { addSheetCommands } from './sheet-commands.js';
 import { type Author, signature, signed } from './signature.js';
 import { warn } from './terminal.js';
 
-type Deciding = 'join' | 'pin' | 'bind';
+type Deciding = 'join' | 'pin' | 'unpin' | 'bind';
 
 function showDecided(result: ResultOf<Deciding> & { retry?: Retry }, details?: string[]): Promise<void> {
   const { decision, retry, dryRun } = result;
@@ -118,6 +118,11 @@ export function addDecisionCommands(program: Command): void {
     .option('--as-json', 'read the value as JSON, for a number or a list')
     .action((ref: string, attribute: string, text: string, { asJson, ...author }: Author & { asJson?: boolean }) =>
       decide('pin', { ref, attribute, value: asJson ? parseJsonValue(text) : text, ...signature(author) }),
+    );
+  signed(program.command('unpin <ref> <attribute>'))
+    .description('withdraw every pin of an attribute, so that the sources decide it again')
+    .action((ref: string, attribute: string, author: Author) =>
+      decide('unpin', { ref, attribute, ...signature(author) }),
     );
   signed(program.command('bind <ref> <target> <record>'))
     .description('say which record of a target a CI is, by its id, or with "new" that it is none of them')

@@ -2,6 +2,7 @@ import type { ResultOf } from '../operations/operations.js';
 import type { ListedItem, RecordDetails } from '../operations/review/review.js';
 import type { SplitPart } from '../operations/review/split-parts.js';
 import { REVIEW_KINDS } from '../state/records.js';
+import { plural } from '../support/text.js';
 import { showSightings, showTime, showValue, table } from './terminal.js';
 
 const RECORDS_NAMED = 8;
@@ -46,6 +47,7 @@ export function describeShownItem(item: ResultOf<'review-show'> & { records: str
   return [
     `${id}  ${kind}${notice ? `, a notice${target ? ` of ${target}` : ''}` : ''}, since ${showTime(openedAt)}`,
     reason,
+    ...(item.goingMissing === undefined ? [] : [`If you approve, ${plural(item.goingMissing, 'CI')} will go missing.`]),
     ...(chunk ? [`The row is in staging: cmdb-bridge staging show ${chunk}`] : []),
     ...describeRecords(details, '  ', waiting),
     ...records.filter((ref) => !described.has(ref)).map((ref) => `  ${ref}`),

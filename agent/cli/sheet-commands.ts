@@ -3,37 +3,17 @@ import { extname } from 'node:path';
 import { type Command, Option } from 'commander';
 import type { InputOf } from '../operations/operations.js';
 import { isSettled } from '../operations/review/judge-rows.js';
-import { SHEET_COLUMNS, type SheetRow } from '../operations/review/sheet-row.js';
+import { SHEET_FORMATS, sheetFile } from '../operations/review/sheet-file.js';
 import { describeEffects } from '../runtime/describe-work.js';
 import { REVIEW_KINDS } from '../state/records.js';
-import { csvHeader, csvOf } from '../support/csv.js';
 import { BridgeError, UsageError } from '../support/errors.js';
 import { plural } from '../support/text.js';
-import { VERDICTS } from '../sync/decide/answer-items.js';
 import { ask, askForAll, show, writeOutput } from './ask.js';
 import { describeAnswers } from './describe-answers.js';
 import { describeDiff, showReport } from './describe-report.js';
 import { withFilterOptions } from './filter-options.js';
 import { type Author, signature, signed } from './signature.js';
 import { warn } from './terminal.js';
-
-const WRITERS: Record<string, (rows: string[][]) => Promise<string | Uint8Array>> = {
-  '.csv': async (rows) => csvHeader(SHEET_COLUMNS) + csvOf(rows),
-  '.xlsx': async (rows) => {
-    const { xlsxOf } = await import('./xlsx.js');
-    const columns = SHEET_COLUMNS.map((name) => ({ name, choices: name === 'answer' ? VERDICTS : undefined }));
-    return xlsxOf({ name: 'Review', columns, rows, frozenColumns: 2 });
-  },
-};
-
-const { compare } = new Intl.Collator('en', { numeric: true });
-
-/** As in `review list`. */
-function inListOrder(rows: readonly SheetRow[]): SheetRow[] {
-  return REVIEW_KINDS.flatMap((kind) =>
-    rows.filter((row) => row.kind === kind).sort((a, b) => compare(a.reason, b.reason)),
-  );
-}
 
 async function requireNothingToImport(file: string): Promise<void> {
   const refusal = (why: string, hint: string, cause?: unknown) =>
@@ -50,10 +30,10 @@ async function requireNothingToImport(file: string): Promise<void> {
 }
 
 async function exportItems(file: string, { force, ...filter }: InputOf<'review-export'> & { force?: boolean }) {
-  const write = WRITERS[extname(file).toLowerCase()];
-  if (!write) throw new UsageError(`The name ${file} must end in .xlsx or .csv.`, { code: 'INVALID_INPUT' });
+  const format = SHEET_FORMATS.find((one) => `.${one}` === extname(file).toLowerCase());
+  if (!format) throw new UsageError(`The name ${file} must end in .xlsx or .csv.`, { code: 'INVALID_INPUT' });
   const { items, result } = await askForAll('review-export', filter);
-  const content = await write(inListOrder(items).map((row) => SHEET_COLUMNS.map((column) => row[column])));
+  const content = await sheetFile(items, format);
   const existing = existsSync(file) ? statSync(file) : undefined;
   if (existing?.size && !force) await requireNothingToImport(file);
   writeOutput(file, content, existing ? 'w' : 'wx');

@@ -6,6 +6,7 @@ import { maintenanceOperations } from './admin/maintenance.js';
 import { status } from './admin/status.js';
 import { tokenOperations } from './admin/tokens.js';
 import { changeOperations } from './cis/changes.js';
+import { ciHistory } from './cis/ci-history.js';
 import { ciOperations } from './cis/ci-list.js';
 import { explain } from './cis/explain.js';
 import { explainPast } from './cis/explain-past.js';
@@ -59,6 +60,7 @@ export const operations = {
   plan,
   status,
   explain,
+  'ci-history': ciHistory,
   'explain-past': explainPast,
   identify,
 };

@@ -3,7 +3,7 @@ import { parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import { strFromU8, unzipSync } from 'fflate';
 import t from 'tap';
-import { xlsxOf } from '../../dist/agent/cli/xlsx.js';
+import { xlsxOf } from '../../dist/agent/operations/review/xlsx.js';
 import { readRows } from '../../dist/agent/sources/file/read-rows.js';
 import { CommandSite, toJsonLines } from '../support/command.js';
 import { BLADES, doubtful, plantItem } from '../support/doubts.js';

@@ -83,7 +83,7 @@ async function* entriesOfAll(
 }
 
 /** The id of a CI that was joined into another stands for itself here. */
-function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Entry[] {
+export function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Entry[] {
   const ci = state.cis.get(parseCiId(ref) ?? 0) ?? requireRef(state, ref).ci;
   if (!ci) return [];
   const { id, created } = ci;

@@ -19,6 +19,7 @@ import { liveRefs } from '../../sync/resolve/ci-changes.js';
 import { ciAsOf } from '../common/ci-diff.js';
 import { moment, revisionAt } from '../common/moment.js';
 import { type Call, operation } from '../common/operation.js';
+import { ciVersion } from '../review/versions.js';
 import { listFields, listThings } from './list-things.js';
 
 const LISTED_ATTRIBUTES = ['SerialNumber', 'IpAddresses', 'OsName', 'Model', 'Version'] as const;
@@ -66,7 +67,10 @@ export const ciOperations = {
     run: ({ jobs, textIndex, sources }, { search: q, ...input }) =>
       jobs.read(async (state) => {
         const { rows, next } = await listThings({ textIndex, sources }, state, { ...input, q });
-        const summaries = rows.flatMap(({ ci, claim }) => (ci ? ciSummary(ci) : claim ? claimSummary(claim) : []));
+        const summaries = rows.flatMap(({ ci, claim }) => {
+          const summary = ci ? ciSummary(ci) : claim && claimSummary(claim);
+          return summary ? { ...summary, version: ciVersion(state, { ci, claim }) } : [];
+        });
         return { rows: summaries, next, classes: [...appliedModel(state).classes.keys()] };
       }),
   }),

@@ -40,7 +40,9 @@ import { PartialFailures } from '../common/partial-failures.js';
 import { sightingsOf } from '../common/sightings.js';
 import { itemToSettle } from '../review/review.js';
 import { shownDecision } from '../review/shown-decision.js';
+import { ciVersion } from '../review/versions.js';
 import { findByValue } from './find-by-value.js';
+import { keptApart } from './kept-apart.js';
 
 const NO_MEMBERS =
   'This CI has no record. Only a run that was reverted had made it, or its id was given out after a backup that was restored.';
@@ -111,6 +113,7 @@ export function explanationOf(
       start ? refText(start) : ciIdText(ci?.id ?? 0),
     ),
     ci: ci && exportedCi(publicCi(ci)),
+    version: ciVersion(state, { ci, claim }),
     held: matching?.held ?? (start && state.held.has(start.id) ? `${refText(start)} has no CI yet.` : undefined),
     gaps: start ? failures.messages : [NO_MEMBERS],
     members: claims.map((member) => ({
@@ -132,6 +135,7 @@ export function explanationOf(
       .filter(({ far }) => state.ciIdOf(far) === undefined)
       .map(({ type, far }) => ({ type, to: refText(far) })),
     turnedDown: matching?.turnedDown ?? [],
+    keptApart: keptApart(state, claims, decisions),
     decisions: decisions.map(shownDecision),
     review: items.map((item) => itemToSettle(state, item)),
     records: [...targets.values()].flatMap(({ name, target }) => {

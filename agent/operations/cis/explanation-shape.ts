@@ -11,6 +11,7 @@ export const explanationShape = z
   .object({
     label: text,
     ci: exportedCiShape.optional(),
+    version: text.describe('Changes when its members, or the decisions on them, do.'),
     held: maybeText.describe('Why the record has no CI.'),
     gaps: z.array(text).describe('What could not be worked out.'),
     members: listOf({
@@ -34,6 +35,7 @@ export const explanationShape = z
     }),
     waitingRelations: listOf({ type: text, to: text }),
     turnedDown: listOf({ ref: text, ci: maybeText, why: text }),
+    keptApart: listOf({ ref: text, ci: maybeText, label: text, decision: text }),
     decisions: z.array(decisionShape),
     review: z.array(itemShape),
     records: listOf({ target: text, record: text }),

@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { requireResolved } from '../../config/load-config.js';
-import type { Signature } from '../../identity/decision.js';
+import type { Decision, Signature } from '../../identity/decision.js';
+import { claimsOf } from '../../identity/decision.js';
 import type { SyncWork } from '../../runtime/syncer.js';
 import { publicCi, type State } from '../../state/state.js';
 import type { SyncContext } from '../../sync/core/context.js';
-import { requireRef } from '../../sync/core/find-ref.js';
+import { findRef, requireRef } from '../../sync/core/find-ref.js';
 import { answerItems, VERDICTS } from '../../sync/decide/answer-items.js';
-import { type Decided, decide, withdraw } from '../../sync/decide/decide.js';
+import { type Decided, decide, findDecision, unpin, withdraw } from '../../sync/decide/decide.js';
 import {
+  membersOf,
   type Proposal,
   proposeBind,
   proposeJoin,
@@ -23,9 +25,12 @@ import { reportOf, runDry } from '../common/report.js';
 import { type AnsweringParts, answerAndDeliver, decideAndDeliver } from './answer-and-deliver.js';
 import { type ShownDecision, shownDecision } from './shown-decision.js';
 import { partsAfterSplit } from './split-parts.js';
+import { isPinOf, isRegrouping, lateAnswers, requireCisAsShown, versionsField } from './versions.js';
 
 /** Who decides, and why. */
 export const authorFields = { by: z.string().trim().min(1).max(200), why: z.string().max(2000).optional() };
+
+const decisionFields = { versions: versionsField, ...authorFields };
 
 type Author = Omit<Signature, 'at'>;
 
@@ -58,14 +63,27 @@ export const decideOrDryRun = (
 const makeDecision = (parts: DecisionContext, { by, why }: Author, propose: (state: State) => Proposal) =>
   applyAndDeliver(parts, (context) => decide(context, propose, { by, why }));
 
+/** A CI id or `source:key` finds the decisions on that CI's records, and a decision's id finds it. Else any text counts. */
+function compileSearch(state: State, search: string): (decision: Decision) => boolean {
+  const found = findRef(state, search);
+  const members = new Set(found && membersOf(found));
+  const [named, part] = [findDecision(state, search), search.toLowerCase()];
+  return (decision) => {
+    const { id, kind, summary, by, why, withdrawn } = decision;
+    if (id === named?.id || claimsOf(decision).some((claim) => members.has(claim))) return true;
+    return [kind, summary, by, why, withdrawn?.by, withdrawn?.why].some((text) => text?.toLowerCase().includes(part));
+  };
+}
+
 export const decisionOperations = {
   /** A dry run emits how each CI would differ. */
   split: operation({
-    input: z.strictObject({ ref: z.string(), dryRun: z.boolean().default(false), ...authorFields }),
+    input: z.strictObject({ ref: z.string(), dryRun: z.boolean().default(false), ...decisionFields }),
     role: 'reviewer',
     screen: signedByCaller,
-    run: async ({ sync, targets }, { ref, dryRun, by, why }, call: Call<CiDiff>) => {
+    run: async ({ sync, targets }, { ref, dryRun, versions, by, why }, call: Call<CiDiff>) => {
       const work = async (context: SyncContext, state: State) => {
+        requireCisAsShown(state, versions, (one) => isRegrouping(one) || one.kind === 'pin');
         const { ci } = requireRef(state, ref);
         const { decision, job } = await decide(context, (current) => proposeSplit(current, ref), { by, why });
         return { job, decision: shownDecision(decision), parts: ci ? partsAfterSplit(ci, state.fresh()) : [] };
@@ -75,19 +93,34 @@ export const decisionOperations = {
     },
   }),
   join: operation({
-    input: z.strictObject({ refs: z.tuple([z.string(), z.string()]), ...authorFields }),
-    role: 'reviewer',
-    screen: signedByCaller,
-    run: (parts: DecisionContext, input) => makeDecision(parts, input, (state) => proposeJoin(state, ...input.refs)),
-  }),
-  pin: operation({
-    input: z.strictObject({ ref: z.string(), attribute: z.string(), value: z.json(), ...authorFields }),
+    input: z.strictObject({ refs: z.tuple([z.string(), z.string()]), ...decisionFields }),
     role: 'reviewer',
     screen: signedByCaller,
     run: (parts: DecisionContext, input) =>
-      makeDecision(parts, input, (state) =>
-        proposePin(state, input.ref, input.attribute, input.value === '' ? null : input.value),
-      ),
+      makeDecision(parts, input, (state) => {
+        requireCisAsShown(state, input.versions, isRegrouping);
+        return proposeJoin(state, ...input.refs);
+      }),
+  }),
+  pin: operation({
+    input: z.strictObject({ ref: z.string(), attribute: z.string(), value: z.json(), ...decisionFields }),
+    role: 'reviewer',
+    screen: signedByCaller,
+    run: (parts: DecisionContext, input) =>
+      makeDecision(parts, input, (state) => {
+        requireCisAsShown(state, input.versions, isPinOf(input.attribute));
+        return proposePin(state, input.ref, input.attribute, input.value === '' ? null : input.value);
+      }),
+  }),
+  unpin: operation({
+    input: z.strictObject({ ref: z.string(), attribute: z.string(), ...decisionFields }),
+    role: 'reviewer',
+    screen: signedByCaller,
+    run: (parts: DecisionContext, { ref, attribute, versions, by, why }) =>
+      applyAndDeliver(parts, (context, state) => {
+        requireCisAsShown(state, versions, isPinOf(attribute));
+        return unpin(context, ref, attribute, { by, why });
+      }),
   }),
   bind: operation({
     input: z.strictObject({ ref: z.string(), target: z.string(), record: z.string(), ...authorFields }),
@@ -104,24 +137,34 @@ export const decisionOperations = {
     input: z.strictObject({
       ids: z.array(z.string()).min(1),
       verdict: z.enum(VERDICTS),
-      ...authorFields,
+      /** Of a retirement: how many CIs the approver was told would go missing. */
+      goingMissing: z.int().optional(),
+      ...decisionFields,
     }),
     role: 'reviewer',
     screen: signedByCaller,
-    run: (parts: AnsweringParts, { ids, verdict, by, why }, call: Call<never>) =>
-      answerAndDeliver(parts, { dryRun: false }, call, async (context) => {
-        const answers = ids.map((id) => ({ id, verdict }));
+    run: (parts: AnsweringParts & Pick<Services, 'now'>, { ids, verdict, by, why, ...shown }, call: Call<never>) =>
+      answerAndDeliver(parts, { dryRun: false }, call, async (context, state) => {
+        const late = await lateAnswers(state, ids, shown, parts.now());
+        const answers = ids.filter((id) => !late.has(id)).map((id) => ({ id, verdict }));
         const answered = await answerItems(context, answers, { by, why });
-        if (ids.length === 1 && answered.refused[0]) throw answered.refused[0].error;
-        return answered;
+        const refused = [...[...late].map(([id, error]) => ({ id, error })), ...answered.refused];
+        if (ids.length === 1 && refused[0]) throw refused[0].error;
+        return { ...answered, refused };
       }),
   }),
   'decision-withdraw': operation({
-    input: z.strictObject({ id: z.string(), dryRun: z.boolean().default(false), ...authorFields }),
+    input: z.strictObject({ id: z.string(), dryRun: z.boolean().default(false), ...decisionFields }),
     role: 'reviewer',
     screen: signedByCaller,
-    run: (parts, { id, dryRun, by, why }, call: Call<CiDiff>) =>
-      decideOrDryRun(parts, dryRun, call, (context) => withdraw(context, id, { by, why })),
+    run: (parts, { id, dryRun, versions, by, why }, call: Call<CiDiff>) =>
+      decideOrDryRun(parts, dryRun, call, (context, state) => {
+        const known = findDecision(state, id);
+        // That it is withdrawn already says more than that its CI has changed.
+        if (known && !known.withdrawn)
+          requireCisAsShown(state, versions, known.kind === 'pin' ? isPinOf(known.attribute) : isRegrouping);
+        return withdraw(context, id, { by, why });
+      }),
   }),
   'decision-list': operation({
     isChange: false,
@@ -135,14 +178,15 @@ export const decisionOperations = {
   }),
   /** The newest first. */
   'decision-page': operation({
-    input: z.strictObject({ cursor: numberCursor }),
+    input: z.strictObject({ search: z.string().trim().max(1000).default(''), cursor: numberCursor }),
     role: 'viewer',
-    run: ({ jobs }, { cursor }) =>
-      jobs.read((state) =>
-        pageFrom(
+    run: ({ jobs }, { search, cursor }) =>
+      jobs.read((state) => {
+        const isHit = compileSearch(state, search);
+        return pageFrom(
           countingDown(cursor ?? state.totals.decisions, (id) => state.decisions.get(id)),
-          shownDecision,
-        ),
-      ),
+          (decision) => isHit(decision) && shownDecision(decision),
+        );
+      }),
   }),
 };

@@ -43,5 +43,6 @@ export const itemShape = z
     approval: z.string().optional().describe('What approving it would decide.'),
     dismissal: z.string().optional(),
     dismissed: z.boolean(),
+    version: z.string().describe('Changes when the question, its records or its dismissal do.'),
   })
   .meta({ id: 'ReviewItem' });

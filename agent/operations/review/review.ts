@@ -5,6 +5,7 @@ import { profileOf, tokensOf, tokenText } from '../../identity/profile.js';
 import { type Attributes, type ClaimId, ciIdText, labelOf, refText } from '../../identity/types.js';
 import { requireKnown } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
+import type { StoredCi } from '../../state/records.js';
 import { REVIEW_KINDS, type ReviewItem } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { inBatches } from '../../support/batches.js';
@@ -20,7 +21,10 @@ import { NOT_A_CURSOR, numberCursor, pageFrom, sliceOf } from '../common/paging.
 import { PartialFailures } from '../common/partial-failures.js';
 import { pageOf } from '../common/shapes.js';
 import { sightingsOf } from '../common/sightings.js';
+import { countGoingMissing, fateOf } from './retirement-effect.js';
 import { itemShape } from './review-shapes.js';
+import { shownDecision } from './shown-decision.js';
+import { ciVersion, dismissalOf, itemVersion } from './versions.js';
 
 /** Of an item in a list, so many records are described. */
 const RECORDS_LISTED = 8;
@@ -39,12 +43,17 @@ function summaryOf(propose: typeof proposeApproval, state: State, id: string): s
   }
 }
 
+export const answersTo = (state: State, { id }: ReviewItem) => ({
+  approval: summaryOf(proposeApproval, state, id),
+  dismissal: summaryOf(proposeDismissal, state, id),
+});
+
 /** The item, with what a person can still do about it. */
 export const itemToSettle = (state: State, item: ReviewItem) => ({
   ...shownItem(item),
-  approval: summaryOf(proposeApproval, state, item.id),
-  dismissal: summaryOf(proposeDismissal, state, item.id),
+  ...answersTo(state, item),
   dismissed: state.dismissals.get(item.id) !== undefined,
+  version: itemVersion(state, item),
 });
 
 const filter = z.strictObject({
@@ -110,11 +119,13 @@ function detailsOf(state: State, ref: string, { claim, ci }: Found = findRef(sta
 }
 
 /** A record with the values that its own source gives, which may differ from those of its CI. */
-function recordOf(state: State, which: string | ClaimId) {
+function recordOf(state: State, which: string | ClaimId, fateOfCi?: (ci: StoredCi) => ReturnType<typeof fateOf>) {
   const ref = typeof which === 'string' ? which : refText(state.claims.require(which));
   const { claim, ci } = findRef(state, ref) ?? {};
   return {
     ...detailsOf(state, ref, { claim, ci }),
+    version: ciVersion(state, { claim, ci }),
+    fate: ci && fateOfCi?.(ci),
     isKnown: (claim ?? ci) !== undefined,
     class: claim ? classNameOf(claim) : ci?.class,
     otherMembers: ci?.members.filter(({ gone, claim: id }) => !gone && id !== claim?.id).map(refText) ?? [],
@@ -158,7 +169,7 @@ export const reviewOperations = {
   'review-show': operation({
     isChange: false,
     input: z.strictObject({ id: z.string() }),
-    run: ({ jobs }, { id }, call: Call<string>) =>
+    run: ({ jobs, now }, { id }, call: Call<string>) =>
       jobs.read(async (state) => {
         const { records, ...item } = itemToSettle(state, requireItem(state, id));
         if (item.kind !== 'retirement') await call.emit(records);
@@ -169,7 +180,19 @@ export const reviewOperations = {
             state.forgetReads();
           }
         }
-        return { ...item, details: records.map((ref) => detailsOf(state, ref)) };
+        const goingMissing =
+          item.kind === 'retirement' ? await countGoingMissing(state, item.source ?? '', now()) : undefined;
+        return { ...item, goingMissing, details: records.map((ref) => detailsOf(state, ref)) };
+      }),
+  }),
+  /** Apart from the pages of a retirement's records, since it reads them all. */
+  'retirement-effect': operation({
+    input: z.strictObject({ id: z.string() }),
+    role: 'viewer',
+    run: ({ jobs, now }, { id }) =>
+      jobs.read(async (state) => {
+        const { kind, source = '' } = requireItem(state, id);
+        return { goingMissing: kind === 'retirement' ? await countGoingMissing(state, source, now()) : 0 };
       }),
   }),
   'review-page': operation({
@@ -216,12 +239,14 @@ export const reviewOperations = {
   'review-records': operation({
     input: z.strictObject({ id: z.string(), cursor: numberCursor }),
     role: 'viewer',
-    run: ({ jobs }, input) =>
+    run: ({ jobs, now }, input) =>
       jobs.read((state) => {
         const item = requireItem(state, input.id);
-        const held = item.kind === 'retirement' ? claimsIn(heldBack(state, item.source ?? '')) : undefined;
+        const sets = item.kind === 'retirement' ? heldBack(state, item.source ?? '') : undefined;
+        const held = sets && claimsIn(sets);
+        const dismissal = dismissalOf(state, item.id);
         const page = sliceOf<string | ClaimId>(held ?? item.records, input.cursor);
-        const rows = page.rows.map((which) => recordOf(state, which));
+        const rows = page.rows.map((which) => recordOf(state, which, sets && ((ci) => fateOf(state, sets, ci, now()))));
         const ciClass = appliedModel(state).classes.get(rows[0]?.class ?? '');
         const failures = new PartialFailures();
         const matching =
@@ -230,6 +255,7 @@ export const reviewOperations = {
           failures.attempt('which identifiers are alike', () => commonIdentifiers(ciClass, rows));
         return {
           item: itemRow(state, item),
+          dismissedBy: dismissal && shownDecision(dismissal),
           rows,
           next: page.next,
           total: held?.size ?? item.records.length,

@@ -7,8 +7,9 @@ import type { State } from '../../state/state.js';
 import { shortId } from '../../support/digest.js';
 import { cut, printable } from '../../support/text.js';
 import { findRef } from '../../sync/core/find-ref.js';
+import { isNotice } from '../../sync/core/review-items.js';
 import { sightingsOf } from '../common/sightings.js';
-import { itemToSettle } from './review.js';
+import { answersTo } from './review.js';
 
 /** The most items that an export has, and rows that an import takes. */
 export const MAX_ROWS = 100_000;
@@ -67,8 +68,8 @@ export function sheetRowOf(state: State, item: ReviewItem, answers: LastAnswers)
 const asCell = (text: string): string => cut(printable(text.replace(/[\t\r\n]+/g, ' ')), MAX_CELL_LENGTH);
 
 function effectsOf(state: State, item: ReviewItem) {
-  const { approval = 'be refused', dismissal = 'be refused', notice } = itemToSettle(state, item);
-  const keepsApart = item.kind === 'suspected-duplicate' && !notice;
+  const { approval = 'be refused', dismissal = 'be refused' } = answersTo(state, item);
+  const keepsApart = item.kind === 'suspected-duplicate' && !isNotice(item);
   return {
     'approving would': item.kind === 'retirement' ? `drop all the records that ${item.source} lacks` : approval,
     'dismissing would': keepsApart ? dismissal : 'take the item off the list, and change no data',

@@ -5,8 +5,9 @@ import { packLinks, unpackLinks } from '../../state/packed-links.js';
 import type { FailedWork } from '../../state/records.js';
 import { State } from '../../state/state.js';
 import { UsageError } from '../../support/errors.js';
+import { listOf } from '../../support/text.js';
 import type { SyncContext } from '../core/context.js';
-import { foundClaim } from '../core/find-ref.js';
+import { foundClaim, requireRef } from '../core/find-ref.js';
 import { heldBack, holdBack, queueDrops } from '../core/held-retirement.js';
 import { approveRun, passOverRun } from '../core/held-run.js';
 import { openItem } from '../core/review-items.js';
@@ -15,7 +16,7 @@ import { Step } from '../core/step.js';
 import { runJob } from '../jobs/run-job.js';
 import { takeOut } from '../resolve/take-out.js';
 import { queueRevert } from '../revert/queue-revert.js';
-import type { Proposal } from './rulings.js';
+import { membersOf, type Proposal, refusal } from './rulings.js';
 
 export type Signer = Omit<Signature, 'at'>;
 
@@ -89,10 +90,13 @@ function tryAgain(step: Step, { claim, index, drop, value }: FailedWork): void {
   if (value !== undefined) step.checkSharing(value);
 }
 
+export const findDecision = (state: State, idText: string): Decision | undefined =>
+  /^d-\d{1,15}$/.test(idText) ? state.decisions.get(Number(idText.slice(2))) : undefined;
+
 /** Takes a decision back. It stays on record. */
 export async function withdraw(context: SyncContext, idText: string, signer: Signer): Promise<Decided> {
   const state = new State(context.store);
-  const known = /^d-\d{1,15}$/.test(idText) ? state.decisions.get(Number(idText.slice(2))) : undefined;
+  const known = findDecision(state, idText);
   if (!known)
     throw new UsageError(`There is no decision "${idText}".`, { code: 'NOT_FOUND', hint: 'See "decision list".' });
   if (known.withdrawn) throw new UsageError(`${idText} is withdrawn already.`, { code: 'CANNOT_DECIDE' });
@@ -105,6 +109,26 @@ export async function withdraw(context: SyncContext, idText: string, signer: Sig
   }
   const step = await Step.begin(context, `withdrawal of ${idText} by ${signer.by}`, state);
   if (known.kind === 'revert') await queueRevert(step, known, undefined);
+  const decision = takeBack(step, known, signer);
+  return { decision, job: await runJob(step) };
+}
+
+/** Withdraws every pin of a CI's attribute, so that no earlier one takes the place of the latest, which it returns. */
+export async function unpin(context: SyncContext, ref: string, attribute: string, signer: Signer): Promise<Decided> {
+  const state = new State(context.store);
+  const pins = state
+    .decisionsOn(membersOf(requireRef(state, ref)))
+    .filter((decision) => decision.kind === 'pin' && decision.attribute === attribute)
+    .sort((a, b) => a.id - b.id);
+  if (pins.length === 0) throw refusal(`${attribute} of ${ref} is not pinned.`);
+  const ids = listOf(pins.map(({ id }) => decisionIdText(id)));
+  const step = await Step.begin(context, `withdrawal of ${ids} by ${signer.by}`, state);
+  const withdrawn = pins.map((pin) => takeBack(step, pin, signer));
+  return { decision: withdrawn.at(-1) as Decision, job: await runJob(step) };
+}
+
+function takeBack(step: Step, known: Decision, signer: Signer): Decision {
+  const { state } = step;
   const decision: Decision = { ...known, withdrawn: { ...signer, at: step.job.at } };
   state.decisions.put(decision.id, decision);
   setInForce(step, decision, false);
@@ -117,7 +141,7 @@ export async function withdraw(context: SyncContext, idText: string, signer: Sig
   }
   if (decision.kind === 'join' || decision.kind === 'split') reopenQuestion(step, decision);
   for (const claim of decision.kind === 'join' ? (decision.held ?? []) : []) holdAgain(step, claim);
-  return { decision, job: await runJob(step) };
+  return decision;
 }
 
 /** So that the question comes back under its id. Resolving the claims fills the item in, or closes it again. */

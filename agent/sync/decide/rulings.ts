@@ -1,4 +1,4 @@
-import { classNameOf } from '../../identity/claim.js';
+import { attributesOf, classNameOf, ownValue } from '../../identity/claim.js';
 import type { RecordChoice, Ruling, TargetRecordRef } from '../../identity/decision.js';
 import { classNamed } from '../../identity/model.js';
 import { type ClaimId, ciIdText, refText, type Value } from '../../identity/types.js';
@@ -9,6 +9,7 @@ import type { State } from '../../state/state.js';
 import { UsageError } from '../../support/errors.js';
 import { cut, didYouMean, listOf } from '../../support/text.js';
 import { type Found, requireRef } from '../core/find-ref.js';
+import { fitPin } from './fit-pin.js';
 
 /** A decision that has been checked against the store, and can be made. */
 export type Proposal = Ruling & { summary: string };
@@ -22,7 +23,7 @@ function anchorOf({ claim, ci }: Found, ref: string): ClaimId {
   return anchor;
 }
 
-const membersOf = ({ ci, claim }: Found): ClaimId[] =>
+export const membersOf = ({ ci, claim }: Found): ClaimId[] =>
   ci?.members.map((member) => member.claim) ?? (claim ? [claim.id] : []);
 
 /** `source:key` leaves its CI. A CI id takes the CI apart, source by source and key by key. */
@@ -70,7 +71,7 @@ export function proposeJoin(state: State, ...refs: string[]): Extract<Proposal, 
   };
 }
 
-export function proposePin(state: State, ref: string, attribute: string, value: Value): Proposal {
+export function proposePin(state: State, ref: string, attribute: string, typed: Value): Proposal {
   const found = requireRef(state, ref);
   if (!found.ci)
     throw refusal(`${ref} belongs to no CI, so there is nothing to pin.`, 'Approve its review item or join it first.');
@@ -83,6 +84,9 @@ export function proposePin(state: State, ref: string, attribute: string, value: 
   if (suggestion || attribute === '__proto__' || attribute.trim() === '') {
     throw refusal(`A ${found.ci.class} has no attribute "${attribute}".${suggestion}`);
   }
+  const live = found.ci.members.filter(({ gone }) => !gone).map((member) => state.claims.require(member.claim));
+  const given = live.map((member) => ownValue(attributesOf(member), attribute) ?? null).filter((one) => one !== null);
+  const value = fitPin(attribute, typed, given);
   const claim = anchorOf(found, ref);
   const summary = `pin ${attribute} of ${refText(state.claims.require(claim))} to ${JSON.stringify(value)}`;
   return { kind: 'pin', claim, attribute, value, summary };

@@ -1,6 +1,6 @@
 import { dateOf } from '../../../staging/types.js';
 import { bySeniority, type Member } from '../../identity/assign-ids.js';
-import type { Claim } from '../../identity/claim.js';
+import type { Claim, Departure } from '../../identity/claim.js';
 import type { Decision } from '../../identity/decision.js';
 import { currentRelationsOf, mergeAttributes, mergeClass, withPins } from '../../identity/merge.js';
 import type { Link, Node } from '../../identity/neighbourhood.js';
@@ -89,10 +89,10 @@ export function relationsOfCi(
 }
 
 /** Once a source has dropped a CI, the others keep it alive only for as long as they go on reporting it. */
-function expiryOf(
+export function expiryOf(
   state: State,
   standingOf: StandingLookup,
-  claims: readonly Claim[],
+  claims: readonly { source: string; gone?: Pick<Departure, 'why'> }[],
   live: readonly Claim[],
 ): number | undefined {
   const wasDropped = claims.some(

@@ -1,8 +1,8 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Page } from '../../../operations/common/paging.js';
 import type { ConsoleName } from '../../../operations/operations.js';
 import { type Answer, call, changes, type Input } from './api.js';
-import { here, useRoute } from './route.js';
+import { go, here, useRoute } from './route.js';
 import { useStore } from './store.js';
 
 const POLL_INTERVAL = 4000;
@@ -87,15 +87,19 @@ export function usePage<N extends PagedName>(
     }
     return page;
   };
-  const query = useLoad(JSON.stringify([name, input, cursors.at(-1)]), load, { live });
+  const key = JSON.stringify([name, input, cursors.at(-1)]);
+  const query = useLoad(key, load, { live });
   const isSearching = query.data?.isPart && !query.error;
   const next = isSearching ? undefined : query.data?.next;
-  return {
-    ...query,
-    isSearching,
-    previous: cursors.length > 0 ? here({ [parameter]: cursors.slice(0, -1).join() }) : undefined,
-    next: next && here({ [parameter]: [...cursors, next].join() }),
-  };
+  const previous = cursors.length > 0 ? here({ [parameter]: cursors.slice(0, -1).join() }) : undefined;
+  // A last page that loses its rows gives way to the one before it. One that never had any stays, or Next would do nothing.
+  const filled = useRef<string | undefined>(undefined);
+  useEffect(() => {
+    if (query.isOutdated || !query.data?.rows) return;
+    if (query.data.rows.length > 0) filled.current = key;
+    else if (filled.current === key && previous && !query.data.next) go(previous, { replace: true });
+  }, [query.data]);
+  return { ...query, isSearching, previous, next: next && here({ [parameter]: [...cursors, next].join() }) };
 }
 
 /** `value`, once it has stopped changing for a moment. */

@@ -3,16 +3,21 @@ import { useState } from 'preact/hooks';
 import type { ShownDecision } from '../../../operations/review/shown-decision.js';
 import { call, change, session } from '../lib/api.js';
 import { useLoad, useSettled } from '../lib/query.js';
+import { legible, plural } from '../lib/words.js';
 import { type Entries, Field, RowAction } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
 import { Loaded } from './states.js';
 import type { Column } from './table.js';
 import { Badge, Chips, None, Shown, Time } from './text.js';
 
+/** By the ref of each CI that a decision rests on, its version as it was shown. */
+export type Versions = Record<string, string>;
+
 interface Question {
   title: string;
   submit: string;
   danger?: boolean;
+  wide?: boolean;
   body: ComponentChildren;
   decide(why: string | undefined, entries: Entries): Promise<string | { decision: ShownDecision }>;
 }
@@ -36,32 +41,37 @@ export function askToDecide({ body, decide, ...dialog }: Question): void {
   );
 }
 
-export const askToWithdraw = ({ id, summary }: ShownDecision) =>
+export const askToWithdraw = ({ id, kind, summary }: ShownDecision, versions?: Versions) =>
   askToDecide({
     title: `Withdraw ${id}`,
     submit: 'Withdraw',
-    body: <p>“{summary}” will no longer hold. It stays on record.</p>,
-    decide: (why) => change('decision-withdraw', { id, why }).then(() => `${id} is withdrawn.`),
+    body: (
+      <>
+        <p>“{legible(summary)}” will no longer hold. It stays on record.</p>
+        {kind === 'pin' && (
+          <p>Any other pin of that attribute still holds. Unpin, on the CI's page, withdraws them all.</p>
+        )}
+      </>
+    ),
+    decide: (why) => change('decision-withdraw', { id, versions, why }).then(() => `${id} is withdrawn.`),
   });
 
-function Withdrawal({ decision }: { decision: ShownDecision }) {
+export function Withdrawal({ decision, versions }: { decision: ShownDecision; versions?: Versions }) {
   const { id, withdrawn, isFinal } = decision;
   if (withdrawn) return <span class="muted">Withdrawn by {withdrawn.by}</span>;
   if (isFinal) return null;
-  return <RowAction needs="reviewer" verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision)} />;
+  return <RowAction needs="reviewer" verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision, versions)} />;
 }
 
-export const DECISION_COLUMNS: Column<ShownDecision>[] = [
+export const decisionColumns = (versions?: Versions): Column<ShownDecision>[] => [
   { title: 'Id', kind: 'tight', cell: ({ id }) => <span class="mono">{id}</span> },
   { title: 'Kind', kind: 'tight', cell: ({ kind }) => <Badge word={kind} tone="plain" /> },
   { title: 'Decision', cell: ({ summary, withdrawn }) => (withdrawn ? <s class="muted">{summary}</s> : summary) },
   { title: 'Reason', cell: ({ why }) => why || <None /> },
   { title: 'By', kind: 'tight', cell: ({ by }) => by },
   { title: 'When', kind: 'tight', cell: ({ at }) => <Time at={at} /> },
-  { title: '', kind: 'figure', cell: (decision) => <Withdrawal decision={decision} /> },
+  { title: '', kind: 'figure', cell: (decision) => <Withdrawal decision={decision} versions={versions} /> },
 ];
-
-const MAX_CANDIDATES = 6;
 
 function CandidatePicker({ except }: { except: string }) {
   const [typed, setTyped] = useState('');
@@ -81,22 +91,35 @@ function CandidatePicker({ except }: { except: string }) {
       </label>
       <Loaded query={found}>
         {({ rows, next }) => {
-          const others = rows.filter(({ ref }) => ref !== except).slice(0, MAX_CANDIDATES);
+          const others = rows.filter(({ ref }) => ref !== except);
           if (search && others.length === 0)
             return <p class="muted">{next ? 'No other CI has that identifier or id.' : 'No other CI was found.'}</p>;
-          return others.map(({ ref, label, sources }) => (
-            <label key={ref} class="checkbox">
-              <input type="radio" name="other" value={ref} required />
-              <Shown value={label} /> <span class="mono muted">{ref}</span> <Chips words={sources} />
-            </label>
-          ));
+          if (others.length === 0) return null;
+          return (
+            <>
+              <div class="listing candidates">
+                {others.map(({ ref, label, sources, version }) => (
+                  <label key={ref} class="checkbox">
+                    <input type="radio" name="other" value={ref} required />
+                    <input type="hidden" name={`version of ${ref}`} value={version} />
+                    <Shown value={label} /> <span class="mono muted">{ref}</span> <Chips words={sources} />
+                  </label>
+                ))}
+              </div>
+              <small role="status">
+                {next
+                  ? `Only the first ${others.length} are listed. Type more to find another.`
+                  : `${plural(others.length, 'CI')} found`}
+              </small>
+            </>
+          );
         }}
       </Loaded>
     </>
   );
 }
 
-export const askToJoin = (ref: string, other?: string) =>
+export const askToJoin = (versions: Versions, ref: string, other?: string, onJoined?: () => void) =>
   askToDecide({
     title: other ? 'Join two into one CI' : `Join ${ref} with another CI`,
     submit: 'Join',
@@ -109,6 +132,9 @@ export const askToJoin = (ref: string, other?: string) =>
     async decide(why, entries) {
       const chosen = other ?? entries.optional('other');
       if (!chosen) throw new Error('Choose the other CI.');
-      return change('join', { refs: [ref, chosen], why });
+      const picked = other ? {} : { [chosen]: entries.text(`version of ${chosen}`) };
+      const outcome = await change('join', { refs: [ref, chosen], versions: { ...versions, ...picked }, why });
+      onJoined?.();
+      return outcome;
     },
   });

@@ -117,11 +117,16 @@ type PagedTableProps<Row> = TableProps<Row> & { page: Paged<{ rows: Row[] }>; no
 
 export function PagedTable<Row>({ page, note, empty, ...table }: PagedTableProps<Row>) {
   const nothingYet = <Empty title="No match so far">A long list is searched a stretch at a time. Next goes on.</Empty>;
+  const nothingMore = <Empty title="The list ends here">Previous goes back to its earlier pages.</Empty>;
   return (
     <Loaded query={page}>
       {({ rows }) => (
         <>
-          <Table {...table} rows={rows} empty={!page.isSearching && (page.next ? nothingYet : empty)} />
+          <Table
+            {...table}
+            rows={rows}
+            empty={!page.isSearching && (page.next ? nothingYet : page.previous ? nothingMore : empty)}
+          />
           {page.isSearching && <Searching />}
           <Pager page={page} note={note} />
         </>

@@ -1,49 +1,10 @@
 import type { Explanation } from '../../../../operations/cis/explain.js';
-import { change } from '../../lib/api.js';
 import { href } from '../../lib/route.js';
 import { clockTime } from '../../lib/words.js';
-import { Action, Checkbox, type Entries, Field, RowAction } from '../../parts/controls.js';
-import { askToDecide, askToWithdraw } from '../../parts/decision-dialog.js';
+import { Action, RowAction } from '../../parts/controls.js';
 import { Card } from '../../parts/layout.js';
 import { Badge, None, Shown } from '../../parts/text.js';
-
-type Attribute = Explanation['attributes'][number];
-
-function pinnedValue(entries: Entries) {
-  try {
-    return entries.has('isJson') ? JSON.parse(entries.text('value')) : entries.text('value');
-  } catch {
-    throw new Error('The value is not JSON. Write a number as 16, and a list as ["a", "b"].');
-  }
-}
-
-function askToPin(ci: string, attribute?: Attribute): void {
-  const value = attribute?.value ?? '';
-  const isJson = typeof value !== 'string';
-  askToDecide({
-    title: attribute ? `Pin ${attribute.name}` : 'Pin an attribute',
-    submit: 'Pin',
-    body: (
-      <>
-        {!attribute && <Field name="attribute" label="Attribute" required placeholder="Such as Owner" />}
-        <Field
-          name="value"
-          label="Value"
-          initial={isJson ? JSON.stringify(value) : value}
-          help="It holds whatever the sources say. A blank keeps the attribute empty."
-        />
-        <Checkbox name="isJson" label="It is JSON: a number or a list" initial={isJson} />
-      </>
-    ),
-    decide: (why, entries) =>
-      change('pin', {
-        ref: ci,
-        attribute: attribute?.name ?? entries.text('attribute'),
-        value: pinnedValue(entries),
-        why,
-      }),
-  });
-}
+import { type Attribute, askToPin, askToUnpin } from './pin.js';
 
 /** It leads to the staged chunk, for as long as there is one. */
 const Origin = ({ offer: { source, ref, origin, chunk, at } }: { offer: NonNullable<Attribute['from']> }) => (
@@ -52,9 +13,8 @@ const Origin = ({ offer: { source, ref, origin, chunk, at } }: { offer: NonNulla
   </a>
 );
 
-function Rows({ attribute, ci, decisions }: { attribute: Attribute } & Pick<Explanation, 'ci' | 'decisions'>) {
+function Rows({ attribute, thing }: { attribute: Attribute; thing: Explanation }) {
   const { name, value, pin, from, losers } = attribute;
-  const decision = decisions.find(({ id }) => id === pin);
   return (
     <tbody aria-label={name}>
       <tr>
@@ -72,11 +32,11 @@ function Rows({ attribute, ci, decisions }: { attribute: Attribute } & Pick<Expl
         </td>
         <td class="tight">{pin ? <Badge word="pinned" tone="info" /> : from ? <Origin offer={from} /> : <None />}</td>
         <td class="figure" rowSpan={1 + losers.length}>
-          {decision ? (
-            <RowAction needs="reviewer" verb="Unpin" subject={name} onAct={() => askToWithdraw(decision)} />
+          {pin ? (
+            <RowAction needs="reviewer" verb="Unpin" subject={name} onAct={() => askToUnpin(thing, attribute)} />
           ) : (
-            ci?.status === 'active' && (
-              <RowAction needs="reviewer" verb="Pin" subject={name} onAct={() => askToPin(ci.id, attribute)} />
+            thing.ci?.status === 'active' && (
+              <RowAction needs="reviewer" verb="Pin" subject={name} onAct={() => askToPin(thing, attribute)} />
             )
           )}
         </td>
@@ -95,12 +55,12 @@ function Rows({ attribute, ci, decisions }: { attribute: Attribute } & Pick<Expl
   );
 }
 
-export const Attributes = ({ attributes, ci, decisions }: Explanation) => (
+export const Attributes = (thing: Explanation) => (
   <Card
     title="Attributes"
     aside={
-      ci?.status === 'active' && (
-        <Action needs="reviewer" look="small" onAct={() => askToPin(ci.id)}>
+      thing.ci?.status === 'active' && (
+        <Action needs="reviewer" look="small" onAct={() => askToPin(thing)}>
           Pin another…
         </Action>
       )
@@ -117,8 +77,8 @@ export const Attributes = ({ attributes, ci, decisions }: Explanation) => (
             </th>
           </tr>
         </thead>
-        {attributes.map((attribute) => (
-          <Rows key={attribute.name} attribute={attribute} ci={ci} decisions={decisions} />
+        {thing.attributes.map((attribute) => (
+          <Rows key={attribute.name} attribute={attribute} thing={thing} />
         ))}
       </table>
     </div>

@@ -1,11 +1,11 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
 import type { CiSummary } from '../../../../operations/cis/ci-list.js';
-import { usePage, useSettled } from '../../lib/query.js';
-import { filterBy, href, oneOf, useRoute } from '../../lib/route.js';
+import { usePage } from '../../lib/query.js';
+import { href, oneOf, useRoute } from '../../lib/route.js';
 import { useStatus } from '../../lib/status.js';
 import { count, titled } from '../../lib/words.js';
 import { asChoices, Filter } from '../../parts/controls.js';
 import { Card, View } from '../../parts/layout.js';
+import { SearchField } from '../../parts/search-field.js';
 import { Empty } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
 import { Badge, Chips, Shown } from '../../parts/text.js';
@@ -26,37 +26,18 @@ const COLUMNS: Column<CiSummary>[] = [
   { title: 'Sources', cell: ({ sources }) => <Chips words={sources} /> },
 ];
 
-function SearchField({ asked }: { asked: string }) {
-  const field = useRef<HTMLInputElement>(null);
-  const [typed, setTyped] = useState(asked);
-  const settled = useSettled(typed, 200);
-  useEffect(() => field.current?.focus(), []);
-  // Only typing changes the URL.
-  useEffect(() => void (settled !== asked && filterBy({ q: settled })), [settled]);
-  // Only going back or following a link changes the field.
-  useEffect(() => void (settled !== asked && setTyped(asked)), [asked]);
-  return (
-    <input
-      ref={field}
-      type="search"
-      aria-label="Search CIs"
-      placeholder="Host name, serial number, MAC, UUID, asset tag, CI id, source:key or any part of a value"
-      spellcheck={false}
-      value={typed}
-      onInput={(event) => setTyped(event.currentTarget.value)}
-      onKeyDown={({ key }) =>
-        (key === 'ArrowDown' || key === 'Enter') && document.querySelector<HTMLElement>('.row-link')?.focus()
-      }
-    />
-  );
-}
-
 export function CiList() {
-  const { q = '', class: ciClass, status } = useRoute().query;
-  const page = usePage('ci-list', { search: q, class: ciClass, status: oneOf(STATUSES, status) }, { thorough: true });
-  const cis = useStatus().data?.cis;
+  const { q = '', class: ciClass, status, source } = useRoute().query;
+  const page = usePage(
+    'ci-list',
+    { search: q, class: ciClass, status: oneOf(STATUSES, status), source },
+    { thorough: true },
+  );
+  const { cis, sources = [] } = useStatus().data ?? {};
+  // A source that has left the configuration may still list CIs.
+  const sourceNames = [...new Set([...sources.map(({ name }) => name), ...(source ? [source] : [])])];
   const empty =
-    q || ciClass || status ? (
+    q || ciClass || status || source ? (
       <Empty title="No CI matches">Check the spelling and the filters.</Empty>
     ) : (
       <Empty title="No CIs yet">They come with the first run of a source.</Empty>
@@ -64,8 +45,12 @@ export function CiList() {
   return (
     <View title="CIs" about={cis && `${count(cis.active)} active, ${count(cis.missing)} missing`}>
       <div class="toolbar">
-        <SearchField asked={q} />
+        <SearchField
+          label="Search CIs"
+          placeholder="Host name, serial number, MAC, UUID, asset tag, CI id, source:key or any part of a value"
+        />
         <Filter name="class" label="Class" choices={[['', 'All classes'], ...asChoices(page.data?.classes ?? [])]} />
+        <Filter name="source" label="Source" choices={[['', 'All sources'], ...asChoices(sourceNames)]} />
         <Filter name="status" label="Status" choices={[['', 'Any status'], ...asChoices(STATUSES, titled)]} />
       </div>
       <Card>

@@ -3,55 +3,33 @@ import { call } from '../../lib/api.js';
 import { useLoad } from '../../lib/query.js';
 import { href, oneOf, useRoute } from '../../lib/route.js';
 import { useStatus } from '../../lib/status.js';
-import { clockTime, legible, titled } from '../../lib/words.js';
+import { legible, titled } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
-import { askToJoin, DECISION_COLUMNS } from '../../parts/decision-dialog.js';
-import { FieldChanges } from '../../parts/diff.js';
-import { Card, Tabs, View } from '../../parts/layout.js';
-import { Empty, Loaded, Notice } from '../../parts/states.js';
-import { Table } from '../../parts/table.js';
-import { Badge, Time } from '../../parts/text.js';
-import { ItemActions } from '../review/settle.js';
+import { askToJoin } from '../../parts/decision-dialog.js';
+import { Tabs, View } from '../../parts/layout.js';
+import { Loaded, Notice } from '../../parts/states.js';
+import { Badge } from '../../parts/text.js';
+import { ItemActions, itemAddress } from '../review/settle.js';
 import { Attributes } from './attributes.js';
+import { History } from './history.js';
 import { Members } from './members.js';
 import { Relations } from './relations.js';
 import { askToSplit } from './split.js';
+import { refOf, versionsOf } from './versions.js';
 
 const TABS = ['values', 'relations', 'history'] as const;
 
-const askToSplitAll = (ci: string) =>
-  askToSplit(ci, `Split ${ci} apart`, 'Its records become separate CIs, and are kept apart in later runs.');
-
-const History = ({ history, decisions, created }: Explanation) => (
-  <>
-    {decisions.length > 0 && (
-      <Card title="Decisions in force">
-        <Table rows={decisions} keyOf={({ id }) => id} columns={DECISION_COLUMNS} />
-      </Card>
-    )}
-    <Card title="Latest changes" aside={created && <span class="muted">Created {clockTime(created)}</span>}>
-      <Table
-        rows={history}
-        keyOf={({ at, cause }) => at + cause}
-        empty={<Empty title="Nothing has changed since it was created" />}
-        columns={[
-          { title: 'When', kind: 'tight', cell: ({ at }) => <Time at={at} exact /> },
-          { title: 'Cause', cell: ({ cause }) => <Cause cause={cause} /> },
-          { title: 'Values', cell: ({ fields }) => <FieldChanges fields={fields} /> },
-        ]}
-      />
-    </Card>
-  </>
-);
-
-function Cause({ cause }: { cause: string }) {
-  const [, run, source] = /^run (\d+) of (.+)$/.exec(cause) ?? [];
-  return run ? <a href={href(['runs', run])}>Run of {source}</a> : <span>{cause}</span>;
-}
+const askToSplitAll = (thing: Explanation) =>
+  askToSplit(
+    versionsOf(thing),
+    refOf(thing),
+    `Split ${refOf(thing)} apart`,
+    'Its records become separate CIs, and are kept apart in later runs.',
+  );
 
 function Details({ reference, thing }: { reference: string; thing: Explanation }) {
   const tab = oneOf(TABS, useRoute().query.tab) ?? 'values';
-  const { ci, held, review, gaps, records, setAside, history, waitingRelations } = thing;
+  const { ci, held, review, gaps, records, setAside, waitingRelations } = thing;
   return (
     <>
       {held && review.length === 0 && <Notice tone="warn">{held}</Notice>}
@@ -61,8 +39,7 @@ function Details({ reference, thing }: { reference: string; thing: Explanation }
           tone={item.kind === 'failed' ? 'bad' : item.notice ? 'info' : 'warn'}
           aside={item.kind === 'failed' && <ItemActions item={item} />}
         >
-          <a href={href(item.notice ? ['review', 'notices'] : ['review'], { item: item.id })}>{titled(item.kind)}</a>:{' '}
-          {legible(item.reason)}
+          <a href={itemAddress(item)}>{titled(item.kind)}</a>: {legible(item.reason)}
         </Notice>
       ))}
       {gaps.map((gap) => (
@@ -84,7 +61,6 @@ function Details({ reference, thing }: { reference: string; thing: Explanation }
           title: name === 'values' ? 'Values and members' : titled(name),
           address: href(['cis', reference], { tab: name }),
           isCurrent: name === tab,
-          count: name === 'history' ? history.length : undefined,
         }))}
       />
       {tab === 'values' && (
@@ -122,11 +98,11 @@ export function Ci({ reference }: { reference: string }) {
       actions={
         thing && (
           <>
-            <Action needs="reviewer" onAct={() => askToJoin(ci?.id ?? reference)}>
+            <Action needs="reviewer" onAct={() => askToJoin(versionsOf(thing), refOf(thing))}>
               Join with…
             </Action>
             {ci && thing.members.length > 1 && (
-              <Action needs="reviewer" onAct={() => askToSplitAll(ci.id)}>
+              <Action needs="reviewer" onAct={() => askToSplitAll(thing)}>
                 Split apart…
               </Action>
             )}

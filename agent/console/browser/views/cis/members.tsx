@@ -1,16 +1,18 @@
 import type { Explanation } from '../../../../operations/cis/explain.js';
 import { legible, relativeTime } from '../../lib/words.js';
 import { RowAction } from '../../parts/controls.js';
-import { askToJoin } from '../../parts/decision-dialog.js';
+import { askToJoin, type Versions, Withdrawal } from '../../parts/decision-dialog.js';
 import { Icon } from '../../parts/icon.js';
 import { Card } from '../../parts/layout.js';
-import { Badge, RefLink, Seen, Shown } from '../../parts/text.js';
+import { Badge, RefLink, Seen, Shown, Time } from '../../parts/text.js';
 import { askToSplit } from './split.js';
+import { refOf, versionsOf } from './versions.js';
 
 type ShownMember = Explanation['members'][number];
 
-const askToSplitOff = (ref: string) =>
+const askToSplitOff = (versions: Versions, ref: string) =>
   askToSplit(
+    versions,
     ref,
     'Split off a record',
     `${legible(ref)} leaves the other members, and is kept apart from them in later runs.`,
@@ -30,7 +32,7 @@ const Evidence = ({ other, matches }: { other: string; matches: ShownMember['mat
   </div>
 );
 
-function Member({ member, canLeave }: { member: ShownMember; canLeave: boolean }) {
+function Member({ member, thing }: { member: ShownMember; thing: Explanation }) {
   const { ref, gone, lastSeen, feeds, matches, unusable, supersededBy } = member;
   return (
     <li>
@@ -40,7 +42,14 @@ function Member({ member, canLeave }: { member: ShownMember; canLeave: boolean }
         </strong>
         {gone && <Badge word={gone.why} tone="warn" />}
         {supersededBy && <Badge word="superseded" tone="warn" />}
-        {canLeave && <RowAction needs="reviewer" verb="Split off" subject={ref} onAct={() => askToSplitOff(ref)} />}
+        {thing.members.length > 1 && (
+          <RowAction
+            needs="reviewer"
+            verb="Split off"
+            subject={ref}
+            onAct={() => askToSplitOff(versionsOf(thing), ref)}
+          />
+        )}
       </div>
       <small>
         {gone
@@ -67,44 +76,77 @@ function Member({ member, canLeave }: { member: ShownMember; canLeave: boolean }
   );
 }
 
-export const Members = ({ ci, members, turnedDown, decisions }: Explanation) => (
-  <div class="stack">
-    <Card title={members.length > 1 ? 'Why these records are one CI' : 'Its record'}>
+function KeptApart(thing: Explanation) {
+  const { decisions, keptApart } = thing;
+  const splits = decisions.filter(({ id }) => keptApart.some(({ decision }) => decision === id));
+  return (
+    <Card title="Kept apart from">
       <ul class="entries">
-        {members.map((member) => (
-          <Member key={member.ref} member={member} canLeave={members.length > 1} />
-        ))}
-        {decisions
-          .filter(({ kind }) => kind !== 'pin')
-          .map(({ id, summary, by, why }) => (
-            <li key={id}>
-              <span>
-                {by} decided to {summary}
+        {splits.map((split) => (
+          <li key={split.id}>
+            {keptApart
+              .filter(({ decision }) => decision === split.id)
+              .map(({ ref, ci, label }) => (
+                <div key={ref} class="line">
+                  <RefLink to={ref} /> <Shown value={label} /> <span class="mono muted">{ci}</span>
+                </div>
+              ))}
+            <div class="line">
+              <span class="muted">
+                By {split.by}, <Time at={split.at} />
+                {split.why && `: “${split.why}”`}
               </span>
-              {why && <small>“{why}”</small>}
-            </li>
-          ))}
+              <Withdrawal decision={split} versions={versionsOf(thing)} />
+            </div>
+          </li>
+        ))}
       </ul>
     </Card>
-    {turnedDown.length > 0 && (
-      <Card title="Candidates turned down">
+  );
+}
+
+export function Members(thing: Explanation) {
+  const { members, turnedDown, keptApart, decisions } = thing;
+  return (
+    <div class="stack">
+      <Card title={members.length > 1 ? 'Why these records are one CI' : 'Its record'}>
         <ul class="entries">
-          {turnedDown.map(({ ref, why }) => (
-            <li key={ref}>
-              <div class="line">
-                <RefLink to={ref} />
-                <RowAction
-                  needs="reviewer"
-                  verb="Join"
-                  subject={ref}
-                  onAct={() => askToJoin(ci?.id ?? members[0]?.ref ?? '', ref)}
-                />
-              </div>
-              <span class="muted">{why.replace(/^./, (letter) => letter.toUpperCase())}</span>
-            </li>
+          {members.map((member) => (
+            <Member key={member.ref} member={member} thing={thing} />
           ))}
+          {decisions
+            .filter(({ kind }) => kind !== 'pin' && kind !== 'split')
+            .map(({ id, summary, by, why }) => (
+              <li key={id}>
+                <span>
+                  {by} decided to {summary}
+                </span>
+                {why && <small>“{why}”</small>}
+              </li>
+            ))}
         </ul>
       </Card>
-    )}
-  </div>
-);
+      {keptApart.length > 0 && <KeptApart {...thing} />}
+      {turnedDown.length > 0 && (
+        <Card title="Candidates turned down">
+          <ul class="entries">
+            {turnedDown.map(({ ref, why }) => (
+              <li key={ref}>
+                <div class="line">
+                  <RefLink to={ref} />
+                  <RowAction
+                    needs="reviewer"
+                    verb="Join"
+                    subject={ref}
+                    onAct={() => askToJoin(versionsOf(thing), refOf(thing), ref)}
+                  />
+                </div>
+                <span class="muted">{why.replace(/^./, (letter) => letter.toUpperCase())}</span>
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+    </div>
+  );
+}

@@ -1,14 +1,15 @@
 import type { ComponentChildren } from 'preact';
-import type { Answer } from '../../lib/api.js';
-import { type Paged, usePage } from '../../lib/query.js';
+import { type Answer, call } from '../../lib/api.js';
+import { type Paged, useLoad, usePage } from '../../lib/query.js';
 import { href } from '../../lib/route.js';
 import { legible, plural, valueText } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
-import { askToJoin } from '../../parts/decision-dialog.js';
+import { askToJoin, Withdrawal } from '../../parts/decision-dialog.js';
 import { Card } from '../../parts/layout.js';
-import { Empty, Loaded } from '../../parts/states.js';
+import { Empty, ErrorNotice, Loaded, Notice } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
-import { Badge, Chips, None, RefLink, Seen, Shown } from '../../parts/text.js';
+import { Badge, Chips, RefLink, Seen, Shown, Time } from '../../parts/text.js';
+import { MassChange } from './mass-change.js';
 import { ItemActions, KindBadge } from './settle.js';
 
 type Records = Answer<'review-records'>;
@@ -23,12 +24,27 @@ function likenessOf({ rows, matching }: Records, name: string): string | undefin
   return new Set(texts).size === 1 ? 'same' : matching.includes(name) ? 'alike' : 'differs';
 }
 
-const JoinAction = ({ held, other }: { held: string; other: string }) =>
-  held === other ? null : (
-    <Action needs="reviewer" look="small" label={`Join with ${other}`} onAct={() => askToJoin(held, other)}>
+interface PaneProps {
+  records: Records;
+  onSettled(): void;
+}
+
+function JoinAction({ records: { item, rows }, onSettled, other }: PaneProps & { other: string }) {
+  const [held = ''] = item.records;
+  if (held === other) return null;
+  const shown = rows.filter(({ ref }) => ref === held || ref === other);
+  const versions = Object.fromEntries(shown.map(({ ref, version }) => [ref, version]));
+  return (
+    <Action
+      needs="reviewer"
+      look="small"
+      label={`Join with ${other}`}
+      onAct={() => askToJoin(versions, held, other, onSettled)}
+    >
       It is this one
     </Action>
   );
+}
 
 const Role = ({ item, of }: { item: Records['item']; of: string }) =>
   item.waiting?.includes(of) ? (
@@ -37,7 +53,8 @@ const Role = ({ item, of }: { item: Records['item']; of: string }) =>
     <Badge word="in doubt" tone="info" />
   );
 
-function Comparison(records: Records) {
+function Comparison(pane: PaneProps) {
+  const { records } = pane;
   const { item, rows, identifiers } = records;
   const present = new Set(rows.flatMap(({ attributes }) => Object.keys(attributes)));
   const names = [...new Set([...identifiers.filter((name) => present.has(name)), ...[...present].sort()])];
@@ -75,16 +92,27 @@ function Comparison(records: Records) {
           {names.map((name) =>
             row(name, ({ attributes }) => <Shown value={attributes[name]} />, likenessOf(records, name)),
           )}
-          {item.kind === 'ambiguous' && row('', ({ ref }) => <JoinAction held={item.records[0] ?? ''} other={ref} />)}
+          {item.kind === 'ambiguous' && row('', ({ ref }) => <JoinAction {...pane} other={ref} />)}
         </tbody>
       </table>
     </div>
   );
 }
 
-function RecordList({ page, item, total }: { page: Paged<Records> } & Pick<Records, 'item' | 'total'>) {
-  const effect = ({ otherMembers, ci }: Candidate) =>
-    otherMembers.length > 0 ? <Chips words={otherMembers} /> : ci ? <Badge word="nobody else" tone="warn" /> : <None />;
+/** Of a retirement, only the records that would keep the CI active. */
+function AlsoListed({ ci, otherMembers, fate }: Candidate) {
+  const { keptBy = otherMembers, expired = [] } = fate ?? {};
+  if (keptBy.length > 0 || !ci) return <Chips words={keptBy} />;
+  return (
+    <>
+      <Badge word="nobody else" tone="warn" />{' '}
+      {expired.length > 0 && <small>{legible(expired.join(', '))}: not listed for too long</small>}
+    </>
+  );
+}
+
+function RecordList({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
+  const { item, total } = pane.records;
   return (
     <PagedTable
       page={page}
@@ -98,30 +126,52 @@ function RecordList({ page, item, total }: { page: Paged<Records> } & Pick<Recor
           ? [{ title: 'Role', cell: ({ ref }: Candidate) => <Role item={item} of={ref} /> }]
           : []),
         item.kind === 'ambiguous'
-          ? { title: '', kind: 'figure', cell: ({ ref }) => <JoinAction held={item.records[0] ?? ''} other={ref} /> }
-          : { title: 'Also listed by', cell: effect },
+          ? { title: '', kind: 'figure', cell: ({ ref }) => <JoinAction {...pane} other={ref} /> }
+          : { title: 'Also listed by', cell: (record) => <AlsoListed {...record} /> },
       ]}
     />
   );
 }
 
-function Details({ records, page }: { records: Records; page: Paged<Records> }) {
-  const { item, rows, total, gaps } = records;
+function Details({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
+  const { item, rows, total, gaps, dismissedBy } = pane.records;
+  const isRetirement = item.kind === 'retirement';
+  const effect = useLoad(
+    item.id,
+    async (signal) => (isRetirement ? call('retirement-effect', { id: item.id }, { signal }) : undefined),
+    { live: isRetirement },
+  );
+  const loss = effect.data && { records: total, goingMissing: effect.data.goingMissing };
   const fitsSideBySide =
-    item.kind !== 'retirement' &&
-    item.kind !== 'mass-change' &&
-    total <= MAX_SIDE_BY_SIDE &&
-    rows.every(({ isKnown }) => isKnown);
+    !isRetirement && item.kind !== 'mass-change' && total <= MAX_SIDE_BY_SIDE && rows.every(({ isKnown }) => isKnown);
   return (
     <>
       <header>
         <KindBadge {...item} />
         <span class="mono muted">{item.id}</span>
-        <ItemActions item={item} records={total} />
+        {!dismissedBy && <ItemActions item={item} loss={loss} onSettled={pane.onSettled} />}
       </header>
+      {dismissedBy && (
+        <div class="answered">
+          <Notice
+            tone="info"
+            aside={
+              <span class="actions">
+                <Withdrawal decision={dismissedBy} />
+              </span>
+            }
+          >
+            {isRetirement ? 'Refused' : 'Dismissed'} by {dismissedBy.by}, <Time at={dismissedBy.at} />
+            {dismissedBy.why && `: “${dismissedBy.why}”`}
+          </Notice>
+        </div>
+      )}
       <p class="lead">
         {legible(item.reason)} {item.chunk && <a href={href(['runs', 'chunk', item.chunk])}>Open its chunk</a>}
+        {item.run && <a href={href(['runs', item.run])}>Open the run</a>}
+        {loss && <strong>If it is approved, {plural(loss.goingMissing, 'CI')} will go missing.</strong>}
       </p>
+      <ErrorNotice error={effect.error} />
       {!!item.waiting?.length && (
         <p class="lead muted">
           A record that waits fits each of those in doubt. Joining takes it in too; keeping apart parts only those in
@@ -133,18 +183,22 @@ function Details({ records, page }: { records: Records; page: Paged<Records> }) 
           {legible(gap)}
         </p>
       ))}
-      {rows.some(({ isKnown }) => isKnown) &&
-        (fitsSideBySide ? <Comparison {...records} /> : <RecordList page={page} item={item} total={total} />)}
+      {item.changes?.length ? (
+        <MassChange changes={item.changes} />
+      ) : (
+        rows.some(({ isKnown }) => isKnown) &&
+        (fitsSideBySide ? <Comparison {...pane} /> : <RecordList page={page} {...pane} />)
+      )}
     </>
   );
 }
 
-export function ReviewItem({ id }: { id: string }) {
+export function ReviewItem({ id, onSettled }: { id: string; onSettled(): void }) {
   const page = usePage('review-records', { id }, { parameter: 'records', live: true });
   return (
     <Card>
       <Loaded query={page} missing={<Empty title="This item is closed">It was decided, or its cause has gone.</Empty>}>
-        {(records) => <Details records={records} page={page} />}
+        {(records) => <Details records={records} page={page} onSettled={onSettled} />}
       </Loaded>
     </Card>
   );

@@ -5,13 +5,16 @@ import { here, href, oneOf, useRoute } from '../../lib/route.js';
 import { isLowerBound, openNotices, openQuestions, useStatus } from '../../lib/status.js';
 import { countFrom, legible, titled } from '../../lib/words.js';
 import { Action, asChoices, Filter } from '../../parts/controls.js';
-import { DECISION_COLUMNS } from '../../parts/decision-dialog.js';
+import { decisionColumns } from '../../parts/decision-dialog.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
+import { SearchField } from '../../parts/search-field.js';
 import { Empty } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
 import { Time } from '../../parts/text.js';
+import { useCurrentItem } from './current-item.js';
 import { ReviewItem } from './item.js';
 import { askToSettle, KINDS, KindBadge } from './settle.js';
+import { SheetActions } from './sheet.js';
 
 export type Item = Answer<'review-page'>['rows'][number];
 
@@ -39,6 +42,9 @@ const EMPTY = {
   dismissed: <Empty title="Nothing is dismissed" />,
 };
 
+/** What a brake holds is answered by itself, where its effect is in view. */
+const isHeldByBrake = ({ kind }: Item): boolean => kind === 'retirement' || kind === 'mass-change';
+
 function Queue({ of }: { of: keyof typeof EMPTY }) {
   const dismissed = of === 'dismissed';
   const { query } = useRoute();
@@ -48,21 +54,22 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
   const [ticked, setTicked] = useState<ReadonlySet<string>>(new Set());
   useEffect(() => setTicked(new Set()), [query.kind, query.page]);
   const rows = page.data?.rows ?? [];
-  const chosen = rows.filter(({ id }) => ticked.has(id));
-  const current = query.item ?? rows[0]?.id;
-  // What a brake holds is approved by itself, where it is in view.
-  const approvable = chosen.filter(({ approval, kind }) => approval && kind !== 'retirement' && kind !== 'mass-change');
+  const selectable = rows.filter((item) => !isHeldByBrake(item));
+  const chosen = selectable.filter(({ id }) => ticked.has(id));
+  const approvable = chosen.filter(({ approval }) => approval);
+  const { current, moveOn } = useCurrentItem(page);
 
   const tick = (label: string, items: Item[]) => {
+    if (items.length === 0) return null;
     const isTicked = items.every(({ id }) => ticked.has(id));
     const others = chosen.filter((item) => !items.includes(item));
     const toggle = () => setTicked(new Set([...others, ...(isTicked ? [] : items)].map(({ id }) => id)));
     return <input type="checkbox" aria-label={label} checked={isTicked} onChange={toggle} />;
   };
   const selector: Column<Item> = {
-    title: tick('Select all on this page', rows),
+    title: tick('Select all on this page', selectable),
     kind: 'tight',
-    cell: (item) => tick(`Select ${item.id}`, [item]),
+    cell: (item) => !isHeldByBrake(item) && tick(`Select ${item.id}`, [item]),
   };
   const figure = of === 'notices' ? 'notices' : 'review';
   const countOf = (kind: string) =>
@@ -76,7 +83,7 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
       <>
         <strong>{chosen.length} selected</strong>
         <span class="actions">
-          <Action needs="reviewer" look="small" onAct={() => askToSettle(chosen, 'dismiss')}>
+          <Action needs="reviewer" look="small" onAct={() => askToSettle(chosen, 'dismiss', { onSettled: moveOn })}>
             Dismiss {chosen.length}
           </Action>
           {of === 'questions' && (
@@ -84,12 +91,13 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
               needs="reviewer"
               look="small"
               disabled={approvable.length === 0}
-              onAct={() => askToSettle(approvable, 'approve')}
+              onAct={() => askToSettle(approvable, 'approve', { onSettled: moveOn })}
             >
               Approve {approvable.length}
             </Action>
           )}
         </span>
+        {selectable.length < rows.length && <small>A retirement or a mass change is answered by itself.</small>}
       </>
     ) : (
       <Filter name="kind" label="Kind" choices={[['', 'All kinds'], ...asChoices(kinds, kindTitle)]} />
@@ -104,27 +112,45 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
           keyOf={({ id }) => id}
           addressOf={({ id }) => here({ item: id, records: undefined })}
           isCurrent={({ id }) => id === current}
-          empty={EMPTY[of]}
+          empty={filter.kind ? <Empty title="Nothing of this kind" /> : EMPTY[of]}
         />
       </Card>
-      {current && <ReviewItem key={current} id={current} />}
+      {current && <ReviewItem key={current} id={current} onSettled={moveOn} />}
     </div>
   );
 }
 
-const Decisions = () => (
-  <Card>
-    <PagedTable
-      page={usePage('decision-page', {})}
-      columns={DECISION_COLUMNS}
-      keyOf={({ id }) => id}
-      empty={<Empty title="No decisions yet">Splits, joins, pins, approvals and dismissals are recorded here.</Empty>}
-    />
-  </Card>
-);
+function Decisions() {
+  const { q } = useRoute().query;
+  const empty = q ? (
+    <Empty title="No decision matches" />
+  ) : (
+    <Empty title="No decisions yet">Splits, joins, pins, approvals and dismissals are recorded here.</Empty>
+  );
+  return (
+    <>
+      <div class="toolbar">
+        <SearchField
+          label="Search decisions"
+          placeholder="A CI id, source:key, a person, a kind, or any part of a decision or its reason"
+        />
+      </div>
+      <Card>
+        <PagedTable
+          page={usePage('decision-page', { search: q }, { thorough: true })}
+          columns={decisionColumns()}
+          keyOf={({ id }) => id}
+          empty={empty}
+        />
+      </Card>
+    </>
+  );
+}
 
 export function Review({ tab = '' }: { tab?: string }) {
   const status = useStatus().data;
+  const kind = oneOf(KIND_NAMES, useRoute().query.kind);
+  const of = oneOf(['notices', 'dismissed'] as const, tab) ?? 'questions';
   const tabs = ['', 'notices', 'dismissed', 'decisions'].map((name) => ({
     title: titled(name || 'questions'),
     address: href(name ? ['review', name] : ['review']),
@@ -133,13 +159,14 @@ export function Review({ tab = '' }: { tab?: string }) {
     isLowerBound: isLowerBound(status, name === 'notices' ? name : 'review'),
   }));
   return (
-    <View title="Review" about="What the agent will not decide by itself" fills={tab !== 'decisions'}>
+    <View
+      title="Review"
+      about="What the agent will not decide by itself"
+      fills={tab !== 'decisions'}
+      actions={tab !== 'decisions' && of !== 'dismissed' && <SheetActions filter={{ kind, only: of }} />}
+    >
       <Tabs label="Parts of the review" tabs={tabs} />
-      {tab === 'decisions' ? (
-        <Decisions />
-      ) : (
-        <Queue key={tab} of={oneOf(['notices', 'dismissed'] as const, tab) ?? 'questions'} />
-      )}
+      {tab === 'decisions' ? <Decisions /> : <Queue key={tab} of={of} />}
     </View>
   );
 }

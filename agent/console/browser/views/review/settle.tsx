@@ -1,6 +1,6 @@
 import type { Retry } from '../../../../operations/review/answer-and-deliver.js';
 import { change } from '../../lib/api.js';
-import { go, here, href } from '../../lib/route.js';
+import { href } from '../../lib/route.js';
 import { legible, plural } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
 import { askToDecide } from '../../parts/decision-dialog.js';
@@ -28,6 +28,21 @@ const keepsApart = ({ kind, notice }: Item): boolean => kind === 'suspected-dupl
 
 type Verdict = 'approve' | 'dismiss';
 
+/** How many records a retirement drops, and how many CIs go missing with them. */
+export interface Loss {
+  records: number;
+  goingMissing: number;
+}
+
+interface Settling {
+  /** Without it, a retirement cannot be approved. */
+  loss?: Loss;
+  onSettled?(): void;
+}
+
+export const itemAddress = ({ id, notice }: { id: string; notice?: boolean }): string =>
+  href(notice ? ['review', 'notices'] : ['review'], { item: id });
+
 const Effects = ({ items, of }: { items: Item[]; of: 'approval' | 'dismissal' }) => (
   <>
     <p>This will:</p>
@@ -39,14 +54,17 @@ const Effects = ({ items, of }: { items: Item[]; of: 'approval' | 'dismissal' })
   </>
 );
 
-function consequenceOf(items: Item[], verdict: Verdict, records: number) {
-  const retirement = items.length === 1 && items[0]?.kind === 'retirement';
-  const runs = items.filter(({ kind }) => kind === 'mass-change');
-  if (verdict === 'dismiss' && runs.length > 0) {
+function consequenceOf(items: Item[], verdict: Verdict, loss?: Loss) {
+  const retirement = items[0]?.kind === 'retirement';
+  if (items[0]?.kind === 'mass-change') {
     return (
       <>
-        <Effects items={items} of="dismissal" />
-        <p>A discarded run never takes effect, and the later runs of its source go on. This cannot be withdrawn.</p>
+        <Effects items={items} of={verdict === 'approve' ? 'approval' : 'dismissal'} />
+        <p>
+          {verdict === 'approve'
+            ? 'The whole run takes effect, and the later runs of its source go on. Only a revert undoes it.'
+            : 'A discarded run never takes effect, and the later runs of its source go on. This cannot be withdrawn.'}
+        </p>
       </>
     );
   }
@@ -65,11 +83,12 @@ function consequenceOf(items: Item[], verdict: Verdict, records: number) {
       </>
     );
   }
-  if (!retirement) return <Effects items={items} of="approval" />;
+  if (!loss) return <Effects items={items} of="approval" />;
   return (
     <p>
-      This drops exactly the {plural(records, 'record')} of {items[0]?.source} in this set. A CI that no other source
-      lists becomes missing, until a source lists it again.
+      This drops exactly the {plural(loss.records, 'record')} of {items[0]?.source} in this set.{' '}
+      <strong>{plural(loss.goingMissing, 'CI')} will go missing</strong>. A missing CI returns when a source lists it
+      again.
     </p>
   );
 }
@@ -81,7 +100,7 @@ function failedAgain(failed: Retry[], decided: number): string {
     : `${failed.length} of ${decided} items failed again. The first: ${why}`;
 }
 
-export function askToSettle(items: Item[], verdict: Verdict, records = 0): void {
+export function askToSettle(items: Item[], verdict: Verdict, { loss, onSettled }: Settling): void {
   const [first] = items;
   const verb = verdict === 'approve' ? 'Approve' : 'Dismiss';
   const title = (first && items.length === 1 && verbsFor(first)[verdict]) || `${verb} ${plural(items.length, 'item')}`;
@@ -89,10 +108,12 @@ export function askToSettle(items: Item[], verdict: Verdict, records = 0): void 
     title,
     submit: title,
     danger: first?.kind === 'mass-change' || (verdict === 'approve' && first?.kind === 'retirement'),
-    body: consequenceOf(items, verdict, records),
+    body: consequenceOf(items, verdict, loss),
     async decide(why) {
       const { decisions, refused, retries } = await change('review-decide', {
         ids: items.map(({ id }) => id),
+        versions: Object.fromEntries(items.map(({ id, version }) => [id, version])),
+        goingMissing: verdict === 'approve' ? loss?.goingMissing : undefined,
         verdict,
         why,
       });
@@ -100,7 +121,7 @@ export function askToSettle(items: Item[], verdict: Verdict, records = 0): void 
       if (refused[0]) toast(`${plural(refused.length, 'item was', 'items were')} left: ${refused[0].why}`, 'warn');
       const failed = retries.filter(({ failure }) => failure !== undefined);
       if (failed.length === decisions.length) throw new Error(failedAgain(failed, decisions.length));
-      go(here({ item: undefined, records: undefined }), { replace: true });
+      onSettled?.();
       if (failed.length > 0) toast(failedAgain(failed, decisions.length), 'bad');
       if (retries.length === decisions.length) {
         return `It worked, and ${plural(retries.length - failed.length, 'item is', 'items are')} closed.`;
@@ -112,20 +133,27 @@ export function askToSettle(items: Item[], verdict: Verdict, records = 0): void 
   });
 }
 
-/** `records` is how many the item has. */
-export function ItemActions({ item, records }: { item: Item; records?: number }) {
+/** A dismissed item takes no other answer until its dismissal is withdrawn. */
+export function ItemActions({ item, ...settling }: { item: Item } & Settling) {
   const { approve, dismiss } = verbsFor(item);
+  if (item.dismissed)
+    return (
+      <a class="actions" href={href(['review', 'dismissed'], { item: item.id })}>
+        Dismissed
+      </a>
+    );
   return (
     <span class="actions">
-      {item.dismissed ? (
-        <a href={href(['review', 'decisions'])}>Dismissed: see the decisions</a>
-      ) : (
-        <Action needs="reviewer" onAct={() => askToSettle([item], 'dismiss')}>
-          {dismiss}
-        </Action>
-      )}
+      <Action needs="reviewer" onAct={() => askToSettle([item], 'dismiss', settling)}>
+        {dismiss}
+      </Action>
       {item.approval && (
-        <Action needs="reviewer" look="primary" onAct={() => askToSettle([item], 'approve', records)}>
+        <Action
+          needs="reviewer"
+          look="primary"
+          disabled={item.kind === 'retirement' && !settling.loss}
+          onAct={() => askToSettle([item], 'approve', settling)}
+        >
           {approve}
         </Action>
       )}

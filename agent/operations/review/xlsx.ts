@@ -1,6 +1,6 @@
 import { zipSync } from 'fflate';
-import { columnLetters } from '../sources/file/table/cells.js';
-import { cut } from '../support/text.js';
+import { columnLetters } from '../../sources/file/table/cells.js';
+import { cut } from '../../support/text.js';
 
 export interface Column {
   name: string;
