@@ -1,5 +1,6 @@
 // The console in a real browser: a CI's pins, joins and history, and the search of decisions.
 import t from 'tap';
+import { CommandSite } from '../support/command.js';
 import { launchBrowser, openPage, shows } from '../support/console-browser.js';
 import { ConsoleSite } from '../support/console-site.js';
 import { doubtful } from '../support/doubts.js';
@@ -9,6 +10,7 @@ import { TOKEN } from '../support/events.js';
 const file = { type: 'file' };
 const [site, browser] = await Promise.all([ConsoleSite.start(t, { a: file, b: file, c: file }), launchBrowser()]);
 t.teardown(() => browser.close());
+const command = Object.assign(new CommandSite(t), { folder: site.folder });
 const web = (more) => device('web', { HostName: 'web', SerialNumber: 'SER-WEB1', ...more });
 const values = { Location: 'Hall 1', CpuCount: 8, IpAddresses: ['10.0.0.1', '10.0.0.2'] };
 await site.push('a', [web(values), ...doubtful(1)[0]]);
@@ -59,9 +61,9 @@ t.test('a pin has the type of its attribute', async (t) => {
 
   await t.rejects(pin('CpuCount', 'lots'), /CpuCount is a number, and "lots" is not/);
   await t.rejects(pin('IpAddresses', '10.0.0.9'), /IpAddresses is a list/);
-  await site.run('pin', 'a:web', 'CpuCount', '32');
+  await command.run('pin', 'a:web', 'CpuCount', '32');
   t.equal((await attributes()).CpuCount, 32);
-  await site.run('unpin', 'a:web', 'CpuCount');
+  await command.run('unpin', 'a:web', 'CpuCount');
   t.equal((await attributes()).CpuCount, 8);
 });
 
@@ -100,10 +102,7 @@ t.test('the history is paged and filtered by day, and shows the CI as it was', a
   const changes = region('Changes');
   await shows(t, changes.locator('tbody tr').first(), /Run of a\s*OsVersion\s*v48\s*v49/);
   await press('Next', changes);
-  await changes
-    .getByRole('row', { name: /Created/ })
-    .locator('.row-link')
-    .click();
+  await changes.locator('tr', { hasText: 'Created' }).locator('.row-link').click();
   await shows(t, region('As it was'), /Records\s*a:web\s*Attribute.*Hall 1/);
   await page.getByLabel('Time').fill('2020-01-01T08:00');
   await press('Show');

@@ -1,6 +1,7 @@
 // The console in a real browser: the review queue while others work on it too, and as a spreadsheet.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { CommandSite } from '../support/command.js';
 import { launchBrowser, openPage, shows } from '../support/console-browser.js';
 import { ConsoleSite } from '../support/console-site.js';
 import { doubtful } from '../support/doubts.js';
@@ -19,6 +20,7 @@ const sources = {
 };
 const [site, browser] = await Promise.all([ConsoleSite.start(t, sources), launchBrowser()]);
 t.teardown(() => browser.close());
+const command = Object.assign(new CommandSite(t), { folder: site.folder });
 const machines = many(60, (n) => device(`m${n}`, { HostName: `m${n}`, SerialNumber: `MCH-${n}-K` }));
 await site.push('old', machines.slice(1, 4));
 const expiry = Date.now() + 1000;
@@ -57,7 +59,7 @@ t.test('a retirement counts the CIs that would go, and an expired source keeps n
   const row = (ref) => pane.getByRole('row').filter({ has: page.getByRole('link', { name: ref, exact: true }) });
   await shows(t, row('scan:m1'), 'Nobody else old:m1: not listed for too long');
   await shows(t, row('scan:m4'), /fresh:m4$/);
-  t.match(await site.run('review', 'show', retirement.id), '57 CIs will go missing');
+  t.match(await command.run('review', 'show', retirement.id), '57 CIs will go missing');
 });
 
 t.test('"Select all" leaves a retirement out, and says so', async (t) => {

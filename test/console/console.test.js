@@ -156,7 +156,7 @@ await step('a merged CI is found by keyboard, explained, split, joined again and
   await page.keyboard.press('Enter');
   await field('Reason').fill('Two chassis');
   await submit('Split');
-  await shows(t, named('region', 'Kept apart from'), /discovery:.*By owner.*Two chassis/);
+  await shows(t, named('region', 'Kept apart from'), /assets:A-1001.*By owner.*Two chassis/);
 
   await press('Join with…');
   await field('The other CI').fill('czj4410k7p');

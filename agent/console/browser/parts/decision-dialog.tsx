@@ -17,7 +17,6 @@ interface Question {
   title: string;
   submit: string;
   danger?: boolean;
-  wide?: boolean;
   body: ComponentChildren;
   decide(why: string | undefined, entries: Entries): Promise<string | { decision: ShownDecision }>;
 }

@@ -34,10 +34,17 @@ const Values = ({ op, fields }: Change) =>
 const CHANGE_COLUMNS: Column<Change>[] = [
   { title: 'When', kind: 'tight', cell: ({ at }) => <Time at={at} exact /> },
   {
-    title: 'Cause',
-    cell: ({ cause, run }) => (run ? <a href={href(['runs', run])}>{causeText(cause)}</a> : causeText(cause)),
+    title: 'Cause and values',
+    kind: 'wide',
+    cell: (change) => (
+      <>
+        <div>
+          {change.run ? <a href={href(['runs', change.run])}>{causeText(change.cause)}</a> : causeText(change.cause)}
+        </div>
+        <Values {...change} />
+      </>
+    ),
   },
-  { title: 'Values', kind: 'wide', cell: (change) => <Values {...change} /> },
 ];
 
 const DayFilter = ({ name, label }: { name: string; label: string }) => (

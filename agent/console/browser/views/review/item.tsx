@@ -9,7 +9,7 @@ import { Card } from '../../parts/layout.js';
 import { Empty, ErrorNotice, Loaded, Notice } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Chips, RefLink, Seen, Shown, Time } from '../../parts/text.js';
-import { MassChange } from './mass-change.js';
+import { MassChange, shortReason } from './mass-change.js';
 import { ItemActions, KindBadge } from './settle.js';
 
 type Records = Answer<'review-records'>;
@@ -167,7 +167,7 @@ function Details({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
         </div>
       )}
       <p class="lead">
-        {legible(item.reason)} {item.chunk && <a href={href(['runs', 'chunk', item.chunk])}>Open its chunk</a>}
+        {legible(shortReason(item))} {item.chunk && <a href={href(['runs', 'chunk', item.chunk])}>Open its chunk</a>}
         {item.run && <a href={href(['runs', item.run])}>Open the run</a>}
         {loss && <strong>If it is approved, {plural(loss.goingMissing, 'CI')} will go missing.</strong>}
       </p>

@@ -44,6 +44,10 @@ const COLUMNS: Column<Change>[] = [
   { title: 'For example', kind: 'wide', cell: (change) => <Examples {...change} /> },
 ];
 
+/** Without the sentences on each attribute, which the table says better. */
+export const shortReason = ({ reason, changes = [] }: Item): string =>
+  (changes[0] && reason.split(` ${changes[0].attribute} would change on `)[0]) ?? reason;
+
 /** What a held run would do to each stable attribute. */
 export const MassChange = ({ changes }: { changes: Change[] }) => (
   <div class="mass-change">

@@ -4,7 +4,6 @@ import { download } from '../../lib/download.js';
 import { href } from '../../lib/route.js';
 import { count, legible, plural } from '../../lib/words.js';
 import { Action, Field } from '../../parts/controls.js';
-import { askToDecide } from '../../parts/decision-dialog.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { DiffTable } from '../../parts/diff.js';
 import { Card } from '../../parts/layout.js';
@@ -81,29 +80,37 @@ const showReport = (title: string, outcome: Imported) =>
     </FormDialog>,
   );
 
-async function tryImport([chosen, another]: File[]): Promise<void> {
+async function tryImport([chosen, another]: File[], why?: string): Promise<void> {
   if (!chosen || another) throw new Error('Choose one file.');
   // A copy, so that what is imported is what was tried, even if the file is saved again meanwhile.
   const files = [new File([await chosen.arrayBuffer()], chosen.name)];
-  const trial = await call('review-import', { dryRun: true }, { files });
+  const trial = await call('review-import', { dryRun: true, why }, { files });
   if (trial.decisions.length === 0) return showReport(`Nothing to import from ${chosen.name}`, trial);
-  askToDecide({
-    title: `Dry run of ${chosen.name}`,
-    submit: `Import ${plural(trial.decisions.length, 'answer')}`,
-    wide: true,
-    body: <Report {...trial} />,
-    async decide(why) {
-      const outcome = await change('review-import', { why }, { files });
-      if (outcome.left.length > 0 || outcome.retries.some(({ failure }) => failure))
-        showReport(`Imported ${chosen.name}`, outcome);
-      return `${plural(outcome.decisions.length, 'item is', 'items are')} answered.`;
-    },
-  });
+  const importAnswers = async () => {
+    const outcome = await change('review-import', { why }, { files });
+    if (outcome.left.length > 0 || outcome.retries.some(({ failure }) => failure))
+      showReport(`Imported ${chosen.name}`, outcome);
+    return `${plural(outcome.decisions.length, 'item is', 'items are')} answered.`;
+  };
+  openDialog(
+    <FormDialog
+      title={`Dry run of ${chosen.name}`}
+      submit={`Import ${plural(trial.decisions.length, 'answer')}`}
+      wide
+      onSubmit={importAnswers}
+    >
+      <Report {...trial} />
+    </FormDialog>,
+  );
 }
 
 const askToImport = () =>
   openDialog(
-    <FormDialog title="Import answers" submit="Dry run" onSubmit={(entries) => tryImport(entries.files('file'))}>
+    <FormDialog
+      title="Import answers"
+      submit="Dry run"
+      onSubmit={(entries) => tryImport(entries.files('file'), entries.optional('why'))}
+    >
       <Field
         name="file"
         label="File"
@@ -111,6 +118,7 @@ const askToImport = () =>
         required
         help="An export, as .xlsx or CSV, with “approve” or “dismiss” under “answer”. You see its effect first."
       />
+      <Field name="why" label="Reason" placeholder="Optional" help="For the rows that give none." />
     </FormDialog>,
   );
 
