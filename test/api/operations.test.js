@@ -13,13 +13,15 @@ t.test('what the network can reach, and with which role', async (t) => {
   for (const name of inConsole) byRole[operations[name].role] = [...(byRole[operations[name].role] ?? []), name];
   t.strictSame(byRole, {
     viewer: words(`
+        plan-summary plan-csv set-aside-page report-choices coverage-summary coverage-rows coverage-csv conflict-summary
+        conflict-rows conflict-csv figure-rows figure-csv trend-summary trend-csv ci-history retirement-effect review-download
         status run-list run-show run-diff run-rejections chunk-show ci-list ci-relations explain review-page
         review-records decision-page mapping-list mapping-read mapping-preview ticket-page ticket-show topic-list
         topic-events listener-list event-queue-page dead-letter-page channel-list channel-try review-export
         change-page explain-past`),
-    reviewer: words('split join pin revert review-decide review-import decision-withdraw'),
+    reviewer: words('bind unpin split join pin revert review-decide review-import decision-withdraw'),
     admin: words(`
-        audit-page
+        plan-apply target-retry audit-page
         push replay staging-discard source-pause source-resume
         draft-check draft-preview draft-impact mapping-save ticket-create ticket-update topic-add topic-remove
         listener-add listener-remove event-queue-retry event-queue-discard dead-letter-retry dead-letter-discard
@@ -29,6 +31,7 @@ t.test('what the network can reach, and with which role', async (t) => {
   t.strictSame(
     inConsole.filter((name) => operations[name].screen),
     words(`
+        bind unpin plan-csv plan-summary
         split join pin review-decide review-import decision-withdraw mapping-save ticket-update channel-try
         channel-create revert`),
     'the screened ones',

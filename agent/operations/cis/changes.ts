@@ -94,7 +94,7 @@ async function onlyThing(state: State, ref: string): Promise<Found> {
 }
 
 /** The id of a CI that was joined into another stands for itself here. */
-async function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Promise<Entry[]> {
+export async function entriesOfOne(state: State, ref: string, [first]: Place, last: Revision): Promise<Entry[]> {
   const ci = state.cis.get(parseCiId(ref) ?? 0) ?? (await onlyThing(state, ref)).ci;
   if (!ci) return [];
   const { id, created } = ci;

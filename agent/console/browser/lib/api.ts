@@ -163,10 +163,12 @@ export async function call<N extends ConsoleName>(
 ): Promise<Answer<N>> {
   const items: unknown[] = [];
   const body = files.length > 0 ? formOf(input, files) : input;
-  const response = await send('POST', `operations/${name}${isWhole ? '?whole' : ''}`, body, signal).catch(async (error) => {
-    await requireUnchanged(files);
-    throw error;
-  });
+  const response = await send('POST', `operations/${name}${isWhole ? '?whole' : ''}`, body, signal).catch(
+    async (error) => {
+      await requireUnchanged(files);
+      throw error;
+    },
+  );
   for await (const event of eventsIn(response)) {
     if ('progress' in event) onProgress?.(event.progress);
     else if ('items' in event) items.push(...event.items);
