@@ -18,7 +18,7 @@ export const ciHistory = operation({
   run: ({ jobs, now }, { ref, cursor = Infinity, ...input }) =>
     jobs.read(async (state) => {
       const [since, until] = [input.since?.(now()) ?? 0, input.until?.(now()) ?? Infinity];
-      const entries = await entriesOfOne(state, ref, [1, 0], cursor)
+      const entries = (await entriesOfOne(state, ref, [1, 0], cursor))
         .filter(({ cause }) => cause.at >= since && cause.at <= until)
         .map((entry) => [entry.revision, entry] as const);
       const page = await pageFrom(entries.reverse(), ({ revision, cause, id, change }) => {
