@@ -36,21 +36,25 @@ function actionOf({ method, params, routeOptions: { url, config } }: FastifyRequ
   return isOperationName(name) ? name : (config.action ?? (url ? `${method} ${url}` : 'unknown call'));
 }
 
-/** Records every refusal, and the posts to intakes. */
+/** Records every refusal, and the changes by frequent routes. The caller need not wait for the disk. */
 export function auditAnswers(app: FastifyInstance, { audit, config }: Context): void {
   app.addHook('onSend', async (request, { statusCode }) => {
-    const { intake } = request.routeOptions.config;
+    const { intake, isFrequent } = request.routeOptions.config;
     const isRefused = statusCode === 401 || statusCode === 403;
-    if (!isRefused && (!intake || ['GET', 'HEAD'].includes(request.method))) return;
-    const [actor, action] = [actorOf(request, config), actionOf(request)];
-    const details = intake && { source: intake.source };
-    // The caller need not wait for the disk.
-    if (isRefused) void audit.noteOften(actor, { action, outcome: 'refused', details, error: refusals.get(request) });
-    else
-      void audit.noteOften(
-        { ...actor, by: `token of ${intake?.source}` },
-        { action, outcome: statusCode < 400 ? 'done' : 'failed', details },
-      );
+    if (!isRefused && (!isFrequent || ['GET', 'HEAD'].includes(request.method))) return;
+    const { error, ...known } = refusals.get(request) ?? {};
+    const actor = {
+      ...actorOf(request, config),
+      ...known,
+      ...(intake && !isRefused && { by: `token of ${intake.source}` }),
+    };
+    const outcome = isRefused ? 'refused' : statusCode < 400 ? 'done' : 'failed';
+    void audit.noteOften(actor, {
+      action: actionOf(request),
+      outcome,
+      details: intake && { source: intake.source },
+      error,
+    });
   });
 }
 
@@ -58,8 +62,8 @@ export function auditAnswers(app: FastifyInstance, { audit, config }: Context): 
 export function auditActions(scope: FastifyInstance, { audit, config }: Context): void {
   scope.addHook('onRoute', (route) => {
     const { handler, method, url } = route;
-    const { action } = route.config ?? {};
-    if (method === 'GET' || method === 'HEAD') return;
+    const { action, isFrequent } = route.config ?? {};
+    if (method === 'GET' || method === 'HEAD' || isFrequent) return;
     if (!action) throw new Error(`The route ${method} ${url} needs an action for the audit trail.`);
     route.handler = function (request, reply) {
       const actor = actorOf(request, config);

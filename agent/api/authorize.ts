@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Config } from '../config/load-config.js';
 import type { Screen } from '../operations/common/operation.js';
 import { type Caller, isSecret, OWNER, type Tokens } from '../runtime/tokens.js';
+import type { Actor, AuditEntry } from '../state/audit-state.js';
 import { parseInput } from '../support/errors.js';
 import { type Role, suffices } from '../support/roles.js';
 import type { Secret } from '../support/secrets.js';
@@ -17,23 +18,27 @@ declare module 'fastify' {
     role?: Role;
     /** Its name in the audit trail. */
     action?: string;
+    /** Programs call it by the thousand, so its calls share entries there. */
+    isFrequent?: boolean;
   }
 }
 
 export const bearerOf = ({ headers }: FastifyRequest): string =>
   /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
 
-/** Why each request was refused, for the audit trail. */
-export const refusals = new WeakMap<FastifyRequest, string>();
+/** What the audit trail is to say of a refusal: by default its message, and who it was if that is known all the same. */
+export type OnRecord = Pick<AuditEntry, 'error'> & Partial<Pick<Actor, 'by' | 'account'>>;
+
+export const refusals = new WeakMap<FastifyRequest, OnRecord>();
 
 export function refuse(
   reply: FastifyReply,
   status: number,
   code: string,
   message: string,
-  onRecord = message,
+  onRecord?: OnRecord,
 ): FastifyReply {
-  refusals.set(reply.request, onRecord);
+  refusals.set(reply.request, { error: message, ...onRecord });
   return reply.code(status).send({ error: { code, message } });
 }
 
@@ -75,7 +80,7 @@ export function requireTokens(app: FastifyInstance, token: Secret | undefined, n
     const expired = !config.intake && named?.nameOf(given);
     const whose = request.url.startsWith('/intake/') ? ", with the source's own token" : '';
     reply.header('www-authenticate', 'Bearer');
-    if (expired) return refuse(reply, 401, 'UNAUTHORIZED', `The token "${expired}" has expired.`);
+    if (expired) return refuse(reply, 401, 'UNAUTHORIZED', `The token "${expired}" has expired.`, { by: expired });
     return refuse(reply, 401, 'UNAUTHORIZED', `Send the header "Authorization: Bearer TOKEN"${whose}.`);
   });
 }

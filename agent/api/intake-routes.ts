@@ -45,7 +45,7 @@ function addSourceRoutes(scope: FastifyInstance, context: Context, slot: SourceS
   const host = createIntakeHost(context, slot.name);
   const base = `/intake/${slot.name}`;
   const options = {
-    config: { intake: { source: slot.name, token }, action: 'intake-post' },
+    config: { intake: { source: slot.name, token }, action: 'intake-post', isFrequent: true },
     bodyLimit: intake.maxBodyBytes,
   };
   // Scripts send whatever type their client picks, so only the content counts.

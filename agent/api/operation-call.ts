@@ -45,7 +45,7 @@ export async function answerCall(
   { name, actor, input: sent, files, screen = (input) => input, maxItems = Infinity }: Received & CallOptions,
 ): Promise<void> {
   reply.hijack();
-  const answer = new AnswerStream(reply.raw, reply.getHeaders() as OutgoingHttpHeaders);
+  const answer = new AnswerStream(reply.raw, reply.getHeaders() as OutgoingHttpHeaders, services.signal);
   const tally = new DiffTally();
   let emitted = 0;
   const emit = (items: readonly unknown[]) => {
@@ -104,9 +104,12 @@ class AnswerStream {
   readonly #hungUp = new AbortController();
   #lastProgress = 0;
 
-  constructor(response: ServerResponse, headers: OutgoingHttpHeaders) {
+  constructor(response: ServerResponse, headers: OutgoingHttpHeaders, stopping: AbortSignal) {
     this.#response = response;
-    response.on('close', () => this.#hungUp.abort());
+    const hangUp = () => this.#hungUp.abort();
+    response.on('close', hangUp);
+    // A slow reader must not keep the agent from stopping.
+    stopping.addEventListener('abort', hangUp, { signal: this.#hungUp.signal });
     response.writeHead(200, { ...headers, 'content-type': 'application/x-ndjson' }).flushHeaders();
   }
 

@@ -75,10 +75,14 @@ function addTopics(api: FastifyInstance, events: Events): void {
 }
 
 function addTopicEvents(api: FastifyInstance, events: Events): void {
-  api.post<Route>('/topic/:topic/event', named('event-post'), async ({ params, body }, reply) => {
-    const event = await postEvent(events, params.topic, parseInput(eventInput, body));
-    return created(reply, event.eventId, event);
-  });
+  api.post<Route>(
+    '/topic/:topic/event',
+    { config: { action: 'event-post', isFrequent: true } },
+    async ({ params, body }, reply) => {
+      const event = await postEvent(events, params.topic, parseInput(eventInput, body));
+      return created(reply, event.eventId, event);
+    },
+  );
   api.get<Route>('/topic/:topic/event', ({ params }, reply) =>
     sendList(reply, (query) => pageOfEvents(events, params.topic, query)),
   );

@@ -22,6 +22,11 @@ function inviteOwner(agent: Agent, url: string): void {
 const hasLostTerminal = (): boolean => [process.stdout, process.stderr].some(({ isTTY, fd }) => isTTY && !isatty(fd));
 
 async function start(): Promise<void> {
+  let isReloadDue = false;
+  let hangUp = () => {
+    isReloadDue = true;
+  };
+  process.on('SIGHUP', () => hangUp());
   const options = globalOptions();
   const config = readConfig();
   requireResolved(config, ([section]) => section === 'http' || section === 'oidc');
@@ -39,7 +44,8 @@ async function start(): Promise<void> {
   agent.stopped.addEventListener('abort', stopWorkers);
   const announce = (url: string, reload: () => void) => {
     // On a terminal, SIGHUP means that it has been closed.
-    process.on('SIGHUP', () => (hasLostTerminal() ? agent.stop() : reload()));
+    hangUp = () => (hasLostTerminal() ? agent.stop() : reload());
+    if (isReloadDue) hangUp();
     return options.json ? printJson({ url }) : inviteOwner(agent, url);
   };
   await untilSignalled(agent, () => runDaemon(agent, announce));

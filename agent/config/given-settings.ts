@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { Value } from '../identity/types.js';
+import { digest } from '../support/digest.js';
 import { UsageError } from '../support/errors.js';
 import { isRow, type Row } from '../support/json.js';
 import { Secret } from '../support/secrets.js';
@@ -52,4 +53,13 @@ export function withoutSecrets(given: Row, parsed: object, keep: (name: string, 
     if (path[0] !== 'url') return text;
     return text.replace(URL_WITH_PASSWORD, (_, before, password, after) => before + reference(password) + after);
   }) as Row;
+}
+
+/** Differs once a password that the settings refer to has changed. */
+export function connectionDigestOf(given: Row, folder: string): string {
+  const filled = mapTexts(
+    CONNECTION_KEYS.map((key) => given[key] ?? null),
+    (text) => substitute(text, folder, () => {}),
+  );
+  return digest(JSON.stringify(filled));
 }

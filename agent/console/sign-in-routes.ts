@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { actorOf } from '../api/audit-calls.js';
-import { bearerOf, callerOf, refuse } from '../api/authorize.js';
+import { bearerOf, callerOf, type OnRecord, refuse } from '../api/authorize.js';
 import type { OidcSettings } from '../config/oidc-settings.js';
 import type { Services } from '../operations/common/operation.js';
 import { type Caller, newSecret, OWNER } from '../runtime/tokens.js';
@@ -34,6 +34,8 @@ export interface SignedIn {
   /** The same for each session of one person. */
   person: string;
 }
+
+type Refusal = OnRecord & { message: string };
 
 const shown = (caller: Caller): SignedIn => ({ name: caller.name, role: caller.role, person: personOf(caller) });
 
@@ -68,23 +70,25 @@ export async function addSignInRoutes(
   scope.addHook('onClose', async () => provider?.close());
   const onRequest = requireSignIn(services, ownerToken);
 
-  /** Who it is, or why nobody. */
-  async function identify(given: SignIn): Promise<Caller | string> {
-    if ('code' in given) return sessions.redeem(given.code) ? OWNER : 'That link has been used, or has expired.';
+  async function identify(given: SignIn): Promise<Caller | Refusal> {
+    if ('code' in given)
+      return sessions.redeem(given.code) ? OWNER : { message: 'That link has been used, or has expired.' };
     if ('token' in given) {
-      const name = tokens.nameOf(given.token);
-      return (
-        tokens.callerWith(given.token, ownerToken) ??
-        (name ? `The token "${name}" has expired.` : 'That token is not known.')
-      );
+      const by = tokens.nameOf(given.token);
+      const refusal = by ? { by, message: `The token "${by}" has expired.` } : { message: 'That token is not known.' };
+      return tokens.callerWith(given.token, ownerToken) ?? refusal;
     }
-    if (!oidc || !provider) return NO_SSO;
+    if (!oidc || !provider) return { message: NO_SSO };
     const { name, subject, groups } = await provider.finish(given.secret, given.query);
     const role = roleFor(oidc, groups);
     if (role) return { name, role, identity: { issuer: oidc.issuer, subject, groups } };
     const own =
       groups.length > 0 ? `Its groups are ${listOf(groups)}.` : `The provider has sent no claim "${oidc.groupsClaim}".`;
-    return `The account ${name} is in no group that has a role here. ${own}`;
+    return {
+      by: name,
+      account: subject,
+      message: cut(`The account ${name} is in no group that has a role here. ${own}`, MAX_REASON_LENGTH),
+    };
   }
 
   scope.get('/console/sso', async () => ({ isOffered: provider !== undefined }));
@@ -96,19 +100,19 @@ export async function addSignInRoutes(
   const named = (action: string) => ({ config: { action }, bodyLimit: MAX_SIGN_IN_BYTES });
   scope.post('/console/session', named('sign-in'), async (request, reply) => {
     const given = parseInput(signIn, request.body);
-    let caller: Caller | string;
-    try {
-      caller = await identify(given);
-    } catch (error) {
+    const caller = await identify(given).catch((error): Refusal => {
       if (!(error instanceof BridgeError)) throw error;
       // It may quote what a stranger sent, and each new text would be one more entry in the audit trail.
-      return refuse(reply, 401, 'UNAUTHORIZED', cut(error.message, MAX_REASON_LENGTH), 'Single sign-on has failed.');
+      return { message: cut(error.message, MAX_REASON_LENGTH), error: 'Single sign-on has failed.' };
+    });
+    if ('message' in caller) {
+      const { message, ...onRecord } = caller;
+      return refuse(reply, 401, 'UNAUTHORIZED', message, onRecord);
     }
-    if (typeof caller === 'string') return refuse(reply, 401, 'UNAUTHORIZED', cut(caller, MAX_REASON_LENGTH));
     request.setDecorator('caller', caller);
     const { cookie, key } = sessions.open(caller);
     const details = { with: 'token' in given ? 'token' : 'code' in given ? 'link' : 'single sign-on' };
-    await audit.note(actorOf(request, config), { action: 'sign-in', outcome: 'done', details });
+    await audit.noteOften(actorOf(request, config), { action: 'sign-in', outcome: 'done', details });
     reply.header('set-cookie', cookieFor(request, config.http, cookie));
     return { ...shown(caller), key };
   });
@@ -117,7 +121,7 @@ export async function addSignInRoutes(
     const caller = sessions.callerOf(credentialsOf(request));
     sessions.close(credentialsOf(request));
     request.setDecorator('caller', caller ?? null);
-    if (caller) await audit.note(actorOf(request, config), { action: 'sign-out', outcome: 'done' });
+    if (caller) await audit.noteOften(actorOf(request, config), { action: 'sign-out', outcome: 'done' });
     return reply
       .header('set-cookie', cookieFor(request, config.http, ''))
       .code(204)

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { Mutex } from '../../staging/mutex.js';
 import { type Config, differencesOf, loadConfig } from '../config/load-config.js';
-import { plainCall, type Reloaded } from '../operations/common/operation.js';
-import { onRecord, runOperation } from '../operations/operations.js';
+import type { Reloaded } from '../operations/common/operation.js';
+import { onRecord } from '../operations/operations.js';
 import { newSecret } from '../runtime/tokens.js';
 import { describeError, UsageError } from '../support/errors.js';
 import { Secret } from '../support/secrets.js';
@@ -52,7 +52,7 @@ class Daemon {
 
   async begin(): Promise<string[]> {
     const { agent, begin } = this.#shift;
-    agent.reload = () => this.#mutex.runExclusive(() => this.#reload());
+    agent.reload = this.#queueReload;
     agent.sessions.url = this.ports.api.url;
     const { warnings, ended } = await begin();
     this.#ended = ended;
@@ -66,7 +66,7 @@ class Daemon {
   hangUp(): void {
     const { agent } = this.#shift;
     const asked = { actor: { by: 'SIGHUP', via: 'signal' }, name: 'reload', sent: {} } as const;
-    onRecord(agent, asked, () => runOperation(agent, 'reload', {}, plainCall)).catch(() => {});
+    onRecord(agent, asked, this.#queueReload).catch(() => {});
   }
 
   async end(): Promise<void> {
@@ -79,6 +79,8 @@ class Daemon {
       await this.#shift.close();
     }
   }
+
+  readonly #queueReload = (): Promise<Reloaded> => this.#mutex.runExclusive(() => this.#reload());
 
   #serve(): void {
     this.ports.api.serve(this.#shift.api.routing);
@@ -117,6 +119,7 @@ class Daemon {
     const successor = await agent.successor(config);
     let next: Shift | undefined;
     try {
+      await successor.channels.requireStillUsable(agent.channels);
       next = await prepareShift(successor, this.#commandToken);
       return { next, api: await this.#portFor(config) };
     } catch (error) {
@@ -127,15 +130,17 @@ class Daemon {
 
   /** Waits for the changes that people have asked for. Calls are held only then, since a push may wait for posts. */
   async #holdCalls(): Promise<void> {
-    const { audit, signal } = this.#shift.agent;
+    const { audit, signal, log } = this.#shift.agent;
     const ports = Object.values(this.ports);
     do {
       this.#serve();
-      await audit.untilIdle('reload', signal);
+      const running = audit.running('reload');
+      if (running.length > 0)
+        log.info(`The reload waits for ${running.map(({ action, by }) => `${action} by ${by}`).join(', ')}.`);
+      await audit.untilEnded(running, signal);
       for (const port of ports) port.hold();
-      await this.ports.api.drain();
-    } while (audit.isBusy('reload'));
-    for (const port of ports) port.cutOffUploads();
+      await Promise.all(ports.map((port) => port.drain('/api/operations/reload')));
+    } while (audit.running('reload').length > 0);
   }
 
   async #portFor({ http }: Config): Promise<Port> {
@@ -151,14 +156,19 @@ class Daemon {
 
   async #handOver(next: Shift, api: Port): Promise<string[]> {
     const [former, formerApi] = [this.#shift, this.ports.api];
+    for (const port of Object.values(this.ports)) port.cutOffUploads();
     [this.#shift, this.ports.api] = [next, api];
     former.agent.stepDown();
     await this.#ended;
     await former.close();
-    if (api === formerApi) api.useCertificate(next.tls);
-    else await formerApi.close();
+    api.useCertificate(next.tls);
     next.agent.log.level = next.agent.config.log.level;
     await next.agent.prepare();
-    return this.begin();
+    const warnings = await this.begin();
+    if (api !== formerApi) {
+      formerApi.serve(next.api.routing);
+      await formerApi.close();
+    }
+    return warnings;
   }
 }

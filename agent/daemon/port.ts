@@ -1,8 +1,9 @@
+import { lookup } from 'node:dns/promises';
 import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer, Server as TlsServer } from 'node:https';
-import type { AddressInfo } from 'node:net';
+import { type AddressInfo, createServer as createNetServer, type Server as NetServer } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import type { Settings } from '../config/schema.js';
 import { BridgeError, messageOf, UsageError } from '../support/errors.js';
@@ -29,7 +30,8 @@ export class Port {
   readonly address: Address;
   readonly #server: Server;
   readonly #underWay = new Set<IncomingMessage>();
-  readonly #events = new EventEmitter<{ idle: [] }>();
+  readonly #events = new EventEmitter<{ ended: [] }>();
+  readonly #beside: NetServer[] = [];
   #handler: RequestListener | undefined;
   readonly #waiting: Parameters<RequestListener>[] = [];
   url = '';
@@ -46,6 +48,7 @@ export class Port {
       });
     });
     const bound = server.address() as AddressInfo;
+    if (address.host === 'localhost') await port.#alsoListenBeside(bound);
     const host = { '0.0.0.0': '127.0.0.1', '::': '::1' }[bound.address] ?? bound.address;
     port.url = `${address.tls ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${bound.port}`;
     return port;
@@ -54,7 +57,7 @@ export class Port {
   private constructor(address: Address) {
     this.address = address;
     const tls = readTls(address);
-    const options = { requestTimeout: 0, keepAliveTimeout: KEEP_ALIVE_TIMEOUT };
+    const options = { requestTimeout: 0, headersTimeout: STALL_TIMEOUT, keepAliveTimeout: KEEP_ALIVE_TIMEOUT };
     const take: RequestListener = (request, response) => this.#take(request, response);
     this.#server = tls ? createTlsServer({ ...options, ...tls }, take) : createServer(options, take);
   }
@@ -74,10 +77,11 @@ export class Port {
     this.#handler = undefined;
   }
 
-  /** Gives the calls under way a moment to end. */
-  async drain(): Promise<void> {
-    if (this.#underWay.size > 0)
-      await once(this.#events, 'idle', { signal: AbortSignal.timeout(GRACE) }).catch(() => {});
+  /** Gives the calls under way a moment to end, but for those to `ownPath`, which is waiting for this. */
+  async drain(ownPath?: string): Promise<void> {
+    const signal = AbortSignal.timeout(GRACE);
+    while (!signal.aborted && [...this.#underWay].some(({ url = '' }) => url.split('?')[0] !== ownPath))
+      await once(this.#events, 'ended', { signal }).catch(() => {});
   }
 
   /** Cuts off the calls that are still being sent, which would begin their work too late. */
@@ -87,19 +91,34 @@ export class Port {
 
   /** Callers get a moment to hear that their operation was stopped. A stalled one must not keep the daemon alive. */
   async close(): Promise<void> {
+    for (const server of this.#beside) server.close();
     const closed = new Promise((resolve) => this.#server.close(resolve));
     await this.drain();
     this.#server.closeAllConnections();
     await closed;
   }
 
+  /** "localhost" may stand for both an IPv4 and an IPv6 address. One that this machine lacks is left out. */
+  async #alsoListenBeside({ address, port }: AddressInfo): Promise<void> {
+    for (const other of await lookup('localhost', { all: true })) {
+      if (other.address === address) continue;
+      const server = createNetServer((socket) => this.#server.emit('connection', socket)).listen(port, other.address);
+      await once(server, 'listening').then(
+        () => this.#beside.push(server),
+        () => {},
+      );
+    }
+  }
+
   #take(...[request, response]: Parameters<RequestListener>): void {
-    if (!this.#handler) return void this.#waiting.push([request, response]);
-    this.#underWay.add(request);
-    response.once(
-      'close',
-      () => this.#underWay.delete(request) && this.#underWay.size === 0 && this.#events.emit('idle'),
-    );
-    this.#handler(request, response);
+    if (this.#handler) {
+      this.#underWay.add(request);
+      response.once('close', () => this.#underWay.delete(request) && this.#events.emit('ended'));
+      this.#handler(request, response);
+    } else {
+      // With no listener, Node would close a call that has waited long.
+      response.on('timeout', () => {});
+      this.#waiting.push([request, response]);
+    }
   }
 }

@@ -13,7 +13,7 @@ import { explainPast } from './cis/explain-past.js';
 import { identify } from './cis/identify.js';
 import { ciRoutes } from './cis/read-api.js';
 import { audited, detailsOfInput } from './common/audited.js';
-import { type Call, type Operation, parseOperationInput, type Services } from './common/operation.js';
+import { type Call, type Operation, parseOperationInput, queryOf, type Services } from './common/operation.js';
 import { eventOperations } from './notifications/events.js';
 import { notificationPages } from './notifications/pages.js';
 import { ticketOperations } from './notifications/tickets.js';
@@ -113,8 +113,10 @@ export function onRecord<T>(
   { actor, name, sent, files }: { actor: Actor; name: OperationName; sent: unknown; files?: Call<never>['files'] },
   run: () => Promise<T>,
 ): Promise<T> {
-  const { role, isChange = role !== 'viewer' } = operationNamed(name);
+  const { role, input, isChange = role !== 'viewer' } = operationNamed(name);
   const fields: Record<string, unknown> = Object(sent);
-  const counts = fields.dryRun !== true && (typeof isChange === 'function' ? isChange(fields) : isChange);
+  // An operation that has no dry run may ignore the field, and act.
+  const isDry = fields.dryRun === true && 'dryRun' in (queryOf(input)?.shape ?? {});
+  const counts = !isDry && (typeof isChange === 'function' ? isChange(fields) : isChange);
   return counts ? audited(audit, actor, { action: name, details: detailsOfInput(sent, actor, files) }, run) : run();
 }

@@ -57,7 +57,7 @@ export class AuditTrail {
   async begin(actor: Actor, event: Pick<Event, 'action' | 'details'>) {
     const entry = this.#newEntry(actor, { ...event, outcome: 'started' });
     this.#running.add(entry);
-    await this.#save(entry);
+    await this.#publish(entry);
     return async ({ details, ...ending }: Omit<Event, 'action'>): Promise<void> => {
       const all = { ...entry.details, ...details };
       await this.#publish(Object.assign(entry, ending, { details: Object.keys(all).length > 0 ? all : undefined }));
@@ -66,13 +66,13 @@ export class AuditTrail {
     };
   }
 
-  /** True while an action but `except` has begun and not ended. */
-  isBusy(except: string): boolean {
-    return [...this.#running].some(({ action }) => action !== except);
+  /** The actions that have begun and not ended, but for those of one name. */
+  running(except: string): AuditEntry[] {
+    return [...this.#running].filter(({ action }) => action !== except);
   }
 
-  async untilIdle(except: string, signal: AbortSignal): Promise<void> {
-    while (this.isBusy(except)) await once(this.#events, 'ended', { signal });
+  async untilEnded(entries: readonly AuditEntry[], signal: AbortSignal): Promise<void> {
+    while (entries.some((entry) => this.#running.has(entry))) await once(this.#events, 'ended', { signal });
   }
 
   /** Deletes the entries from before `time`. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Mutex } from '../../staging/mutex.js';
-import { parseGiven, withoutSecrets } from '../config/given-settings.js';
+import { connectionDigestOf, parseGiven, withoutSecrets } from '../config/given-settings.js';
 import { InvalidMapping } from '../mapping/mapping.js';
 import type { RunReader, Source, StreamSource } from '../sources/common/source.js';
 import {
@@ -34,6 +34,8 @@ export class Channels {
   /** As the file has them. */
   readonly #configured: ReadonlyMap<string, SourceSettings>;
   readonly #mutex = new Mutex();
+  /** For each created channel that could be made: the digest of its connection as it was read then. */
+  readonly #connections = new Map<string, string>();
 
   constructor(environment: Environment, parts: ChannelsParts) {
     this.#environment = environment;
@@ -52,6 +54,22 @@ export class Channels {
       else await this.#record(name, undefined);
     }
     for (const [name, , given] of created.sort((a, b) => a[1] - b[1])) await this.#restoreCreated(name, given);
+  }
+
+  /** For a reload: throws if a created channel that `former` runs cannot be made from its files as they are now. */
+  async requireStillUsable(former: Channels): Promise<void> {
+    for (const name of former.#connections.keys())
+      if (!this.#configured.has(name) && former.#parts.sources.has(name))
+        await (await this.#sourceOfRecord(name)).close();
+  }
+
+  /** The created channels whose passwords have changed since they were read. */
+  outdated(): string[] {
+    const { config, store } = this.#environment;
+    return [...this.#connections].flatMap(([name, known]) => {
+      const record = store.live().channels.get(name);
+      return record?.kind === 'created' && connectionDigestOf(record.settings, config.folder) !== known ? name : [];
+    });
   }
 
   isConfigured(name: string): boolean {
@@ -167,7 +185,9 @@ export class Channels {
     if (record?.kind !== 'created') throw new UsageError(`The channel "${name}" is deleted.`, { code: 'NOT_FOUND' });
     const settings = parseGiven(channelSettings(config.folder), record.settings, config.folder);
     config.sources[name] = settings;
-    return create(name, settings, readModel(config), config.folder);
+    const source = await create(name, settings, readModel(config), config.folder);
+    this.#connections.set(name, connectionDigestOf(record.settings, config.folder));
+    return source;
   }
 
   async #restoreCreated(name: string, given: Row): Promise<void> {
@@ -196,7 +216,12 @@ export class Channels {
   async #record(name: string, record: ChannelRecord | undefined, state = new State(this.#parts.store)): Promise<void> {
     state.channels.put(name, record);
     await state.commit();
-    if (record?.kind !== 'created') this.#environment.folder.forgetSecrets(name);
+    const { config, folder } = this.#environment;
+    if (record?.kind !== 'created') {
+      this.#connections.delete(name);
+      folder.forgetSecrets(name);
+    } else if (!this.#connections.has(name))
+      this.#connections.set(name, connectionDigestOf(record.settings, config.folder));
   }
 
   #attach(slot: SourceSlot, policy: SourcePolicy): void {

@@ -57,7 +57,7 @@ t.test('a token that has expired opens nothing, and ends its sessions', async (t
     (await site.call('token-list')).items.find(({ name }) => name === 'temp'),
     { hasExpired: true },
   );
-  await eventually(async () => (await trail({ action: 'sign-in', outcome: 'refused' })).length === 1);
+  await eventually(async () => (await trail({ by: 'temp', action: 'sign-in', outcome: 'refused' })).length === 1);
 });
 
 t.test('a change is on record by every way in, under the name of who made it', async (t) => {
@@ -111,6 +111,22 @@ t.test('refusals and posts are counted, so that they cannot flood the trail', as
     { by: 'token of posts', via: 'intake', action: 'intake-post', outcome: 'done' },
   ]);
   t.notMatch(JSON.stringify(entries), 'guess');
+});
+
+t.test('only an operation that has a dry run can leave the trail by asking for one', async (t) => {
+  const { site, trail } = await shared(t);
+  await site.ask('listener-add', { callback: 'http://127.0.0.1:9/hook', dryRun: true });
+  await site.ask('review-decide', {
+    ids: Array(5000).fill('x'.repeat(200)),
+    runs: Array(5000).fill('y'.repeat(200)),
+    dryRun: true,
+  });
+  const entries = await trail();
+  t.match(entries, [
+    { action: 'listener-add', outcome: 'done' },
+    { action: 'review-decide', outcome: 'failed' },
+  ]);
+  t.ok(JSON.stringify(entries).length < 12_000, 'and an entry stays small');
 });
 
 t.test('it holds no secret', async (t) => {

@@ -1,6 +1,8 @@
+import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { existsSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import t from 'tap';
 import { startSmax } from '../simulators/smax.js';
 import { CommandSite, eventually, toJsonLines } from '../support/command.js';
@@ -126,6 +128,49 @@ t.test("it waits for a person's push, and sessions outlast it", async (t) => {
   t.match(await pushing, { created: 1 });
   await reloading;
   t.equal((await fetch(`${daemon.url}/console/session`, { headers })).status, 200);
+});
+
+t.test('a command whose output nobody reads does not hold it up', async (t) => {
+  const smax = await startSmax(t);
+  const { site } = await started(t, { targets: { smax: { ...smax.settings, paused: true } } });
+  await site.run(
+    'push',
+    'a',
+    hosts(site, ...Array.from({ length: 20_000 }, (_, n) => `${'long-name-'.repeat(20)}${n}`)),
+  );
+  const { child, output } = site.spawn('plan', 'smax', '--csv');
+  await eventually(() => output().includes('long-name'));
+  child.stdout.pause();
+  t.match(await site.run('reload'), 'Reloaded');
+  child.stdout.resume();
+});
+
+t.test('on another port, and at both addresses of localhost', async (t) => {
+  const { site, configure, daemon } = await started(t);
+  configure({ http: { host: 'localhost', port: 0, token: FIRST } });
+  const { port } = new URL((await site.json('reload')).url);
+  for (const { address, family } of await lookup('localhost', { all: true })) {
+    const isThere = Object.values(networkInterfaces())
+      .flat()
+      .some((own) => own.address === address);
+    if (isThere)
+      t.equal((await statusAt(`http://${family === 6 ? `[${address}]` : address}:${port}`, FIRST)).status, 200);
+  }
+  await t.rejects(statusAt(daemon.url, FIRST));
+});
+
+t.test("a created channel's password is looked after too", async (t) => {
+  const { site } = await started(t);
+  const broker = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  t.teardown(() => broker.close());
+  await once(broker, 'listening');
+  const sasl = { mechanism: 'plain', username: 'bridge', password: reference('file:password') };
+  const settings = { type: 'kafka', brokers: [`127.0.0.1:${broker.address().port}`], topic: 'hosts', sasl };
+  await site.run('channel', 'create', 'bus', '--settings', site.write('bus.json', JSON.stringify(settings)));
+  site.write('password', 'the-next-password');
+  t.match((await site.attempt('doctor')).stdout, /sources\.bus.*not using these settings or secrets yet/s);
+  rmSync(site.path('password'));
+  t.match(await site.attempt('reload'), { code: 2, stderr: /sasl\.password/ });
 });
 
 t.test('with no daemon there is nothing to reload', async (t) => {

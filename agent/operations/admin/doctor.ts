@@ -7,6 +7,7 @@ import { errorsOfSource } from '../../health/source-troubles.js';
 import { SET_ASIDE, workSetAside } from '../../health/task-troubles.js';
 import type { HealthContext } from '../../health/trouble.js';
 import { readModel } from '../../runtime/parts.js';
+import type { Runtime } from '../../runtime/runtime.js';
 import { findStuckRun } from '../../runtime/unreadable-runs.js';
 import { verifyOpenStores } from '../../runtime/verify-stores.js';
 import { createSource, type SourceSettings } from '../../sources/kinds.js';
@@ -94,14 +95,17 @@ const NOT_IN_FORCE =
   'The daemon is not using these settings or secrets yet, but those that it read earlier. Run "reload".';
 
 /** Diagnoses an open agent. It reads the configuration anew, so that an edit can be tried before a reload. */
-export async function diagnoseOpen(context: HealthContext): Promise<Diagnosis> {
+export async function diagnoseOpen(context: HealthContext & Pick<Runtime, 'channels'>): Promise<Diagnosis> {
   const { config, store, isDaemon } = context;
   const ofStore = await checkStore(() => verifyOpenStores(context));
   const saved = loadConfig(config.file);
   const isSound = ofStore.status !== 'failed';
   const stored = await storedIn(isSound ? store : undefined, saved);
   if (isSound) stored.findings = [...(await storedFindings(store, saved)), ...(await liveFindings(context))];
-  for (const place of differencesOf(config, saved))
+  for (const place of [
+    ...differencesOf(config, saved),
+    ...context.channels.outdated().map((name) => `sources.${name}`),
+  ])
     stored.findings.push({ place, message: NOT_IN_FORCE, failsCheck: false });
   return { daemon: isDaemon, config: config.file, checks: [ofStore, ...(await examine(saved, stored, { isDaemon }))] };
 }

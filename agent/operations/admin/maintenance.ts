@@ -18,7 +18,7 @@ const backup = operation({
 const doctor = operation({
   isChange: false,
   input: z.strictObject({}),
-  run: async (context: HealthContext) => (await import('./doctor.js')).diagnoseOpen(context),
+  run: async (context) => (await import('./doctor.js')).diagnoseOpen(context),
 });
 
 const reload = operation({

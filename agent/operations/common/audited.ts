@@ -6,6 +6,8 @@ import { cut } from '../../support/text.js';
 
 const MAX_TEXT = 300;
 const MAX_LISTED = 100;
+/** For all lists of an input together. A call is recorded before it is checked. */
+const MAX_LISTED_TEXT = 10_000;
 
 /** The trail keeps only these fields, so that a new one with a password in it cannot get there unasked. */
 const OF_INPUT =
@@ -21,12 +23,19 @@ const brief = (value: unknown): string | number =>
 
 function detailsOf(fields: Fields): Details {
   const details: Details = {};
+  let room = MAX_LISTED_TEXT;
   for (const [name, value] of Object.entries(fields)) {
     if (!Array.isArray(value)) {
       if (value !== undefined && value !== false) details[name] = value === true ? value : brief(value);
     } else if (value.length > 0) {
-      const more = value.length > MAX_LISTED ? [`and ${value.length - MAX_LISTED} more`] : [];
-      details[name] = [...value.slice(0, MAX_LISTED).map(brief), ...more];
+      const listed = value
+        .slice(0, MAX_LISTED)
+        .map(brief)
+        .filter((item) => {
+          room -= `${item}`.length;
+          return room >= 0;
+        });
+      details[name] = listed.length < value.length ? [...listed, `and ${value.length - listed.length} more`] : listed;
     }
   }
   return details;

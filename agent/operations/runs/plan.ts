@@ -1,3 +1,5 @@
+import { mkdir, open } from 'node:fs/promises';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { requireResolved } from '../../config/load-config.js';
 import { type Ci, ciIdText } from '../../identity/types.js';
@@ -107,11 +109,20 @@ export const planOperations = {
     input: waveInput,
     role: 'viewer',
     screen: conditionForAdmins,
-    async run(parts: PlanParts, input, call: Call<FilePart>) {
-      await emitFile(call, planCsvHeader);
-      await runPlan(parts, input, call, (item) => emitFile(call, planAsCsv([item])));
-      return { fileName: `plan-${input.target}.csv` };
-    },
+    // Through a file, so that a slow download does not hold up the target's deliveries.
+    run: (parts: PlanParts & Pick<Services, 'folder'>, input, call: Call<FilePart>) =>
+      parts.folder.withScratch(async (folder) => {
+        await mkdir(folder);
+        const file = await open(join(folder, 'plan.csv'), 'w+');
+        try {
+          await file.write(planCsvHeader);
+          await runPlan(parts, input, call, (item) => file.write(planAsCsv([item])).then(() => call.emit([])));
+          for await (const text of file.createReadStream({ start: 0, encoding: 'utf8' })) await emitFile(call, text);
+        } finally {
+          await file.close();
+        }
+        return { fileName: `plan-${input.target}.csv` };
+      }),
   }),
   /** Applies the plan of that `version`, or nothing. It emits nothing, so it goes on if its caller hangs up. */
   'plan-apply': operation({
