@@ -247,6 +247,14 @@ export class Staging {
     yield* stored.map((header): ChunkHeader => JSON.parse(header)).sort((a, b) => (a.part ?? 0) - (b.part ?? 0));
   }
 
+  /** The headers of a run's first `count` chunks, and of its last. */
+  async someHeaders({ id, chunks }: Pick<Run, 'id' | 'chunks'>, count: number): Promise<ChunkHeader[]> {
+    const range = under(keys.headers(id));
+    const first = await this.#database.values({ ...range, limit: count }).all();
+    const last = chunks > count ? await this.#database.values({ ...range, reverse: true, limit: 1 }).all() : [];
+    return [...first, ...last].map((header) => JSON.parse(header));
+  }
+
   async *chunks(run: Timestamp): AsyncGenerator<Chunk> {
     for await (const header of this.headers(run)) {
       const body = await this.#database.get(keys.body(header.timestamp));

@@ -25,7 +25,7 @@ type Rows = ReadingBatch['rows'];
 const ROWS_PER_FEED = 1000;
 const MAX_CAUSES = 10;
 
-/** The first rows of each feed that was reached within `maxRows`. */
+/** The first rows of each feed that was reached within `maxRows`. `unreached` are those that were not. */
 function sampleFeeds({ folder, staging, signal }: StagedContext, run: CompleteRun, reader: RunReader, maxRows: number) {
   return folder.withScratch(async (scratchFolder) => {
     const staged = stagedRun(staging, run);
@@ -37,9 +37,10 @@ function sampleFeeds({ folder, staging, signal }: StagedContext, run: CompleteRu
       samples.set(feed, sample.concat(rows.slice(0, ROWS_PER_FEED - sample.length)));
       rowsRead += rows.length;
       const hasEnough = samples.size >= feeds.length && sample.length + rows.length >= ROWS_PER_FEED;
-      if (hasEnough || rowsRead >= maxRows) break;
+      if (hasEnough) break;
+      if (rowsRead >= maxRows) return { feeds, samples, unreached: feeds.filter((one) => !samples.has(one)) };
     }
-    return { feeds, samples };
+    return { feeds, samples, unreached: [] };
   });
 }
 
@@ -101,15 +102,16 @@ function rowFindings(rows: Rows, source: string, feed: Feed, edited: EditedMappi
   ];
 }
 
-/** Tries an edited mapping on the latest run of each of its sources. `untried` are those with nothing staged. */
+/** Tries an edited mapping on the latest run of each of its sources. `untried` are those with nothing staged, and `gaps` say which feeds lie beyond `maxRows`. */
 export async function checkOnStaged(
   context: StagedContext,
   readers: ReadonlyMap<string, RunReader>,
   edited: EditedMapping,
-  maxRows = Infinity,
-): Promise<{ findings: Finding[]; untried: string[] }> {
+  maxRows: number,
+): Promise<{ findings: Finding[]; untried: string[]; gaps: string[] }> {
   const findings: Finding[] = [];
   const untried: string[] = [];
+  const gaps: string[] = [];
   const inForce = [...readers.keys()].flatMap((source) => context.sources.get(source)?.source.reader().feeds ?? []);
   // A run need not hold every feed, so only a new query-name is expected to match.
   let unmatched = edited.feeds.filter(({ pattern }) => !inForce.includes(pattern));
@@ -123,7 +125,9 @@ export async function checkOnStaged(
       continue;
     }
     try {
-      const { feeds, samples } = await sampleFeeds(context, run, reader, maxRows);
+      const { feeds, samples, unreached } = await sampleFeeds(context, run, reader, maxRows);
+      const beyond = `it lies beyond the first ${maxRows.toLocaleString('en')} rows of the latest run of ${source}`;
+      for (const feed of unreached) gaps.push(`The feed "${feed}" was not checked, since ${beyond}.`);
       unmatched = unmatched.filter(({ pattern }) => !feeds.includes(pattern));
       for (const feed of edited.feeds) {
         const rows = samples.get(feed.pattern);
@@ -137,5 +141,5 @@ export async function checkOnStaged(
   }
   for (const { pattern, line } of untried.length < readers.size ? unmatched : [])
     findings.push({ effect: 'doubt', line, message: `query-name "${pattern}" matches nothing in the latest run.` });
-  return { findings: findings.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)), untried };
+  return { findings: findings.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)), untried, gaps };
 }

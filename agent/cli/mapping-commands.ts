@@ -162,6 +162,7 @@ function addVersionCommands(mapping: Command): void {
     .action(async (name: string, version: string, { force }: { force?: boolean }) => {
       const { text, digest } = await ask('mapping-read', { name, version: Number(version) });
       const saved = await ask('mapping-save', { name, text, base: digest, force, by: userName() });
+      warn(saved.warnings);
       await show(saved, () => [`${name} is as in version ${version}. "replay" applies it to what is staged.`]);
     });
 }

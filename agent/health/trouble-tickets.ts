@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Runtime } from '../runtime/runtime.js';
-import { AGENT, type RelatedEntity, type TicketContent } from '../state/ticket-records.js';
+import { AGENT, AGENT_CHANNEL, type RelatedEntity, type TicketContent } from '../state/ticket-records.js';
 import type { TrackedTrouble } from '../state/ticket-state.js';
 import { redact } from '../support/secrets.js';
 import { cut } from '../support/text.js';
@@ -104,7 +104,7 @@ async function follow(
     ...said,
     ticketType: severity === 'Minor' ? 'case' : 'incident',
     externalId: troubleKey(trouble),
-    channel: { id: AGENT, '@referredType': 'Agent' },
+    channel: { ...AGENT_CHANNEL },
     troubleTicketRelationship: recurrenceOf(known?.id),
   };
   const affected = await affectedBy(context, trouble);

@@ -3,7 +3,7 @@ import type { Model } from '../identity/model.js';
 import type { Ci } from '../identity/types.js';
 import { IdSet } from '../state/id-set.js';
 import { State } from '../state/state.js';
-import type { Store } from '../state/store.js';
+import type { Reader, Store } from '../state/store.js';
 import { BridgeError, describeError, UsageError } from '../support/errors.js';
 import { redact } from '../support/secrets.js';
 import { unlessAborted } from '../support/waiting.js';
@@ -35,6 +35,12 @@ const planHasChanged = () =>
     hint: 'Look at the new plan, and apply that.',
   });
 
+const targetHasChanged = (name: string) =>
+  new UsageError(`The records of ${name} changed while the plan was being applied, so it was not delivered.`, {
+    code: 'CONFLICT',
+    hint: 'Look at the new plan, and apply that.',
+  });
+
 /** The open targets. It alone writes their bindings and notes, and takes entries out of their outboxes. */
 export class Targets extends Registry<TargetSlot> {
   readonly errors: LastErrors;
@@ -55,7 +61,8 @@ export class Targets extends Registry<TargetSlot> {
     return slot.mutex.runExclusive(() => this.#pass(slot, { insist }));
   }
 
-  async #pass(slot: TargetSlot, choice: Pick<DeliveryOptions, 'insist' | 'only'>): Promise<Delivery> {
+  /** `view` has the CIs to deliver. By default, they are as they are now. */
+  async #pass(slot: TargetSlot, choice: Pick<DeliveryOptions, 'insist' | 'only'>, view?: Reader): Promise<Delivery> {
     const { config, activity } = this.#environment;
     const { name } = slot;
     const log = this.#environment.log.child({ target: name });
@@ -74,8 +81,8 @@ export class Targets extends Registry<TargetSlot> {
       else endHang();
     };
     const options = { ...this.#jobs.context, store: this.#store, name, ...choice, log, hangAfter, onHang };
-    const pass = () =>
-      this.#jobs.withView((settled) => deliver({ ...options, target: slot.target, settled })).finally(endHang);
+    const deliverFrom = (settled: Reader) => deliver({ ...options, target: slot.target, settled });
+    const pass = () => (view ? deliverFrom(view) : this.#jobs.withView(deliverFrom)).finally(endHang);
     const delivery = await this.errors.track(name, pass);
     activity.emit('delivery', name, delivery);
     return delivery;
@@ -158,6 +165,7 @@ export class Targets extends Registry<TargetSlot> {
    * Compares a target with our CIs. With `apply` it keeps the bindings that it corrects, and delivers the wave or every CI.
    * The plan's version stands for the XML, and for what would be done to which CI and record. Values are left out of it,
    * or a busy estate could never apply a plan. With `basedOn`, nothing is applied unless that is still the version.
+   * Both comparisons and the delivery read one view of the CIs, so a run that lands meanwhile stays in the outbox.
    */
   plan(
     slot: TargetSlot,
@@ -188,14 +196,15 @@ export class Targets extends Registry<TargetSlot> {
       });
     const look = (settled: State, onItem?: typeof onEntry) =>
       withOverlay(folder, this.#store, (store) => compare(settled, store, onItem));
-    return slot.mutex.runExclusive(async () => {
-      const version = await this.#jobs.read(async (settled) => {
-        if (!apply) return look(settled, onEntry);
-        if (basedOn !== undefined && basedOn !== (await look(settled))) throw planHasChanged();
-        return compare(settled, this.#store, onEntry);
-      });
-      return { version, delivery: apply ? await this.#pass(slot, { insist: true, only }) : undefined };
-    });
+    const carryOut = async (view: Reader) => {
+      const settled = new State(view);
+      if (!apply) return { version: await look(settled, onEntry) };
+      if (basedOn !== undefined && basedOn !== (await look(settled))) throw planHasChanged();
+      const version = await compare(settled, this.#store, onEntry);
+      if (version !== (basedOn ?? version)) throw targetHasChanged(slot.name);
+      return { version, delivery: await this.#pass(slot, { insist: true, only }, view) };
+    };
+    return slot.mutex.runExclusive(() => this.#jobs.withView(carryOut));
   }
 
   /** Delivers at once, whatever the pause after a failure, and offers the refused and waiting CIs again. */

@@ -231,6 +231,7 @@ export interface ColumnMisfit {
   records: number;
   /** The chunk of the first, and its place and cause in words. */
   chunk: Timestamp;
+  position?: string;
   first: string;
 }
 
@@ -263,7 +264,7 @@ export interface Job {
   /** Set if the change brake holds the run. A dry run goes on all the same, and has no item. */
   held?: { item?: string; reason: string };
   /** Set in a revert or its withdrawal: the job from which it works anew, and the latest whose matches it undoes. */
-  revert?: { since: Revision; latest: Revision; warnings: string[] };
+  revert?: { since: Revision; latest: Revision; warnings: string[] } & Partial<RevertCause>;
   /** Set while claims are indexed anew: the model that they were indexed by, and the last claim done. */
   reindex?: { from: string; done: ClaimId };
   /** Identifiers whose definition changed, as class and attribute with a tab between. */
@@ -272,6 +273,12 @@ export interface Job {
   expiry?: 'under way' | 'done';
   /** Set if `tally` has thrown, and is left out. */
   tallied?: boolean;
+}
+
+/** The decision to revert, and whether it is being made or withdrawn. */
+export interface RevertCause {
+  decision: number;
+  isWithdrawal: boolean;
 }
 
 /** Why the brake held: the snapshot lacked too much, or could not be trusted at all. */

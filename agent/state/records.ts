@@ -120,6 +120,8 @@ export interface FailedWork {
 export interface Rejection {
   feed: string;
   chunk: Timestamp;
+  /** Of the row within its origin. Earlier releases did not note it. */
+  position?: string;
   revision: Revision;
 }
 
@@ -267,7 +269,10 @@ export interface HeldRun {
 }
 
 /** A run that a person reverted or dismissed, or that a newer snapshot replaced while it was held. */
-export type VoidRun = { why: 'reverted'; decision: number } | { why: 'dismissed' | 'replaced' };
+export type VoidRun = { why: 'reverted'; decision: number } | PassedOver;
+
+/** Earlier releases did not note the decision that dismissed a run. */
+export type PassedOver = { why: 'dismissed'; decision?: number } | { why: 'replaced' };
 
 export interface AttributeChange {
   attribute: string;

@@ -87,6 +87,12 @@ export type TicketContent = Omit<Ticket, (typeof KEPT_MEMBERS)[number] | 'status
 /** The author of the agent's notes, and the channel of its own tickets. */
 export const AGENT = 'cmdb-bridge';
 
+export const AGENT_CHANNEL = { id: AGENT, '@referredType': 'Agent' };
+
+/** No caller can give a ticket this channel, and a source of the same name has another type. */
+export const isAgents = ({ channel }: Pick<Ticket, 'channel'>): boolean =>
+  channel?.id === AGENT_CHANNEL.id && channel['@referredType'] === AGENT_CHANNEL['@referredType'];
+
 export const REPORTED_HOST = 'reportedHost';
 
 /** A host as somebody named it, which may or may not be a CI of ours. */

@@ -6,6 +6,7 @@ import { MAX_LABEL_LENGTH, time } from '../mapping/alert.js';
 import type { ReadOnlyStore } from '../state/state-store.js';
 import type { Reader } from '../state/store.js';
 import {
+  isAgents,
   isOpen,
   KEPT_MEMBERS,
   type Note,
@@ -44,6 +45,7 @@ export async function createTicket(context: TicketContext, body: unknown): Promi
   const given = requireObject(body);
   if ('id' in given || 'href' in given) throw invalidTicket('The agent gives id and href. Put yours in externalId.');
   const content = parseContent(withoutKept(given));
+  refuseAgentsChannel(content);
   requireRoom(content);
   const links = await identifyEntities(context, content);
   return context.tickets.edit((writer) => writer.create(links ? withLinks(content, links) : content));
@@ -86,6 +88,7 @@ function patched(before: Ticket, patch: Record<string, unknown>): TicketContent 
   const refused = KEPT_MEMBERS.filter((member) => member in patch && !isDeepStrictEqual(patch[member], before[member]));
   if (refused.length > 0) throw new UsageError(`${refused.join(', ')} cannot be patched.`, { code: 'NOT_PATCHABLE' });
   const content = parseContent(withoutKept(mergePatch(before, patch)));
+  if (!isAgents(before)) refuseAgentsChannel(content);
   requireRoom(content, before);
   if (content.status === before.status) return content;
   if (content.status === undefined) throw invalidTicket('status cannot be removed.');
@@ -97,6 +100,10 @@ function patched(before: Ticket, patch: Record<string, unknown>): TicketContent 
   }
   // The reason for the former status would read as the reason for this one.
   return 'statusChangeReason' in patch ? content : { ...content, statusChangeReason: undefined };
+}
+
+function refuseAgentsChannel(content: TicketContent): void {
+  if (isAgents(content)) throw invalidTicket("That channel is kept for the agent's own tickets.");
 }
 
 /** A ticket that is over the limit, through what the agent added, can still be closed or made smaller. */

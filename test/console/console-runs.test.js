@@ -115,7 +115,7 @@ t.test('held, waiting, replaced and dismissed runs say why', async (t) => {
   await visit(`runs/${replaced.run}`);
   await shows(t, main, 'a newer snapshot replaced it');
   await visit(`runs/${held.run}`);
-  await shows(t, main.getByRole('region', { name: 'What it would change' }), /Owner40pcs:pc0ann0cy0/);
+  await shows(t, main.getByRole('region', { name: 'What it would change' }), /Owner 40pcs:pc0ann0cy0/);
   const answer = main.getByRole('link', { name: 'Approve or dismiss it' });
   t.equal(await answer.getAttribute('href'), `#/review?item=${id}`);
   await site.call('review-decide', { ids: [id], verdict: 'dismiss', by: 'ada', why: 'shifted' });

@@ -13,7 +13,7 @@ t.teardown(() => browser.close());
 const alike = live.seed('Device', { HostName: 'alike', SerialNumber: 'OLD-77' });
 next.seed('Device', { HostName: 'alike', SerialNumber: 'OLD-77' });
 next.seed('Device', { HostName: 'web', SerialNumber: 'SER-WEB1', OsName: 'AIX' });
-live.options.refuse = ({ properties }) => properties?.HostName === 'odd' && 'The name is reserved.';
+live.options.refuse = ({ properties }) => properties?.HostName === 'odd' && 'The name is reserved; see "review list".';
 
 const site = new CommandSite(t, {
   sources: { a: { type: 'file', snapshot: true }, b: { type: 'file' } },
@@ -51,13 +51,14 @@ const devices = (smax) => smax.records('Device');
 const named = (name) => devices(live).filter(({ HostName }) => HostName === name);
 
 t.test('a refusal names its CI and reason, and an admin offers it again', async (t) => {
-  const refusal = /ci-\d+ "odd": .*The name is reserved/;
+  const refusal = /ci-\d+ "odd": .*The name is reserved; see "review list"/;
   t.match(await site.run('status'), refusal);
   await shows(t, ann.main.getByRole('list', { name: 'What needs attention' }), refusal);
   await ann.main.getByRole('list', { name: 'Targets' }).getByRole('link', { name: 'live' }).click();
   await shows(t, ann.main.getByRole('table'), /odd.*The name is reserved/);
   await ann.main.getByRole('table').getByRole('link').click();
   await ann.main.getByRole('heading', { name: 'odd', level: 1 }).waitFor();
+  await shows(t, ann.main, /live has refused it: .*see "review list"/);
 
   await rob.visit('targets');
   await rob.main.getByRole('link', { name: 'live' }).click();
@@ -71,6 +72,11 @@ t.test('a refusal names its CI and reason, and an admin offers it again', async 
 });
 
 t.test('a reviewer binds a CI that waits, and a choice on an older screen is refused', async (t) => {
+  await rob.visit('cis/a:alike');
+  await shows(t, rob.main, /It waits at live: .*Say which record it is on the Waiting tab of live\./);
+  await rob.visit('review/notices');
+  await shows(t, rob.main.locator('.lead'), 'on the Waiting tab of live.');
+  t.notMatch(await rob.main.textContent(), '"bind');
   for (const { visit, main } of [ann, rob]) {
     await visit('targets/live/waiting');
     await main.getByRole('button', { name: /^Bind ci-/ }).click();
@@ -123,6 +129,19 @@ t.test('a wave is applied only as it was shown', async (t) => {
   await ann.submit('Apply');
   await shows(t, ann.page.locator('.toasts'), 'Applied to next: 5 created');
   t.equal(devices(next).length, 12);
+});
+
+t.test('after a binding, the plan waits to be compared again', async (t) => {
+  await ann.visit('targets/next/plan');
+  await shows(t, ann.main.getByRole('status').first(), 'The whole plan');
+  await ann.main.getByRole('button', { name: /^Bind ci-/ }).click();
+  await ann.dialog.getByLabel('None of them').check();
+  await ann.submit('Bind');
+  await shows(t, ann.main, 'This plan is outdated');
+  t.ok(await ann.button('Apply…').isDisabled());
+  await ann.button('Compare again').click();
+  await ann.main.getByRole('region', { name: /^Waiting/ }).waitFor({ state: 'detached' });
+  t.ok(await ann.button('Apply…').isEnabled());
 });
 
 t.test('a split gives each part a record, and a join keeps the older', async (t) => {

@@ -1,18 +1,20 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
 import { type Role, suffices } from '../../support/roles.js';
+import { listOf } from '../../support/text.js';
 import type { SignedIn } from '../sign-in-routes.js';
 import { signOut } from './lib/api.js';
+import { unsavedNames } from './lib/drafts.js';
 import { useQuery } from './lib/query.js';
 import { go, href, useRoute } from './lib/route.js';
 import { isLowerBound, openQuestions, StatusContext } from './lib/status.js';
 import { titled } from './lib/words.js';
-import { DialogOutlet } from './parts/dialog.js';
+import { DialogOutlet, FormDialog, openDialog } from './parts/dialog.js';
 import { Icon, type IconName } from './parts/icon.js';
 import { Count, View } from './parts/layout.js';
-import { Empty, errorText, Notice } from './parts/states.js';
+import { Empty, ErrorText, Notice } from './parts/states.js';
 import { Tasks } from './parts/tasks.js';
-import { Toasts, toast } from './parts/toasts.js';
+import { Toasts, toastError } from './parts/toasts.js';
 import { Audit } from './views/audit.js';
 import { Channels } from './views/channels/channels.js';
 import { Ci } from './views/cis/ci.js';
@@ -74,6 +76,16 @@ function onKey(event: KeyboardEvent): void {
   if (event.key !== '/' || event.ctrlKey || event.metaKey || isTyping) return;
   event.preventDefault();
   search();
+}
+
+function askToSignOut(): void {
+  const unsaved = unsavedNames();
+  if (unsaved.length === 0) return void signOut().catch(toastError);
+  openDialog(
+    <FormDialog title="Sign out?" submit="Discard and sign out" danger onSubmit={signOut}>
+      <p>Your unsaved edits of {listOf(unsaved)} will be lost.</p>
+    </FormDialog>,
+  );
 }
 
 /** A fault in one view leaves the others usable. */
@@ -141,20 +153,16 @@ export function Frame({ who }: { who: SignedIn }) {
               <strong>{who.name}</strong>
               <small>{titled(who.role)}</small>
             </div>
-            <button
-              type="button"
-              class="bare"
-              aria-label="Sign out"
-              title="Sign out"
-              onClick={() => signOut().catch((error) => toast(errorText(error), 'bad'))}
-            >
+            <button type="button" class="bare" aria-label="Sign out" title="Sign out" onClick={askToSignOut}>
               <Icon name="leave" />
             </button>
           </div>
         </aside>
         <main ref={main} tabIndex={-1}>
           {status.error && status.data && (
-            <Notice tone="bad">{errorText(status.error)} What you see may be out of date.</Notice>
+            <Notice tone="bad">
+              <ErrorText error={status.error} /> What you see may be out of date.
+            </Notice>
           )}
           <Guarded key={place}>{SECTIONS.get(section)?.view(rest) ?? <Nowhere />}</Guarded>
         </main>

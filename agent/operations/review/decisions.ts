@@ -9,6 +9,7 @@ import { answerItems, VERDICTS } from '../../sync/decide/answer-items.js';
 import { type Decided, decide, findDecision, unpin, withdraw } from '../../sync/decide/decide.js';
 import { membersOf, type Proposal, proposeJoin, proposePin, proposeSplit } from '../../sync/decide/rulings.js';
 import { replayIfDue } from '../../sync/jobs/take-run.js';
+import { type BasedOn, basedOnFields, requireAsTried } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, type Services, signedByCaller } from '../common/operation.js';
 import { countingDown, numberCursor, pageFrom } from '../common/paging.js';
@@ -16,7 +17,15 @@ import { reportOf, runDry } from '../common/report.js';
 import { type AnsweringParts, answerAndDeliver, decideAndDeliver } from './answer-and-deliver.js';
 import { type ShownDecision, shownDecision } from './shown-decision.js';
 import { partsAfterSplit } from './split-parts.js';
-import { isPinOf, isRegrouping, lateAnswers, requireCisAsShown, versionsField } from './versions.js';
+import {
+  isPinOf,
+  isRegrouping,
+  lateAnswers,
+  requireCisAsShown,
+  runsVersion,
+  versionsField,
+  versionsToWithdraw,
+} from './versions.js';
 
 /** Who decides, and why. */
 export const authorFields = { by: z.string().trim().min(1).max(200), why: z.string().max(2000).optional() };
@@ -32,20 +41,23 @@ async function applyAndDeliver({ sync, targets }: DecisionContext, work: SyncWor
   return { decision: shownDecision(decision), ...reportOf([job], await targets.deliverAll()) };
 }
 
-/** For a decision that may be a revert or its withdrawal, which a replay may have to follow. */
+/** For a decision that may be a revert of runs of `source`, or its withdrawal, which a replay may have to follow. */
 export const decideOrDryRun = (
   { sources, staging, ...parts }: AnsweringParts & Pick<Services, 'sources' | 'staging'>,
-  dryRun: boolean,
+  { dryRun, withVersion, basedOn, source }: BasedOn & { dryRun: boolean; source: string | undefined },
   call: Call<CiDiff>,
   act: SyncWork<Decided>,
 ) =>
   decideAndDeliver(parts, { dryRun }, call, async (context, state) => {
+    const version = source === undefined ? '' : await runsVersion(staging, state, source);
+    if (source !== undefined) requireAsTried(basedOn, version, `Another run of ${source} has come`);
     const { decision, job } = await act(context, state);
     const slot = decision.kind === 'revert' ? sources.get(decision.source) : undefined;
     const replay = slot && (await replayIfDue(context, { staging, reader: slot.source.reader() }, slot.name));
     const held = slot && state.fresh().heldRuns.get(slot.name);
     return {
       decision: shownDecision(decision),
+      ...(withVersion && { version }),
       jobs: replay ? [job, replay] : [job],
       letsRunsGo: held !== undefined,
       warnings: [
@@ -139,17 +151,20 @@ export const decisionOperations = {
       }),
   }),
   'decision-withdraw': operation({
-    input: z.strictObject({ id: z.string(), dryRun: z.boolean().default(false), ...decisionFields }),
+    input: z.strictObject({ id: z.string(), dryRun: z.boolean().default(false), ...basedOnFields, ...decisionFields }),
     role: 'reviewer',
     screen: signedByCaller,
-    run: (parts, { id, dryRun, versions, by, why }, call: Call<CiDiff>) =>
-      decideOrDryRun(parts, dryRun, call, (context, state) => {
+    run: async (parts, { id, versions, by, why, ...how }, call: Call<CiDiff>) => {
+      const named = await parts.jobs.read((state) => findDecision(state, id));
+      const source = named?.kind === 'revert' ? named.source : undefined;
+      return decideOrDryRun(parts, { ...how, source }, call, (context, state) => {
         const known = findDecision(state, id);
         // That it is withdrawn already says more than that its CI has changed.
         if (known && !known.withdrawn)
           requireCisAsShown(state, versions, known.kind === 'pin' ? isPinOf(known.attribute) : isRegrouping);
         return withdraw(context, id, { by, why });
-      }),
+      });
+    },
   }),
   'decision-list': operation({
     isChange: false,
@@ -161,7 +176,7 @@ export const decisionOperations = {
         return {};
       }),
   }),
-  /** The newest first. */
+  /** The newest first. `versions` are for withdrawing a decision, and `run` is the first that a revert has undone. */
   'decision-page': operation({
     input: z.strictObject({ search: z.string().trim().max(1000).default(''), cursor: numberCursor }),
     role: 'viewer',
@@ -170,7 +185,12 @@ export const decisionOperations = {
         const isHit = compileSearch(state, search);
         return pageFrom(
           countingDown(cursor ?? state.totals.decisions, (id) => state.decisions.get(id)),
-          (decision) => isHit(decision) && shownDecision(decision),
+          (decision) =>
+            isHit(decision) && {
+              ...shownDecision(decision),
+              versions: versionsToWithdraw(state, decision),
+              run: decision.kind === 'revert' ? decision.runs[0] : undefined,
+            },
         );
       }),
   }),

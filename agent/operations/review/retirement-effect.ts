@@ -5,6 +5,7 @@ import type { State } from '../../state/state.js';
 import { inBatches } from '../../support/batches.js';
 import { foundClaim } from '../../sync/core/find-ref.js';
 import { claimsIn, type FeedSets, heldBack } from '../../sync/core/held-retirement.js';
+import { prefetchCisOf, prefetchMembers } from '../../sync/core/prefetch.js';
 import { standingLookup } from '../../sync/core/standings.js';
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { expiryOf } from '../../sync/resolve/build-ci.js';
@@ -19,12 +20,19 @@ export function fateOf(state: State, held: FeedSets, ci: StoredCi, now: number) 
   return { keptBy: expires ? [] : live.map(refText), expired: expires ? live.map(refText) : [] };
 }
 
-/** How many CIs would go missing if the source's held retirement were approved now. */
-export async function countGoingMissing(state: State, source: string, now: number): Promise<number> {
+/** How many CIs would go missing if the source's held retirement were approved now. `beforeBatch` may throw to end the walk. */
+export async function countGoingMissing(
+  state: State,
+  source: string,
+  now: number,
+  beforeBatch?: () => Promise<void>,
+): Promise<number> {
   const held = heldBack(state, source);
   const going = new Set<CiId>();
   for (const ids of inBatches(claimsIn(held), BATCH_SIZE)) {
-    await Promise.all([state.claims.prefetch(ids), state.placements.prefetch(ids)]);
+    await beforeBatch?.();
+    await prefetchCisOf(state, ids);
+    await prefetchMembers(state, ids);
     for (const id of ids) {
       const { ci } = foundClaim(state, state.claims.require(id));
       if (ci?.status === 'active' && fateOf(state, held, ci, now).keptBy.length === 0) going.add(ci.id);

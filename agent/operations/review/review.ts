@@ -181,18 +181,21 @@ export const reviewOperations = {
           }
         }
         const goingMissing =
-          item.kind === 'retirement' ? await countGoingMissing(state, item.source ?? '', now()) : undefined;
+          item.kind === 'retirement'
+            ? await countGoingMissing(state, item.source ?? '', now(), () => call.emit([]))
+            : undefined;
         return { ...item, goingMissing, details: records.map((ref) => detailsOf(state, ref)) };
       }),
   }),
-  /** Apart from the pages of a retirement's records, since it reads them all. */
+  /** Apart from the pages of a retirement's records, since it reads them all. It stops once its caller has gone. */
   'retirement-effect': operation({
     input: z.strictObject({ id: z.string() }),
     role: 'viewer',
-    run: ({ jobs, now }, { id }) =>
+    run: ({ jobs, now }, { id }, call: Call<never>) =>
       jobs.read(async (state) => {
         const { kind, source = '' } = requireItem(state, id);
-        return { goingMissing: kind === 'retirement' ? await countGoingMissing(state, source, now()) : 0 };
+        if (kind !== 'retirement') return { goingMissing: 0 };
+        return { goingMissing: await countGoingMissing(state, source, now(), () => call.emit([])) };
       }),
   }),
   'review-page': operation({

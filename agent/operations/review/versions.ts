@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import type { Staging } from '../../../staging/staging.js';
 import { attributesOf, classNameOf, ownValue } from '../../identity/claim.js';
-import { type Decision, decisionIdText } from '../../identity/decision.js';
+import { claimsOf, type Decision, decisionIdText, isFinal } from '../../identity/decision.js';
+import { ciIdText, refText } from '../../identity/types.js';
 import { appliedModel } from '../../state/applied-model.js';
 import type { ReviewItem } from '../../state/records.js';
 import type { State } from '../../state/state.js';
@@ -31,6 +33,29 @@ const makeUpOf = ({ ci, claim }: Found): string =>
 export function ciVersion(state: State, found: Found): string {
   const latest = state.decisionsOn(membersOf(found)).reduce((max, { id }) => Math.max(max, id), 0);
   return `${makeUpOf(found)}-${latest}`;
+}
+
+/** The version of each CI or held record that withdrawing a decision would touch. */
+export function versionsToWithdraw(state: State, decision: Decision): Record<string, string> {
+  if (decision.withdrawn || isFinal(decision)) return {};
+  const refs = claimsOf(decision).flatMap((id) => {
+    const [ci, claim] = [state.placements.get(id)?.ci, state.claims.get(id)];
+    return ci === undefined ? (claim ? refText(claim) : []) : ciIdText(ci);
+  });
+  return Object.fromEntries(
+    [...new Set(refs)].flatMap((ref) => {
+      const found = findRef(state, ref);
+      return found ? [[ref, ciVersion(state, found)]] : [];
+    }),
+  );
+}
+
+/** The source's latest run that has taken effect, and its latest of all: a revert may let held and waiting ones go. */
+export async function runsVersion(staging: Staging, state: State, source: string): Promise<string> {
+  const { cursor } = state.source(source);
+  let latest = cursor;
+  for await (const { end } of staging.runsAfter(source, cursor)) latest = end;
+  return `${cursor}-${latest}`;
 }
 
 /** Which of the decisions that were made meanwhile a person must have seen before deciding. */

@@ -15,6 +15,7 @@ import type { Job } from '../../state/job.js';
 import { BridgeError, UsageError } from '../../support/errors.js';
 import { heldItemOf } from '../../sync/core/held-run.js';
 import { nextRun, takeStaged } from '../../sync/jobs/take-staged.js';
+import { basedOnFields, requireAsTried } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, type Services } from '../common/operation.js';
 import { type Report, reportOf, runDry, showingProgress } from '../common/report.js';
@@ -24,7 +25,14 @@ export const sourceInput = z.strictObject({ source: z.string(), dryRun: z.boolea
 const editWarnings = ({ brokenEdit }: SourceSlot): string[] =>
   brokenEdit ? [`the last good mapping was used, since the saved one is broken:\n${brokenEdit}`] : [];
 
+/** A dry push or replay rests on the source's mapping, with its scripts and tables. */
+export const mappingVersionOf = (slot: SourceSlot): string => slot.source.reader().version;
+
+export const requireMappingAsTried = (slot: SourceSlot, basedOn: string | undefined): void =>
+  requireAsTried(basedOn, mappingVersionOf(slot), `The mapping of ${slot.name} has changed`);
+
 const pushInput = sourceInput.extend({
+  ...basedOnFields,
   full: z.boolean().default(false),
   /** Asks a dry run for the `digest` of its files. */
   withDigest: z.boolean().default(false),
@@ -43,7 +51,7 @@ async function digestOf(files: Call<unknown>['files']): Promise<string> {
 }
 
 /** `run` is the id of the run, or of the last if the source made several. */
-export type PushReport = Report & Omit<PushNotice, 'warnings'> & { run?: Timestamp; digest?: string };
+export type PushReport = Report & Omit<PushNotice, 'warnings'> & { run?: Timestamp; digest?: string; version?: string };
 
 type PushContext = Environment &
   Pick<Services, 'sources' | 'sync' | 'targets' | 'unreadable' | 'listenForPosts' | 'figures'>;
@@ -54,7 +62,7 @@ export const push = operation({
   role: 'admin',
   run: async (
     context: PushContext,
-    { source, withDigest, tried, ...input },
+    { source, withDigest, tried, withVersion, basedOn, ...input },
     call: Call<CiDiff>,
   ): Promise<PushReport> => {
     const slot = await context.sources.refreshed(source);
@@ -72,10 +80,12 @@ export const push = operation({
     };
     const fetchRun: Fetch = (host) => slot.source.push({ ...input, files: call.files, onNotice }, host);
     if (input.dryRun) {
+      const version = mappingVersionOf(slot);
       const jobs = await runDry(context.sync, call, dryPush(context, slot, fetchRun, warnings));
       return {
         ...reportOf(jobs, 'dry run', warnings),
         ...details,
+        ...(withVersion && { version }),
         ...(withDigest && { digest: await digestOf(call.files) }),
       };
     }
@@ -83,7 +93,7 @@ export const push = operation({
       throw new UsageError(`Source "${source}" is paused.`, { code: 'PAUSED', hint: `Run "source resume ${source}".` });
     }
     const { jobs, targets, run, waiting } = await showingProgress(context.activity, call, () =>
-      realPush(context, slot, call, fetchRun),
+      realPush(context, slot, call, fetchRun, basedOn),
     );
     const held = waiting.length > 0 && heldItemOf(context.store.live(), source);
     const report = reportOf(jobs, targets, held ? [...warnings, describeWaiting(held)] : warnings);
@@ -96,7 +106,7 @@ export const push = operation({
 /** Has the source stage a run through `host`. */
 type Fetch = (host: FetchingHost) => Promise<void>;
 
-async function realPush(context: PushContext, slot: SourceSlot, call: Call<CiDiff>, fetchRun: Fetch) {
+async function realPush(context: PushContext, slot: SourceSlot, call: Call<CiDiff>, fetchRun: Fetch, basedOn?: string) {
   const { staging, sources, sync, unreadable, isDaemon } = context;
   const { name: source } = slot;
   const isPosted = slot.source.intake?.servesPushes ?? false;
@@ -115,7 +125,10 @@ async function realPush(context: PushContext, slot: SourceSlot, call: Call<CiDif
 
   const [{ fetched, targets }, applied] = await sync.withAppliedRuns(source, async () => {
     const [fetched] = await Promise.allSettled([
-      slot.mutex.runExclusive(() => sources.errors.track(source, stage, { byHand: true })),
+      slot.mutex.runExclusive(async () => {
+        requireMappingAsTried(slot, basedOn);
+        return sources.errors.track(source, stage, { byHand: true });
+      }),
     ]);
     if (fetched.status === 'rejected' && fetched.reason instanceof UsageError && staged.size === 0)
       throw fetched.reason;

@@ -3,24 +3,27 @@ import { closeParts, createParts, readModel } from '../../runtime/parts.js';
 import { UsageError } from '../../support/errors.js';
 import { applyModel, removeSource } from '../../sync/jobs/recompute.js';
 import { replaySource } from '../../sync/jobs/take-run.js';
+import { basedOnFields } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation } from '../common/operation.js';
 import { changeOrDryRun } from '../common/report.js';
-import { sourceInput } from './push.js';
+import { mappingVersionOf, requireMappingAsTried, sourceInput } from './push.js';
 
 export const recomputeOperations = {
   replay: operation({
-    input: sourceInput,
+    input: sourceInput.extend(basedOnFields),
     role: 'admin',
     run: async ({ sources, unreadable, staging, sync, targets, activity }, input, call: Call<CiDiff>) => {
       const slot = await sources.refreshed(input.source);
       // A replay is asked for after an edit, so going on with the mapping from before it would only mislead.
       if (slot.brokenEdit) throw new UsageError(slot.brokenEdit, { code: 'INVALID_FILES' });
       if (!input.dryRun) unreadable.retry(input.source);
-      const from = { staging, reader: slot.source.reader() };
-      return changeOrDryRun({ sync, targets, activity }, input, call, async (context) => [
-        await replaySource(context, from, input.source),
-      ]);
+      const version = mappingVersionOf(slot);
+      const report = await changeOrDryRun({ sync, targets, activity }, input, call, async (context) => {
+        requireMappingAsTried(slot, input.basedOn);
+        return [await replaySource(context, { staging, reader: slot.source.reader() }, input.source)];
+      });
+      return { ...report, ...(input.withVersion && { version }) };
     },
   }),
   'model-apply': operation({

@@ -7,6 +7,7 @@ import { UsageError } from '../../support/errors.js';
 import { cut, listOf } from '../../support/text.js';
 import { decide } from '../../sync/decide/decide.js';
 import type { Proposal } from '../../sync/decide/rulings.js';
+import { basedOnFields } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, signedByCaller } from '../common/operation.js';
 import { authorFields, decideOrDryRun } from '../review/decisions.js';
@@ -56,13 +57,19 @@ export const revert = operation({
     runs: z.array(z.int().min(0)).min(1).max(MAX_RUNS),
     through: z.int().min(0).optional(),
     dryRun: z.boolean().default(false),
+    ...basedOnFields,
     ...authorFields,
   }),
   role: 'reviewer',
   screen: signedByCaller,
-  run: (parts, { runs, through, dryRun, by, why }, call: Call<CiDiff>) =>
-    decideOrDryRun(parts, dryRun, call, async (context, before) => {
-      const all = [...runs, ...(through ? await appliedUpTo(parts.staging, before, Math.min(...runs), through) : [])];
-      return decide(context, (state) => proposeRevert(parts.staging, state, all), { by, why });
-    }),
+  run: (parts, { runs, through, by, why, ...how }, call: Call<CiDiff>) =>
+    decideOrDryRun(
+      parts,
+      { ...how, source: parts.staging.run(runs[0] ?? 0)?.source },
+      call,
+      async (context, before) => {
+        const all = [...runs, ...(through ? await appliedUpTo(parts.staging, before, Math.min(...runs), through) : [])];
+        return decide(context, (state) => proposeRevert(parts.staging, state, all), { by, why });
+      },
+    ),
 });

@@ -7,6 +7,7 @@ import { noCounts } from '../../state/job.js';
 import type { Rework } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { idOfKey } from '../../state/table-cache.js';
+import { isNotice } from '../../sync/core/review-items.js';
 import { ciSummary } from '../cis/ci-list.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { diffIn } from '../common/ci-diff.js';
@@ -82,6 +83,13 @@ async function* rejectionsIn(state: State, headers: readonly ChunkHeader[], [fir
   }
 }
 
+/** The row that an open item is about, if it lies in this chunk. A replay may have rejected it, and the run not. */
+function rowOfItem(state: State, { source, timestamp }: ChunkHeader, id: string | undefined) {
+  const item = id === undefined ? undefined : state.review.get(id);
+  const { chunk, position } = (item && state.rejections(source).get(item.id)) ?? {};
+  return item && chunk === timestamp && position !== undefined ? { item, position } : undefined;
+}
+
 async function* allRuns(staging: Staging, from: Timestamp) {
   for await (const run of staging.runs({ newestFirst: true, upTo: from })) yield [run.id, run] as const;
 }
@@ -109,11 +117,16 @@ function runDiffOf(state: State, id: CiId, revision: Revision): (CiDiff & { forg
 }
 
 export const runOperations = {
-  /** The newest first, and with `reworks` also replays and reverts. `working` says what is changing the store right now. */
+  /** The newest first, with `reworks` also replays and reverts, and with `origins` their files. `working` says what is changing the store right now. */
   'run-list': operation({
-    input: z.strictObject({ source: z.string().optional(), reworks: z.boolean().default(false), cursor: numberCursor }),
+    input: z.strictObject({
+      source: z.string().optional(),
+      reworks: z.boolean().default(false),
+      origins: z.boolean().default(false),
+      cursor: numberCursor,
+    }),
     role: 'viewer',
-    run: ({ jobs, staging, store }, { source, reworks, cursor = Number.MAX_SAFE_INTEGER }) =>
+    run: ({ jobs, staging, store }, { source, reworks, origins, cursor = Number.MAX_SAFE_INTEGER }) =>
       jobs.read(async (state) => {
         const from = Math.min(cursor, staging.latest);
         const runs = source === undefined ? allRuns(staging, from) : runsOf(staging, source, from);
@@ -123,7 +136,9 @@ export const runOperations = {
             ? entry.source === (source ?? entry.source) && listedRework(state, id, entry)
             : listedRun(staging, state, entry),
         );
-        const named = await Promise.all(rows.map((row) => withOrigins(staging, row)));
+        const named = await Promise.all(
+          rows.map((row) => (origins ? withOrigins(staging, row) : { ...row, ...originsIn([]) })),
+        );
         return { rows: named, next, working: store.live().job?.cause };
       }),
   }),
@@ -179,22 +194,28 @@ export const runOperations = {
         }));
       }),
   }),
-  /** A part of the body, since a chunk can have megabytes: by default the first, or the one with `row`, a position. */
+  /** A part of the body, since a chunk can have megabytes: by default the first, or the one with `row`, a position, or with the row of a review `item`. */
   'chunk-show': operation({
-    input: pageOfId.extend({ row: z.string().max(200).optional() }),
+    input: pageOfId.extend({ row: z.string().max(200).optional(), item: z.string().max(200).optional() }),
     role: 'viewer',
-    run: async ({ staging, jobs }, { id, row, cursor }) => {
+    run: async ({ staging, jobs }, { id, row, item, cursor }) => {
       const chunk = await staging.chunk(id);
       if (!chunk) throw notStaged('chunk', id);
       const { body, ...header } = chunk;
       const all = linesOf(chunk);
       const lineAt = lineFinder(all);
       const causes = new Map<unknown, string[]>();
-      await jobs.read(async (state) => {
+      const ofItem = await jobs.read(async (state) => {
         for await (const [, { position, cause }] of causesIn(state, header))
           causes.set(lineAt(position), [...(causes.get(lineAt(position)) ?? []), cause]);
+        return rowOfItem(state, header, item);
       });
-      const sought = row === undefined ? undefined : lineAt(row);
+      const position = ofItem?.position ?? row;
+      const sought = position === undefined ? undefined : lineAt(position);
+      if (ofItem && !isNotice(ofItem.item)) {
+        const [{ reason }, known] = [ofItem.item, causes.get(sought) ?? []];
+        if (!known.some((cause) => reason.endsWith(cause))) causes.set(sought, [...known, reason]);
+      }
       const start = cursor ?? pageStart(body, sought?.offset ?? 0);
       const end = pageEnd(body, start);
       const lines = all

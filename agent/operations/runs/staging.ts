@@ -12,6 +12,7 @@ import {
 import type { State } from '../../state/state.js';
 import { inBatches } from '../../support/batches.js';
 import { UsageError } from '../../support/errors.js';
+import type { Origins } from '../../support/origins.js';
 import type { SyncContext } from '../../sync/core/context.js';
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { stagedRun } from '../../sync/ingest/read-run.js';
@@ -57,19 +58,25 @@ export async function headersOf(staging: Staging, run: Timestamp): Promise<Chunk
 }
 
 const MAX_ORIGINS = 5;
+const MAX_HEADERS_LISTED = 20;
 
-/** The first few files, queries or topics that a run's chunks came from, and how many there are. */
-export function originsIn(headers: readonly ChunkHeader[]) {
+export function originsIn(headers: readonly ChunkHeader[]): Origins {
   const names = [...new Set(headers.map(({ name }) => name))];
   return { origins: names.slice(0, MAX_ORIGINS), originCount: names.length };
 }
 
-export const withOrigins = async <Shown extends { id: Timestamp }>(staging: Staging, run: Shown) => ({
-  ...run,
-  ...originsIn(await headersOf(staging, run.id)),
-});
+/** For a list, which cannot read all headers of each run. One that begins and ends with one origin is taken to have no other. */
+export async function withOrigins<Shown extends Pick<Run, 'id' | 'chunks'>>(
+  staging: Staging,
+  run: Shown,
+): Promise<Shown & Origins> {
+  const headers = await staging.someHeaders(run, MAX_HEADERS_LISTED);
+  const origins = originsIn(headers);
+  const mayHaveMore = headers.length < run.chunks && origins.originCount > 1;
+  return { ...run, ...origins, ...(mayHaveMore && { mayHaveMoreOrigins: true }) };
+}
 
-export type NamedRun = ShownRun & ReturnType<typeof originsIn>;
+export type NamedRun = ShownRun & Origins;
 
 /** True if today's mapping cannot read the run. */
 async function failsReplays(

@@ -36,8 +36,8 @@ const text = z
 
 const previewInput = z.strictObject({ name, source: z.string().optional(), feed: z.string().optional() });
 
-/** While someone types. A save reads on until it has seen every feed. */
-const MAX_ROWS_CHECKED = 20_000;
+/** A check reads a run until it has seen every feed, or so many rows. Other saves wait for that of a save. */
+const MAX_ROWS_CHECKED = { typing: 20_000, saving: 200_000 };
 
 const saves = new Mutex();
 const previews = new Mutex();
@@ -89,7 +89,7 @@ async function check(context: EditContext & StagedContext, input: Record<'name' 
   const file = requireMappingFile(context.config, input.name);
   try {
     const trial = await withEditedReaders(context, file, input.text, (readers, edited) =>
-      checkOnStaged(context, readers, edited, MAX_ROWS_CHECKED),
+      checkOnStaged(context, readers, edited, MAX_ROWS_CHECKED.typing),
     );
     return { problems: [], ...trial };
   } catch (error) {
@@ -102,7 +102,7 @@ async function check(context: EditContext & StagedContext, input: Record<'name' 
             message: describeProblem({ ...problem, file: relative(context.config.folder, problem.file) }),
           },
     );
-    return { problems, findings: [], untried: [] };
+    return { problems, findings: [], untried: [], gaps: [] };
   }
 }
 
@@ -122,19 +122,22 @@ async function save(
     const file = unchangedSince(context, name, base);
     // An editor hands over plain line feeds.
     const text = file.text.includes('\r\n') ? edited.replace(/\r?\n/g, '\r\n') : edited;
-    await withEditedReaders(context, file, text, async (readers, mapping) => {
-      if (!force) refuseHarm((await checkOnStaged(context, readers, mapping)).findings);
+    const warnings = await withEditedReaders(context, file, text, async (readers, mapping) => {
+      if (force) return [];
+      const { findings, gaps } = await checkOnStaged(context, readers, mapping, MAX_ROWS_CHECKED.saving);
+      refuseHarm(findings);
+      return gaps;
     });
     await mappingVersions.keep(name, { text: file.text, at: modifiedAt(file) });
     replaceText(unchangedSince(context, name, base), text);
     await mappingVersions.keep(name, { text, at: now(), by });
-    return { ...file, text };
+    return { ...file, text, warnings };
   });
   daemonLog.info({ by, mapping: name }, `${name} was saved by ${by}.`);
   for (const source of saved.sources) await sources.get(source)?.refresh(log);
   // A run may have been waiting for this very edit.
   activity.emit('staged');
-  return { name, sources: saved.sources, digest: digest(saved.text) };
+  return { name, sources: saved.sources, digest: digest(saved.text), warnings: saved.warnings };
 }
 
 /** Replays the sources of `readers` with those in place of their own. */

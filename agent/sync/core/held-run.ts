@@ -1,4 +1,4 @@
-import type { HeldRun, ReviewItem, VoidRun } from '../../state/records.js';
+import type { HeldRun, PassedOver, ReviewItem } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { digest } from '../../support/digest.js';
 import type { SyncContext } from './context.js';
@@ -23,10 +23,10 @@ export function releaseRun(state: State, source: string): HeldRun | undefined {
 }
 
 /** Ends the hold, and moves the source past the run. */
-export function passOverRun(state: State, source: string, why: Exclude<VoidRun['why'], 'reverted'>): void {
+export function passOverRun(state: State, source: string, passedOver: PassedOver): void {
   const held = releaseRun(state, source);
   if (!held) return;
-  state.voidRuns.put(held.run, { why });
+  state.voidRuns.put(held.run, passedOver);
   state.sources.put(source, { ...state.source(source), cursor: held.end });
 }
 

@@ -12,7 +12,7 @@ export function countMisfits(columns: ColumnMisfit[], { feed, origin, chunk, row
     for (const { attribute, cause } of misfitsOf(reading.record)) {
       const known = columns.find((column) => column.feed === feed && column.attribute === attribute);
       if (known) known.records += 1;
-      else columns.push({ feed, attribute, chunk, records: 1, first: `${origin}, ${position}: ${cause}` });
+      else columns.push({ feed, attribute, chunk, position, records: 1, first: `${origin}, ${position}: ${cause}` });
     }
   }
 }
@@ -23,11 +23,11 @@ export const describeMisfit = ({ attribute, records, first }: ColumnMisfit): str
 /** Each notice is filed as a rejection, so that a snapshot or a replay without such values closes it. */
 export function openMisfitNotices({ state, job }: Step, source: string): void {
   for (const misfit of job.misfits ?? []) {
-    const { feed, attribute, chunk } = misfit;
+    const { feed, attribute, chunk, position } = misfit;
     const id = itemId('misfit', source, feed, attribute);
     const reason = describeMisfit(misfit);
     openItem(state, { id, kind: 'rejected', records: [], reason, source, attribute, chunk }, job.at);
-    state.rejections(source).put(id, { feed, chunk, revision: job.revision });
+    state.rejections(source).put(id, { feed, chunk, position, revision: job.revision });
     state.sources.put(source, { ...state.source(source), hasRejections: true });
   }
 }

@@ -26,7 +26,7 @@ export function reject(
   const reason = `${origin}, ${position}: ${cause}`;
   const records = key === undefined ? [] : [refText({ source, key })];
   openItem(state, { id, kind: 'rejected', records, reason, source, chunk }, job.at);
-  state.rejections(source).put(id, { feed, chunk, revision: job.revision });
+  state.rejections(source).put(id, { feed, chunk, position, revision: job.revision });
   if (!state.source(source).hasRejections) state.sources.put(source, { ...state.source(source), hasRejections: true });
   if (!job.intake?.replay) {
     const positions = state.rejectedRows.get(chunk) ?? [];

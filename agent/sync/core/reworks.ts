@@ -15,16 +15,11 @@ export function listedIdOf({ intake, revert, at, revision }: Job): Timestamp | u
 export function noteEffect(state: State, job: Job, endedAt: number): void {
   const id = listedIdOf(job);
   if (id === undefined) return;
-  const { revision, at, counts, rejections, firstFuture, source = '', cause } = job;
+  const { revision, at, counts, rejections, firstFuture, source = '' } = job;
   const effect = { revision, at, endedAt, counts, rejections, firstFuture };
   if (job.intake?.replay) state.reworks.put(id, { ...effect, kind: 'replay', source });
   else if (job.revert) {
-    const [, withdrawal, decision = 0] = /^(withdrawal of )?d-(\d+)/.exec(cause) ?? [];
-    state.reworks.put(id, {
-      ...effect,
-      kind: withdrawal ? 'withdrawal' : 'revert',
-      source,
-      decision: Number(decision),
-    });
+    const { decision, isWithdrawal } = job.revert;
+    state.reworks.put(id, { ...effect, kind: isWithdrawal ? 'withdrawal' : 'revert', source, decision });
   } else state.effects.put(id, effect);
 }

@@ -58,7 +58,7 @@ export async function carryOut(
   const step = await Step.begin(context, cause, state);
   const [only] = proposals;
   // First, since this commits as it goes, and a decision must be stored together with its job.
-  if (only?.kind === 'revert') await queueRevert(step, only, first);
+  if (only?.kind === 'revert') await queueRevert(step, only, { decision: first, isWithdrawal: false });
   const decisions = proposals.map((proposal): Decision => {
     const decision = {
       ...proposal,
@@ -77,7 +77,7 @@ export async function carryOut(
     }
     if (decision.kind === 'apply-run') approveRun(step, state.review.require(decision.item).source ?? '');
     if (decision.kind === 'discard-run')
-      passOverRun(state, state.review.require(decision.item).source ?? '', 'dismissed');
+      passOverRun(state, state.review.require(decision.item).source ?? '', { why: 'dismissed', decision: decision.id });
     if (decision.kind === 'retry') tryAgain(step, state.failedWork.require(decision.item));
     return decision;
   });
@@ -109,7 +109,7 @@ export async function withdraw(context: SyncContext, idText: string, signer: Sig
     });
   }
   const step = await Step.begin(context, `withdrawal of ${idText} by ${signer.by}`, state);
-  if (known.kind === 'revert') await queueRevert(step, known, undefined);
+  if (known.kind === 'revert') await queueRevert(step, known, { decision: known.id, isWithdrawal: true });
   const decision = takeBack(step, known, signer);
   return { decision, job: await runJob(step) };
 }

@@ -53,7 +53,7 @@ export async function reviewHold(
     const feeds =
       later.snapshot && later.records > 0 && !later.discarded ? await feedsIfReadable(reader, staging, later) : [];
     if (feeds.length > 0 && held.feeds.every((feed) => feeds.includes(feed))) {
-      passOverRun(state, source, 'replaced');
+      passOverRun(state, source, { why: 'replaced' });
       return outcome('replaced');
     }
     state.heldRuns.put(source, { ...held, checkedTo: later.end });

@@ -1,6 +1,7 @@
 import type { Timestamp } from '../../../staging/types.js';
 import type { Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
+import type { RevertCause } from '../../state/job.js';
 import { SEVERAL_VERSIONS } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import type { LoggedJob, UndoLog } from '../../state/undo-log.js';
@@ -33,17 +34,17 @@ export function requireLoggedRun(state: State, source: string, run: Timestamp): 
 }
 
 /**
- * Works out the source's claims without these runs, or with no `decision` with them again, and queues all that this
+ * Works out the source's claims without these runs, or in a withdrawal with them again, and queues all that this
  * changes. Until its last lines it writes only the job's own work, so that a kill before the job's start has no effect.
  */
 export async function queueRevert(
   step: Step,
   { source, runs }: { source: string; runs: readonly Timestamp[] },
-  decision: number | undefined,
+  { decision, isWithdrawal }: RevertCause,
 ): Promise<void> {
   const { state, job } = step;
   const log = state.undoLog(source);
-  const isRevert = decision !== undefined;
+  const isRevert = !isWithdrawal;
   const own = runs.map((run) => requireLoggedRun(state, source, run));
   const start = await log.startFor(Math.min(...own));
   const { lastToggles, replays } = await surveyLog(log, start);
@@ -62,7 +63,7 @@ export async function queueRevert(
 
   if (isRevert) warnings.push(...describeRepeats(retracing.repeats));
   job.source = source;
-  job.revert = { since: start, latest: Math.max(...undone), warnings };
+  job.revert = { since: start, latest: Math.max(...undone), warnings, decision, isWithdrawal };
   step.totals.proved = job.revision;
   step.undo.describe(source, { toggled: own });
   for (const revision of own) {

@@ -100,7 +100,7 @@ export async function bindExisting(
     const advice = `Say which record it is with "bind ${ciIdText(id)} ${name} RECORD", or "bind ${ciIdText(id)} ${name} new".`;
     if (alike.length > 0) write.waiting = `It may be ${recordsText(alike)}, but does not match for certain. ${advice}`;
     else if (question)
-      write.waiting = `It may be ${ciIdText(question.other)}. Answer the review item ${question.item}.`;
+      write.waiting = `It may be ${ciIdText(question.other)}. Answer the question in "review show ${question.item}".`;
     if (write.waiting !== undefined) write.doubt = alike;
     reportDuplicates(context, id, alike.length > 0 ? write.waiting : undefined);
   }

@@ -1,4 +1,5 @@
 import { href } from './route.js';
+import { titled } from './words.js';
 
 /** The screen that does what a command does. */
 interface Screen {
@@ -7,6 +8,8 @@ interface Screen {
   name: string;
   /** What to do there, to stand in for "run …". */
   act?: string;
+  /** What the agent goes on to say of the command, and what to say in its place. */
+  sequel?: [said: string, instead: string];
 }
 
 const item = (id: string, act?: string) => ({ address: href(['review'], { item: id }), name: 'its review item', act });
@@ -15,6 +18,11 @@ const runsOf = (source: string, act?: string) => ({
   address: href(['runs'], { source }),
   name: `the runs of ${source}`,
   act,
+});
+
+const tabOf = (target: string, tab: string) => ({
+  address: href(['targets', target, tab]),
+  name: `the ${titled(tab)} tab of ${target}`,
 });
 
 const SCREENS: [command: RegExp, screen: (...words: string[]) => Screen][] = [
@@ -30,14 +38,21 @@ const SCREENS: [command: RegExp, screen: (...words: string[]) => Screen][] = [
   [/^staging list$/, () => ({ address: href(['runs']), name: 'the runs' })],
   [/^staging discard (\d+)$/, (id) => run(id, 'discard the run')],
   [/^revert (\d+)$/, (id) => run(id, 'revert the run')],
-  [/^plan (\w[\w.-]*)$/, (target) => ({ address: href(['targets', target]), name: `the page of ${target}` })],
-  [/^changes --ci (\S+)$/, (ref) => ({ address: href(['cis', ref]), name: `the history of ${ref}` })],
+  [/^plan (\w[\w.-]*)$/, (target) => ({ ...tabOf(target, 'plan'), sequel: [', then add --apply', ', then apply it'] })],
+  [
+    /^bind (ci-\d+) ([\w.-]+) RECORD$/,
+    (ci, target) => ({ ...tabOf(target, 'waiting'), sequel: [`, or "bind ${ci} ${target} new"`, ''] }),
+  ],
+  [
+    /^changes --ci (\S+)$/,
+    (ref) => ({ address: href(['cis', ref], { tab: 'history' }), name: `the history of ${ref}` }),
+  ],
   [/^status$/, () => ({ address: href([]), name: 'the overview' })],
   [/^channel try FILE --channel ([\w.-]+)$/, (name) => channel(name)],
 ];
 
 const channel = (name: string): Screen => ({
-  address: href(['channels']),
+  address: href(['channels'], { channel: name }),
   name: `the channel ${name}`,
   act: `try the channel ${name}`,
 });
@@ -71,6 +86,10 @@ export function phrasesOf(message: string): Phrase[] {
     if (!screen) continue;
     phrases.push(message.slice(done, index), ...reworded(lead, screen));
     done = index + whole.length;
+    const [said = '', instead = ''] = screen.sequel ?? [];
+    if (!message.startsWith(said, done)) continue;
+    phrases.push(instead);
+    done += said.length;
   }
   return [...phrases, message.slice(done)];
 }

@@ -30,8 +30,8 @@ export interface Paged<T> extends Query<T> {
 /** `show` puts a part of the answer on screen. */
 type Load<T> = (signal: AbortSignal, show: (part: T) => void) => Promise<T>;
 
-/** Loads again when `key` changes, after every change, and, if `live`, every few seconds while the page is seen. */
-export function useLoad<T>(key: string, load: Load<T>, { live = false } = {}): Query<T> {
+/** Loads again when `key` changes, after every change unless it is to load `once`, and, if `live`, every few seconds while the page is seen. */
+export function useLoad<T>(key: string, load: Load<T>, { live = false, once = false } = {}): Query<T> {
   const [state, setState] = useState<{ key?: string; data?: T; error?: Error }>({});
   const changeCount = useStore(changes);
   // `load` is left out of the dependencies: `key` says when it has changed.
@@ -58,7 +58,7 @@ export function useLoad<T>(key: string, load: Load<T>, { live = false } = {}): Q
       ended.abort();
       clearTimeout(timer);
     };
-  }, [key, changeCount, live]);
+  }, [key, once || changeCount, live]);
   return { data: state.data, error: state.key === key ? state.error : undefined, isOutdated: state.key !== key };
 }
 

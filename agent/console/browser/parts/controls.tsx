@@ -4,8 +4,7 @@ import { type Role, suffices } from '../../../support/roles.js';
 import { session } from '../lib/api.js';
 import { filterBy, useRoute } from '../lib/route.js';
 import { useStore } from '../lib/store.js';
-import { errorText } from './states.js';
-import { toast } from './toasts.js';
+import { toastError } from './toasts.js';
 
 export const useMay = (needed: Role): boolean => suffices(useStore(session)?.role ?? 'viewer', needed);
 
@@ -30,7 +29,7 @@ export function Action({ look, label, disabled, needs = 'admin', onAct, children
     try {
       await onAct();
     } catch (error) {
-      toast(errorText(error as Error), 'bad');
+      toastError(error as Error);
     }
     setBusy(false);
   };

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { ShownDecision } from '../../../operations/review/shown-decision.js';
 import { call, change, session } from '../lib/api.js';
 import { useLoad, useSettled } from '../lib/query.js';
+import { href } from '../lib/route.js';
 import { legible, plural } from '../lib/words.js';
 import { type Entries, Field, RowAction } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
@@ -55,14 +56,25 @@ export const askToWithdraw = ({ id, kind, summary }: ShownDecision, versions?: V
     decide: (why) => change('decision-withdraw', { id, versions, why }).then(() => `${id} is withdrawn.`),
   });
 
-export function Withdrawal({ decision, versions }: { decision: ShownDecision; versions?: Versions }) {
-  const { id, withdrawn, isFinal } = decision;
+/** A list of all decisions has the versions with each, and of a revert its run. */
+type ListedDecision = ShownDecision & { versions?: Versions; run?: number };
+
+export function Withdrawal({
+  decision,
+  versions = decision.versions,
+}: {
+  decision: ListedDecision;
+  versions?: Versions;
+}) {
+  const { id, withdrawn, isFinal, run } = decision;
   if (withdrawn) return <span class="muted">Withdrawn by {withdrawn.by}</span>;
   if (isFinal) return null;
+  // The run's page shows a dry run first.
+  if (run) return <a href={href(['runs', run])}>Apply again…</a>;
   return <RowAction needs="reviewer" verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision, versions)} />;
 }
 
-export const decisionColumns = (versions?: Versions): Column<ShownDecision>[] => [
+export const decisionColumns = (versions?: Versions): Column<ListedDecision>[] => [
   { title: 'Id', kind: 'tight', cell: ({ id }) => <span class="mono">{id}</span> },
   { title: 'Kind', kind: 'tight', cell: ({ kind }) => <Badge word={kind} tone="plain" /> },
   { title: 'Decision', cell: ({ summary, withdrawn }) => (withdrawn ? <s class="muted">{summary}</s> : summary) },

@@ -1,11 +1,11 @@
-import { type ComponentChildren, Fragment, type VNode } from 'preact';
+import { type ComponentChildren, Fragment, isValidElement, type VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { session } from '../lib/api.js';
+import { onSessionEnd } from '../lib/session-end.js';
 import { Store, useStore } from '../lib/store.js';
 import { Entries } from './controls.js';
 import { CloseButton } from './icon.js';
-import { ErrorNotice, errorText, Notice } from './states.js';
-import { toast } from './toasts.js';
+import { ErrorNotice, Notice } from './states.js';
+import { toast, toastError } from './toasts.js';
 
 interface Shown {
   id: symbol;
@@ -37,7 +37,7 @@ const leaveDialog = (): void => (hasTypedContent() ? shown.value?.isAsking.set(t
 
 addEventListener('hashchange', leaveDialog);
 addEventListener('beforeunload', (event) => hasTypedContent() && event.preventDefault());
-session.follow(() => session.value || closeDialog());
+onSessionEnd(closeDialog);
 
 function DiscardQuestion({ isAsking }: Shown) {
   const keep = useRef<HTMLButtonElement>(null);
@@ -121,7 +121,7 @@ interface FormDialogProps extends DialogProps {
   /** Without it, the form can only be looked at. */
   submit: string | undefined;
   danger?: boolean;
-  /** May resolve to a sentence that says what was done. */
+  /** May resolve to a sentence that says what was done, or to the next dialog, which opens only if this one is still open. */
   onSubmit(entries: Entries): unknown;
 }
 
@@ -133,11 +133,14 @@ export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: Fo
     setState({ isBusy: true });
     try {
       const outcome = await onSubmit(new Entries(form));
-      if (shown.value === mine) closeDialog();
+      if (shown.value === mine) {
+        if (isValidElement(outcome)) openDialog(outcome);
+        else closeDialog();
+      }
       if (typeof outcome === 'string') toast(outcome);
     } catch (error) {
       if (shown.value === mine) setState({ error: error as Error });
-      else toast(errorText(error as Error), 'bad');
+      else toastError(error as Error);
     }
   };
   return (

@@ -7,7 +7,7 @@ import type { Counts } from '../../../state/job.js';
 import { count, plural } from '../lib/words.js';
 import { DryRunChanges } from './dry-run-changes.js';
 import { type Stat, Stats } from './layout.js';
-import { Empty, Notice } from './states.js';
+import { Empty, Message, Notice } from './states.js';
 
 export type Outcome = PushReport & { items: CiDiff[]; emitted: number; tally?: DiffCounts; decision?: ShownDecision };
 
@@ -58,7 +58,11 @@ export function RunReport({ outcome }: { outcome: Outcome }) {
       )}
       <RunCounts counts={outcome} isBrief={decision !== undefined} />
       {files.length > 0 && <Notice tone="plain">From {files.join(', ')}</Notice>}
-      {warnings.length > 0 && <Notice tone="warn">{warnings.join('\n')}</Notice>}
+      {warnings.length > 0 && (
+        <Notice tone="warn">
+          <Message text={warnings.join('\n')} />
+        </Notice>
+      )}
       {Object.entries(targets).map(([name, target]) => (
         <TargetOutcome key={name} name={name} outcome={target} />
       ))}

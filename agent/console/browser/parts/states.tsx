@@ -1,11 +1,11 @@
-import { type ComponentChildren, toChildArray } from 'preact';
+import type { ComponentChildren } from 'preact';
 import { Failure, refresh } from '../lib/api.js';
 import { phrasesOf } from '../lib/commands.js';
 import type { Query } from '../lib/query.js';
 import { Icon } from './icon.js';
 import type { Tone } from './text.js';
 
-/** The agent's words. Where they name a command that has a screen, they link to the screen. */
+/** The agent's words, never a person's or a target's. Where they name a command that has a screen, they link to the screen. */
 export const Message = ({ text }: { text: string }) => (
   <>
     {phrasesOf(text).map((phrase, position) =>
@@ -20,9 +20,6 @@ export const Message = ({ text }: { text: string }) => (
   </>
 );
 
-const withLinks = (children: ComponentChildren) =>
-  toChildArray(children).map((child) => (typeof child === 'string' ? <Message text={child} /> : child));
-
 interface NoticeProps {
   tone: Tone;
   aside?: ComponentChildren;
@@ -32,21 +29,38 @@ interface NoticeProps {
 export const Notice = ({ tone, aside, children }: NoticeProps) => (
   <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : undefined}>
     <Icon name={tone === 'good' ? 'check' : tone === 'bad' || tone === 'warn' ? 'alert' : 'info'} />
-    <div>{withLinks(children)}</div>
+    <div>{children}</div>
     {aside}
   </div>
 );
 
-export const errorText = (error: Error): string =>
-  error instanceof Failure && error.hint ? `${error.message} ${error.hint}` : error.message;
+/** Only the hint is surely the agent's: the message may quote anybody. */
+export const ErrorText = ({ error }: { error: Error }) => (
+  <>
+    {error.message}
+    {error instanceof Failure && error.hint && <Message text={` ${error.hint}`} />}
+  </>
+);
 
-export const ErrorNotice = ({ error }: { error: Error | undefined }) =>
-  error ? <Notice tone="bad">{errorText(error)}</Notice> : null;
+export function ErrorNotice({ error, onRetry }: { error: Error | undefined; onRetry?(): void }) {
+  const retry = onRetry && (
+    <span class="actions">
+      <button type="button" class="small" onClick={onRetry}>
+        Try again
+      </button>
+    </span>
+  );
+  return error ? (
+    <Notice tone="bad" aside={retry}>
+      <ErrorText error={error} />
+    </Notice>
+  ) : null;
+}
 
 export const Empty = ({ title, children }: { title: string; children?: ComponentChildren }) => (
   <div class="empty">
     <strong>{title}</strong>
-    {children && <div>{withLinks(children)}</div>}
+    {children && <div>{children}</div>}
   </div>
 );
 
@@ -64,11 +78,18 @@ interface LoadedProps<T> {
   query: Query<T>;
   /** In place of the daemon's words, when the thing is not there. */
   missing?: ComponentChildren;
+  /** For a query that does not follow changes. */
+  onRetry?(): void;
   children(data: T): ComponentChildren;
 }
 
 /** If only a reload fails, what was read before stays, and the frame says that the daemon does not answer. */
-export function Loaded<T>({ query: { data, error, isOutdated }, missing, children }: LoadedProps<T>) {
+export function Loaded<T>({
+  query: { data, error, isOutdated },
+  missing,
+  onRetry = refresh,
+  children,
+}: LoadedProps<T>) {
   if (error && isGone(error)) return <>{missing ?? <Empty title="Not found">{error.message}</Empty>}</>;
   if (data !== undefined) {
     return (
@@ -83,9 +104,9 @@ export function Loaded<T>({ query: { data, error, isOutdated }, missing, childre
     <div class="empty" role="alert">
       <strong>This could not be loaded</strong>
       <div>
-        <Message text={errorText(error)} />
+        <ErrorText error={error} />
       </div>
-      <button type="button" onClick={refresh}>
+      <button type="button" onClick={onRetry}>
         Try again
       </button>
     </div>

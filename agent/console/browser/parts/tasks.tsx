@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Progress } from '../../../sync/core/context.js';
 import type { CallOptions } from '../lib/api.js';
+import { onSessionEnd } from '../lib/session-end.js';
 import { Store, useStore } from '../lib/store.js';
 import { count, titled } from '../lib/words.js';
 import { Close, Dialog, isDialogShown, openDialog } from './dialog.js';
@@ -22,6 +23,7 @@ interface Task {
 
 /** The tasks under way, and those whose outcome nobody has seen. */
 const tasks = new Store<{ task: Task; dialog: VNode }[]>([]);
+onSessionEnd(() => tasks.set([]));
 
 const forget = (task: Task) => tasks.set(tasks.value.filter((other) => other.task !== task));
 

@@ -7,7 +7,7 @@ import { titled } from '../../lib/words.js';
 import { Action, Checkbox, type Entries, RowAction } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { Card, View } from '../../parts/layout.js';
-import { Empty, Notice } from '../../parts/states.js';
+import { Empty, Message, Notice } from '../../parts/states.js';
 import { type Column, LoadedTable } from '../../parts/table.js';
 import { Badge, Facts, Figure, Shown, Time } from '../../parts/text.js';
 import { PauseAction } from '../runs/run-list.js';
@@ -22,7 +22,11 @@ function ChannelDetails({ channel }: { channel: ShownChannel }) {
   const named = Object.entries(facts).map(([fact, value]) => [titled(fact), <code key={fact}>{String(value)}</code>]);
   return (
     <>
-      {failure && <Notice tone="bad">{configured ? failure : inFormTerms(failure)}</Notice>}
+      {failure && (
+        <Notice tone="bad">
+          <Message text={configured ? failure : inFormTerms(failure)} />
+        </Notice>
+      )}
       <Card title={name} aside={<a href={href(['runs'], { source: name })}>Its runs</a>}>
         <Facts
           facts={{ ...Object.fromEntries(named), From: configured ? 'The configuration' : 'Created at run time' }}

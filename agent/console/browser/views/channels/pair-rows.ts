@@ -1,4 +1,5 @@
 import type { Value } from '../../../../identity/types.js';
+import { hasStraySpace } from '../../../../sources/rabbitmq/stray-space.js';
 import { type Region, settled } from '../../lib/merge.js';
 
 export const VALUE_TYPES = {
@@ -61,8 +62,7 @@ export function problemOf(row: PairRow, rows: readonly PairRow[]): string | unde
   if (first !== row) return `${titleOf(first, rows)} has this field already, and a field can have only one ${list}.`;
   const target = isShift ? text : key;
   if (target === '') return 'Say where it goes.';
-  if (target.split('.').some((name) => name !== name.trim()))
-    return `A name in "${target}" starts or ends with a space.`;
+  if (hasStraySpace(target)) return `A name in "${target}" starts or ends with a space.`;
   return parsed(row) === undefined ? VALUE_TYPES[type].complaint : undefined;
 }
 

@@ -7,8 +7,9 @@ import { legible, titled } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
 import { askToJoin } from '../../parts/decision-dialog.js';
 import { Tabs, View } from '../../parts/layout.js';
-import { Loaded, Notice } from '../../parts/states.js';
+import { Loaded, Message, Notice } from '../../parts/states.js';
 import { Badge } from '../../parts/text.js';
+import { Reason } from '../review/reason.js';
 import { ItemActions, itemAddress } from '../review/settle.js';
 import { Attributes } from './attributes.js';
 import { History } from './history.js';
@@ -39,7 +40,7 @@ function Details({ reference, thing }: { reference: string; thing: Explanation }
           tone={item.kind === 'failed' ? 'bad' : item.notice ? 'info' : 'warn'}
           aside={item.kind === 'failed' && <ItemActions item={item} />}
         >
-          <a href={itemAddress(item)}>{titled(item.kind)}</a>: {legible(item.reason)}
+          <a href={itemAddress(item)}>{titled(item.kind)}</a>: <Reason {...item} />
         </Notice>
       ))}
       {gaps.map((gap) => (
@@ -49,7 +50,8 @@ function Details({ reference, thing }: { reference: string; thing: Explanation }
       ))}
       {setAside.map(({ target, kind, reason }) => (
         <Notice key={target} tone={kind === 'refused' ? 'bad' : 'warn'}>
-          {kind === 'refused' ? `${target} has refused it` : `It waits at ${target}`}: {reason}
+          {kind === 'refused' ? `${target} has refused it` : `It waits at ${target}`}:{' '}
+          {kind === 'refused' ? reason : <Message text={reason} />}
         </Notice>
       ))}
       {records.length > 0 && (

@@ -9,12 +9,12 @@ interface EditorProps {
   loaded: { text: string; base: string };
   readOnly: boolean;
   problems: readonly Problem[] | undefined;
-  /** The sources on whose data the text could not be tried. */
-  untried: readonly string[];
+  /** What could not be checked, in words. */
+  gaps: readonly string[];
   onEdit(text: string): void;
 }
 
-function Mounted({ Editor, loaded, readOnly, problems, untried, onEdit }: EditorProps & { Editor: typeof XmlEditor }) {
+function Mounted({ Editor, loaded, readOnly, problems, gaps, onEdit }: EditorProps & { Editor: typeof XmlEditor }) {
   const host = useRef<HTMLDivElement>(null);
   const latestOnEdit = useRef(onEdit);
   latestOnEdit.current = onEdit;
@@ -51,13 +51,13 @@ function Mounted({ Editor, loaded, readOnly, problems, untried, onEdit }: Editor
             {message}
           </button>
         ))}
-        {untried.length > 0 && (
-          <span class="muted">
+        {gaps.map((gap) => (
+          <span key={gap} class="muted">
             <Icon name="info" />
-            Nothing of {untried.join(' or ')} is staged, so the names of columns and files could not be checked.
+            {gap}
           </span>
-        )}
-        {problems?.length === 0 && untried.length === 0 && (
+        ))}
+        {problems?.length === 0 && gaps.length === 0 && (
           <span class="good">
             <Icon name="check" />
             No problems

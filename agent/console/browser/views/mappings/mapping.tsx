@@ -65,7 +65,8 @@ function Workbench({ file }: { file: MappingFile }) {
     const answer = canChange ? await call('draft-check', { name, text }, { signal }) : undefined;
     return { text, answer, marks: answer && marksOf(answer) };
   });
-  const { problems, findings = [], untried = [] } = check.data?.answer ?? {};
+  const { problems, findings = [], untried = [], gaps = [] } = check.data?.answer ?? {};
+  const unstaged = `Nothing of ${untried.join(' or ')} is staged, so the names of columns and files could not be checked.`;
   const isReady = isEdited(draft) && !isOvertaken && check.data?.text === draft.text && problems?.length === 0;
   const isBroken = Boolean(problems?.length) || findings.some(({ effect }) => effect === 'stops');
   const harms = findings.flatMap(({ effect, message }) => (effect === 'doubt' ? [] : message));
@@ -134,7 +135,13 @@ function Workbench({ file }: { file: MappingFile }) {
       )}
       <div class="panes workbench">
         <Card>
-          <Editor loaded={loaded} readOnly={!canChange} problems={check.data?.marks} untried={untried} onEdit={edit} />
+          <Editor
+            loaded={loaded}
+            readOnly={!canChange}
+            problems={check.data?.marks}
+            gaps={untried.length > 0 ? [unstaged, ...gaps] : gaps}
+            onEdit={edit}
+          />
         </Card>
         <Card>
           <Tabs

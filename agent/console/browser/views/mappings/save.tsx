@@ -5,6 +5,7 @@ import { Action, Checkbox, type Entries } from '../../parts/controls.js';
 import { closeDialog, FormDialog, openDialog } from '../../parts/dialog.js';
 import { LineChanges } from '../../parts/merge.js';
 import { Notice } from '../../parts/states.js';
+import { toast } from '../../parts/toasts.js';
 import { replay } from '../runs/start-run.js';
 import { changesOf, type Draft, drafts, freshDraft } from './drafts.js';
 import type { MappingFile } from './mapping.js';
@@ -21,7 +22,7 @@ function SaveDialog({ file: { name, sources }, draft, harms: foreseen }: SavePro
   const { text, base } = draft;
   const save = async (entries: Entries) => {
     const input = { name, text, base: base.digest, force: entries.has('force') };
-    const { digest } = await change('mapping-save', input).catch((error) => {
+    const { digest, warnings } = await change('mapping-save', input).catch((error) => {
       if (!(error instanceof Failure)) throw error;
       if (error.code === 'CONFLICT') throw new Error(`${error.message} Cancel, then compare and merge in the editor.`);
       if (error.code !== 'WOULD_BREAK') throw error;
@@ -31,7 +32,8 @@ function SaveDialog({ file: { name, sources }, draft, harms: foreseen }: SavePro
     });
     // The dialog may have been closed, and more typed, while the answer was on its way.
     drafts.set(name, { ...freshDraft({ text, digest }), text: drafts.get(name)?.text ?? text });
-    if (entries.has('replay')) for (const source of sources) replay(source, false);
+    for (const warning of warnings) toast(warning, 'warn');
+    if (entries.has('replay')) for (const source of sources) replay(source);
     return `${name} is saved.`;
   };
   const isHarmful = harms.length > 0;

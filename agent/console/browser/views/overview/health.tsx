@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import type { TaskName } from '../../../../health/task-troubles.js';
 import { href } from '../../lib/route.js';
 import { isLowerBound, type SourceStatus, type Status } from '../../lib/status.js';
@@ -6,11 +7,14 @@ import { Icon } from '../../parts/icon.js';
 import { Message, Notice } from '../../parts/states.js';
 import type { Tone } from '../../parts/text.js';
 
-type Trouble = [tone: Tone, subject: string, text: string | false | undefined, address?: string];
+type Trouble = [tone: Tone, subject: string, text: ComponentChildren, address?: string];
+
+/** For words that may name a command. What a target has said stays text. */
+const linked = (text: string | undefined) => text && <Message text={text} />;
 
 const troublesOfSource = ({ name, failure, stuck, brokenEdit, stale }: SourceStatus): Trouble[] => [
-  ['bad', name, failure?.message, href(['runs'], { source: name })],
-  ['bad', name, stuck, href(['runs'], { source: name })],
+  ['bad', name, linked(failure?.message), href(['runs'], { source: name })],
+  ['bad', name, linked(stuck), href(['runs'], { source: name })],
   [
     'warn',
     name,
@@ -37,17 +41,22 @@ type Reported = Status['troubles'][number];
 function shownTrouble({ kind, subject = '', message, item }: Reported): Trouble {
   switch (kind) {
     case 'disk-short':
-      return ['bad', 'Disk', message];
+      return ['bad', 'Disk', linked(message)];
     case 'source-failing':
     case 'source-silent':
     case 'source-stuck':
     case 'source-behind':
-      return ['bad', subject, message, href(['runs'], { source: subject })];
+      return ['bad', subject, linked(message), href(['runs'], { source: subject })];
     case 'target-stuck':
     case 'target-behind':
       return ['bad', subject, message, href(['targets', subject])];
     case 'task-failing':
-      return ['bad', TASK_LABELS[subject as TaskName], message, item && href(['review'], { kind: 'failed', item })];
+      return [
+        'bad',
+        TASK_LABELS[subject as TaskName],
+        linked(message),
+        item && href(['review'], { kind: 'failed', item }),
+      ];
   }
 }
 
@@ -104,7 +113,7 @@ function troublesOf({ sources, targets, review, events, escalation, warnings, ..
         `Deliveries to ${plural(failing, 'subscriber or pool', 'subscribers or pools')} are being retried.`,
       href(['tickets', 'pools']),
     ],
-    ...warnings.map((warning): Trouble => ['warn', 'Set-up', warning]),
+    ...warnings.map((warning): Trouble => ['warn', 'Set-up', linked(warning)]),
   ];
   return troubles.filter(([, , text]) => text);
 }
@@ -120,11 +129,11 @@ export function Health({ status }: { status: Status }) {
   }
   return (
     <ul class="card troubles" aria-label="What needs attention">
-      {troubles.map(([tone, subject, text, address]) => (
-        <li key={`${subject} ${text}`} class={tone}>
+      {troubles.map(([tone, subject, text, address], position) => (
+        <li key={position} class={tone}>
           <Icon name="alert" />
           <strong>{subject}</strong>
-          <span>{text && <Message text={text} />}</span>
+          <span>{text}</span>
           {address && <a href={address}>Open</a>}
         </li>
       ))}

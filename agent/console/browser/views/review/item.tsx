@@ -1,15 +1,16 @@
 import type { ComponentChildren } from 'preact';
-import { type Answer, call } from '../../lib/api.js';
+import { type Answer, call, refresh } from '../../lib/api.js';
 import { type Paged, useLoad, usePage } from '../../lib/query.js';
 import { href } from '../../lib/route.js';
 import { legible, plural, valueText } from '../../lib/words.js';
 import { Action } from '../../parts/controls.js';
 import { askToJoin, Withdrawal } from '../../parts/decision-dialog.js';
 import { Card } from '../../parts/layout.js';
+import { MassChange } from '../../parts/mass-change.js';
 import { Empty, ErrorNotice, Loaded, Notice } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Chips, RefLink, Seen, Shown, Time } from '../../parts/text.js';
-import { MassChange, shortReason } from './mass-change.js';
+import { Reason } from './reason.js';
 import { ItemActions, KindBadge } from './settle.js';
 
 type Records = Answer<'review-records'>;
@@ -136,10 +137,9 @@ function RecordList({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
 function Details({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
   const { item, rows, total, gaps, dismissedBy } = pane.records;
   const isRetirement = item.kind === 'retirement';
-  const effect = useLoad(
-    item.id,
-    async (signal) => (isRetirement ? call('retirement-effect', { id: item.id }, { signal }) : undefined),
-    { live: isRetirement },
+  // It reads every held record, so it is not polled. The daemon counts again when the retirement is approved.
+  const effect = useLoad(`${item.id} ${item.version}`, async (signal) =>
+    isRetirement ? call('retirement-effect', { id: item.id }, { signal }) : undefined,
   );
   const loss = effect.data && { records: total, goingMissing: effect.data.goingMissing };
   const fitsSideBySide =
@@ -167,11 +167,13 @@ function Details({ page, ...pane }: PaneProps & { page: Paged<Records> }) {
         </div>
       )}
       <p class="lead">
-        {legible(shortReason(item))} {item.chunk && <a href={href(['runs', 'chunk', item.chunk])}>Open its chunk</a>}
+        <Reason {...item} />{' '}
+        {item.chunk && <a href={href(['runs', 'chunk', item.chunk], { item: item.id })}>Open its chunk</a>}
         {item.run && <a href={href(['runs', item.run])}>Open the run</a>}
         {loss && <strong>If it is approved, {plural(loss.goingMissing, 'CI')} will go missing.</strong>}
+        {isRetirement && !loss && !effect.error && <span class="muted">Counting the CIs that would go missing…</span>}
       </p>
-      <ErrorNotice error={effect.error} />
+      <ErrorNotice error={effect.error} onRetry={refresh} />
       {!!item.waiting?.length && (
         <p class="lead muted">
           A record that waits fits each of those in doubt. Joining takes it in too; keeping apart parts only those in

@@ -3,7 +3,7 @@ import type { Answer } from '../../lib/api.js';
 import { usePage } from '../../lib/query.js';
 import { here, href, oneOf, useRoute } from '../../lib/route.js';
 import { isLowerBound, openNotices, openQuestions, useStatus } from '../../lib/status.js';
-import { countFrom, legible, titled } from '../../lib/words.js';
+import { countFrom, titled } from '../../lib/words.js';
 import { Action, asChoices, Filter } from '../../parts/controls.js';
 import { decisionColumns } from '../../parts/decision-dialog.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
@@ -13,6 +13,7 @@ import { type Column, PagedTable } from '../../parts/table.js';
 import { Time } from '../../parts/text.js';
 import { useCurrentItem } from './current-item.js';
 import { ReviewItem } from './item.js';
+import { reasonText } from './reason.js';
 import { askToSettle, KINDS, KindBadge } from './settle.js';
 import { SheetActions } from './sheet.js';
 
@@ -31,7 +32,7 @@ const SUMMARY: Column<Item> = {
           <Time at={item.openedAt} />
         </small>
       </span>
-      <span class="clamped">{legible(item.reason)}</span>
+      <span class="clamped">{reasonText(item)}</span>
     </span>
   ),
 };

@@ -1,3 +1,4 @@
+import type { VNode } from 'preact';
 import type { LeftRow } from '../../../../operations/review/judge-rows.js';
 import { type Answer, call, change, type Input } from '../../lib/api.js';
 import { download } from '../../lib/download.js';
@@ -5,9 +6,9 @@ import { href } from '../../lib/route.js';
 import { count, legible, plural } from '../../lib/words.js';
 import { Action, Field } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
-import { DiffTable } from '../../parts/diff.js';
+import { DryRunChanges } from '../../parts/dry-run-changes.js';
 import { Card } from '../../parts/layout.js';
-import { Notice } from '../../parts/states.js';
+import { Message, Notice } from '../../parts/states.js';
 import { type Column, Table } from '../../parts/table.js';
 import { toast } from '../../parts/toasts.js';
 
@@ -28,13 +29,18 @@ const LEFT_COLUMNS: Column<LeftRow>[] = [
         </a>
       ),
   },
-  { title: 'Why', kind: 'wide', cell: ({ why }) => legible(why) },
+  // Other causes may quote a cell, or a person's decision.
+  {
+    title: 'Why',
+    kind: 'wide',
+    cell: ({ code, why }) => (code === 'ITEM_CHANGED' ? <Message text={why} /> : legible(why)),
+  },
 ];
 
 const cutNote = (total: number) =>
   total > MAX_SHOWN && <span class="muted">The first {count(MAX_SHOWN)} are shown</span>;
 
-function Report({ decisions, left, retries, items, emitted, dryRun }: Imported) {
+function Report({ decisions, left, retries, items, tally, dryRun }: Imported) {
   const failed = retries.filter(({ failure }) => failure !== undefined);
   return (
     <>
@@ -64,35 +70,32 @@ function Report({ decisions, left, retries, items, emitted, dryRun }: Imported) 
           />
         </Card>
       )}
-      {emitted > 0 && (
-        <Card title={`${plural(emitted, 'CI')} would change`} aside={cutNote(emitted)}>
-          <DiffTable diffs={items.slice(0, MAX_SHOWN)} isDryRun />
-        </Card>
-      )}
+      {dryRun && tally && <DryRunChanges diffs={items} tally={tally} />}
     </>
   );
 }
 
-const showReport = (title: string, outcome: Imported) =>
-  openDialog(
-    <FormDialog title={title} submit={undefined} wide onSubmit={() => {}}>
-      <Report {...outcome} />
-    </FormDialog>,
-  );
+const reportDialog = (title: string, outcome: Imported) => (
+  <FormDialog title={title} submit={undefined} wide onSubmit={() => {}}>
+    <Report {...outcome} />
+  </FormDialog>
+);
 
-async function tryImport([chosen, another]: File[], why?: string): Promise<void> {
+async function tryImport([chosen, another]: File[], why?: string): Promise<VNode> {
   if (!chosen || another) throw new Error('Choose one file.');
   // A copy, so that what is imported is what was tried, even if the file is saved again meanwhile.
   const files = [new File([await chosen.arrayBuffer()], chosen.name)];
   const trial = await call('review-import', { dryRun: true, why }, { files });
-  if (trial.decisions.length === 0) return showReport(`Nothing to import from ${chosen.name}`, trial);
+  if (trial.decisions.length === 0) return reportDialog(`Nothing to import from ${chosen.name}`, trial);
   const importAnswers = async () => {
     const outcome = await change('review-import', { why }, { files });
-    if (outcome.left.length > 0 || outcome.retries.some(({ failure }) => failure))
-      showReport(`Imported ${chosen.name}`, outcome);
-    return `${plural(outcome.decisions.length, 'item is', 'items are')} answered.`;
+    const answered = `${plural(outcome.decisions.length, 'item is', 'items are')} answered`;
+    const open = outcome.left.length + outcome.retries.filter(({ failure }) => failure).length;
+    if (open === 0) return `${answered}.`;
+    toast(`${answered}, and ${plural(open, 'row')} did not go through.`, 'warn');
+    return reportDialog(`Imported ${chosen.name}`, outcome);
   };
-  openDialog(
+  return (
     <FormDialog
       title={`Dry run of ${chosen.name}`}
       submit={`Import ${plural(trial.decisions.length, 'answer')}`}
@@ -100,7 +103,7 @@ async function tryImport([chosen, another]: File[], why?: string): Promise<void>
       onSubmit={importAnswers}
     >
       <Report {...trial} />
-    </FormDialog>,
+    </FormDialog>
   );
 }
 

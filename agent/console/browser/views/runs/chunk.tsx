@@ -17,7 +17,7 @@ const Lines = ({ page }: { page: Page }) => (
       <>
         {start > 0 && !page.previous && (
           <p class="pager">
-            <a href={here({ row: undefined })}>Show the chunk from its start</a>
+            <a href={here({ row: undefined, item: undefined })}>Show the chunk from its start</a>
           </p>
         )}
         <ol class="code staged numbered">
@@ -44,8 +44,8 @@ const Lines = ({ page }: { page: Page }) => (
 export const ChunkText = ({ id }: { id: number }) => <Lines page={usePage('chunk-show', { id })} />;
 
 export function Chunk({ id }: { id: number }) {
-  const { row } = useRoute().query;
-  const page = usePage('chunk-show', { id, row });
+  const { row, item } = useRoute().query;
+  const page = usePage('chunk-show', { id, row, item });
   const chunk = page.data;
   return (
     <View

@@ -1,4 +1,4 @@
-import { type CallOptions, change, session } from '../../lib/api.js';
+import { type CallOptions, change, type Input, session } from '../../lib/api.js';
 import { Action, Field } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import type { Outcome } from '../../parts/report.js';
@@ -8,18 +8,23 @@ interface Undoing {
   verb: string;
   subject: string;
   consequence: string;
-  decide(input: { dryRun?: boolean; why?: string }, options: CallOptions): Promise<Outcome>;
+  decide(
+    input: Pick<Input<'revert'>, 'dryRun' | 'withVersion' | 'basedOn' | 'why'>,
+    options: CallOptions,
+  ): Promise<Outcome>;
 }
 
 /** The dry run comes first. Only from its report can one go on, to give a reason and decide. */
 function tryThenDecide({ verb, subject, consequence, decide }: Undoing): void {
   const title = `${verb} ${subject}`;
-  const askWhy = () =>
+  const askWhy = (basedOn: string | undefined) =>
     openDialog(
       <FormDialog
         title={title}
         submit={verb}
-        onSubmit={(entries) => startTask(title, (options) => decide({ why: entries.optional('why') }, options))}
+        onSubmit={(entries) =>
+          startTask(title, (options) => decide({ basedOn, why: entries.optional('why') }, options))
+        }
       >
         <p>{consequence}</p>
         <Field name="why" label="Reason" required help={`Recorded with your name, ${session.value?.name}.`} />
@@ -27,10 +32,12 @@ function tryThenDecide({ verb, subject, consequence, decide }: Undoing): void {
     );
   startTask(
     `${title}: dry run`,
-    (options) => decide({ dryRun: true }, options),
-    <Action look="primary" needs="reviewer" onAct={askWhy}>
-      {verb} for real…
-    </Action>,
+    (options) => decide({ dryRun: true, withVersion: true }, options),
+    ({ version }) => (
+      <Action look="primary" needs="reviewer" onAct={() => askWhy(version)}>
+        {verb} for real…
+      </Action>
+    ),
   );
 }
 

@@ -6,7 +6,7 @@ import { type SourceStatus, useStatus } from '../../lib/status.js';
 import { bytes, duration, plural, titled } from '../../lib/words.js';
 import { Action, asChoices, Filter } from '../../parts/controls.js';
 import { Card, View } from '../../parts/layout.js';
-import { Empty, Notice } from '../../parts/states.js';
+import { Empty, Message, Notice } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
 import { Badge, Figure, None, Shown, Time, type Tone } from '../../parts/text.js';
 import { askToPush, askToReplay } from './start-run.js';
@@ -78,7 +78,7 @@ export function SourceFilter() {
 export function RunList() {
   const { source } = useRoute().query;
   const { sources = [], staging } = useStatus().data ?? {};
-  const page = usePage('run-list', { source, reworks: true }, { live: true });
+  const page = usePage('run-list', { source, reworks: true, origins: true }, { live: true });
   const chosen = sources.find(({ name }) => name === source);
   const trouble = chosen?.stuck ?? chosen?.failure?.message;
   return (
@@ -95,7 +95,11 @@ export function RunList() {
         </>
       }
     >
-      {trouble && <Notice tone="bad">{trouble}</Notice>}
+      {trouble && (
+        <Notice tone="bad">
+          <Message text={trouble} />
+        </Notice>
+      )}
       <Card>
         <PagedTable
           page={page}

@@ -8,7 +8,7 @@ import { confirmRemoval } from '../../parts/dialog.js';
 import { DiffTable } from '../../parts/diff.js';
 import { Card, Tabs, View } from '../../parts/layout.js';
 import { RunCounts } from '../../parts/report.js';
-import { Empty, Loaded, Message, Notice } from '../../parts/states.js';
+import { Empty, Loaded, Notice } from '../../parts/states.js';
 import { PagedTable, Pager, Table } from '../../parts/table.js';
 import { Badge, Figure, None, Shown } from '../../parts/text.js';
 import { askToApplyAgain, askToRevert } from './revert.js';
@@ -58,7 +58,7 @@ function Rejected({ run, firstRejections }: ShownRun) {
           ),
         },
         { title: 'Record', kind: 'tight', cell: ({ record }) => <Shown look="mono" value={record} /> },
-        { title: 'Cause', kind: 'wide', cell: ({ cause }) => <Message text={legible(cause)} /> },
+        { title: 'Cause', kind: 'wide', cell: ({ cause }) => legible(cause) },
         {
           title: 'Review item',
           kind: 'tight',

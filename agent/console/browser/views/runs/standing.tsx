@@ -1,11 +1,10 @@
 import type { Answer } from '../../lib/api.js';
 import { href } from '../../lib/route.js';
 import { useStatus } from '../../lib/status.js';
-import { count } from '../../lib/words.js';
-import { FieldChanges } from '../../parts/diff.js';
+import { legible } from '../../lib/words.js';
 import { Card } from '../../parts/layout.js';
-import { Notice } from '../../parts/states.js';
-import { Table } from '../../parts/table.js';
+import { MassChange, shortReason } from '../../parts/mass-change.js';
+import { Message, Notice } from '../../parts/states.js';
 import { Time } from '../../parts/text.js';
 
 export type ShownRun = Answer<'run-show'>;
@@ -24,28 +23,15 @@ const Signed = ({ by, at, why }: { by: string; at: string; why?: string }) => (
   </>
 );
 
-const Held = ({ item, reason, changes }: Hold) => (
+const Held = (hold: Hold) => (
   <>
     <Notice tone="warn">
-      {reason} Later runs of its source wait behind it. <a href={href(['review'], { item })}>Approve or dismiss it</a>
+      {legible(shortReason(hold))} Later runs of its source wait behind it.{' '}
+      <a href={href(['review'], { item: hold.item })}>Approve or dismiss it</a>
     </Notice>
-    {changes.length > 0 && (
+    {hold.changes.length > 0 && (
       <Card title="What it would change">
-        <Table
-          rows={changes}
-          keyOf={({ attribute }) => attribute}
-          columns={[
-            { title: 'Attribute', kind: 'tight', cell: ({ attribute }) => attribute },
-            { title: 'Records', kind: 'figure', cell: ({ records }) => count(records) },
-            {
-              title: 'Such as',
-              kind: 'wide',
-              cell: ({ examples }) => (
-                <FieldChanges fields={examples.map(({ record, ...values }) => ({ field: record, ...values }))} />
-              ),
-            },
-          ]}
-        />
+        <MassChange changes={hold.changes} />
       </Card>
     )}
   </>
@@ -53,7 +39,12 @@ const Held = ({ item, reason, changes }: Hold) => (
 
 function Waiting({ run, hold }: ShownRun) {
   const stuck = useStatus().data?.sources.find(({ name }) => name === run.source)?.stuck;
-  if (!hold?.run) return <Notice tone="warn">{stuck ?? 'It is staged, and takes effect when its turn comes.'}</Notice>;
+  if (!hold?.run)
+    return (
+      <Notice tone="warn">
+        <Message text={stuck ?? 'It is staged, and takes effect when its turn comes.'} />
+      </Notice>
+    );
   return (
     <Notice tone="warn">
       It waits behind <a href={href(['runs', hold.run])}>an earlier run</a>, which the change brake holds.{' '}
@@ -63,7 +54,9 @@ function Waiting({ run, hold }: ShownRun) {
 }
 
 function Reworked({ run, decision }: ShownRun) {
-  if (!decision) return <Notice tone="plain">The staged runs were mapped again, with the mapping of that time.</Notice>;
+  if (run.rework === 'replay')
+    return <Notice tone="plain">The staged runs were mapped again, with the mapping of that time.</Notice>;
+  if (!decision) return null;
   const isRevert = run.rework === 'revert';
   return (
     <Notice tone="plain">

@@ -2,34 +2,39 @@ import { change } from '../../lib/api.js';
 import type { SourceStatus } from '../../lib/status.js';
 import { Action, Checkbox, type Entries, Field } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
+import type { Outcome } from '../../parts/report.js';
 import { startTask } from '../../parts/tasks.js';
 
-/** A dry run ends with the offer to do the same for real. */
-export function replay(source: string, dryRun: boolean): void {
+export const replay = (source: string, basedOn?: string): void =>
+  startTask(`Replay of ${source}`, (options) => change('replay', { source, basedOn }, options));
+
+/** A dry run ends with the offer to do the same for real, which the daemon refuses if the mapping has changed. */
+const dryReplay = (source: string): void =>
   startTask(
-    `${dryRun ? 'Dry replay' : 'Replay'} of ${source}`,
-    (options) => change('replay', { source, dryRun }, options),
-    dryRun && (
-      <Action look="primary" onAct={() => replay(source, false)}>
+    `Dry replay of ${source}`,
+    (options) => change('replay', { source, dryRun: true, withVersion: true }, options),
+    ({ version }) => (
+      <Action look="primary" onAct={() => replay(source, version)}>
         Replay for real
       </Action>
     ),
   );
-}
 
-/** With `tried`, the daemon refuses any other files than those of the dry run. */
-const push = (source: string, files: File[], tried?: string): void =>
-  startTask(`Push of ${source}`, (options) => change('push', { source, tried }, { ...options, files }));
+/** After a dry run, the daemon refuses any other files or mapping than those of its report. */
+const push = (source: string, files: File[], { digest, version }: Partial<Outcome> = {}): void =>
+  startTask(`Push of ${source}`, (options) =>
+    change('push', { source, tried: digest, basedOn: version }, { ...options, files }),
+  );
 
 function dryPush(source: string, files: File[]): void {
   const withDigest = files.length > 0;
   startTask(
     `Dry run of ${source}`,
-    (options) => change('push', { source, dryRun: true, withDigest }, { ...options, files }),
-    ({ digest }) => (
+    (options) => change('push', { source, dryRun: true, withDigest, withVersion: true }, { ...options, files }),
+    (outcome) => (
       <>
         {!withDigest && <small class="caveat">A real push reads {source} anew, and may find newer data.</small>}
-        <Action look="primary" onAct={() => push(source, files, digest)}>
+        <Action look="primary" onAct={() => push(source, files, outcome)}>
           Push for real
         </Action>
       </>
@@ -59,7 +64,11 @@ export function askToPush({ name, type, details }: SourceStatus): void {
 
 export const askToReplay = (source: string): void =>
   openDialog(
-    <FormDialog title={`Replay ${source}`} submit="Start" onSubmit={(entries) => replay(source, entries.has('dryRun'))}>
+    <FormDialog
+      title={`Replay ${source}`}
+      submit="Start"
+      onSubmit={(entries) => (entries.has('dryRun') ? dryReplay : replay)(source)}
+    >
       <p>Maps the staged runs of {source} again, from its last snapshot on, with today's mapping.</p>
       <Checkbox name="dryRun" label="Dry run: show what would change, and store nothing" initial />
     </FormDialog>,

@@ -1,10 +1,10 @@
 import { useState } from 'preact/hooks';
 import type { Lookalike } from '../../../../targets/common/target.js';
 import { change } from '../../lib/api.js';
-import { href } from '../../lib/route.js';
 import { legible } from '../../lib/words.js';
 import { Action, type Choice, Field } from '../../parts/controls.js';
 import { askToDecide } from '../../parts/decision-dialog.js';
+import { Message } from '../../parts/states.js';
 import { Chips, Shown } from '../../parts/text.js';
 
 export interface WaitingCi {
@@ -85,11 +85,5 @@ export function WhyItWaits({ reason = '', candidates }: WaitingCi) {
       </>
     );
   }
-  const [, before, item] = /^(.*) Answer the review item (\w+)\.$/.exec(reason) ?? [];
-  if (!item) return <Shown value={reason} />;
-  return (
-    <>
-      {before} <a href={href(['review'], { item })}>Answer the question</a>
-    </>
-  );
+  return <Message text={legible(reason)} />;
 }

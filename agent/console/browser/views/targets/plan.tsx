@@ -1,5 +1,6 @@
+import { useState } from 'preact/hooks';
 import { MEANINGS, noteOf } from '../../../../operations/runs/plan-items.js';
-import { type Answer, call, change, changes, type Input, refresh } from '../../lib/api.js';
+import { type Answer, call, change, changes, type Input } from '../../lib/api.js';
 import { download } from '../../lib/download.js';
 import { useLoad } from '../../lib/query.js';
 import { filterBy, go, here, useRoute } from '../../lib/route.js';
@@ -30,10 +31,10 @@ const FIELD_COLUMNS: Column<Summary['fields'][number]>[] = [
   { title: 'Filled', kind: 'figure', cell: ({ fill }) => <Figure value={fill} /> },
 ];
 
-function askToApply(wave: Wave, { counts, version }: Summary): void {
+function askToApply(wave: Wave, { counts, version }: Summary, compareAgain: () => void): void {
   const work = CHANGES.flatMap((kind) => (counts[kind] > 0 ? `${count(counts[kind])} ${kind}` : [])).join(', ');
   const apply = async () => {
-    const { delivery } = await change('plan-apply', { ...wave, version });
+    const { delivery } = await change('plan-apply', { ...wave, version }).finally(compareAgain);
     return `Applied to ${wave.target}: ${deliveryText(delivery)}.`;
   };
   openDialog(
@@ -102,16 +103,19 @@ function Contents({ target, plan }: { target: string; plan: Summary }) {
   );
 }
 
-/** A plan reads every record of the CMDB, so it is made when asked for and after a change, and never polled. */
+/** A plan reads every record of the CMDB, and holds up its deliveries, so it is made only when asked for, and after it is applied. */
 export function Plan({ target: { name, paused } }: { target: TargetStatus }) {
   const { where, limit } = useRoute().query;
   const wave: Wave = { target: name, where, limit: limit === undefined ? undefined : Number(limit) };
   const isWave = where !== undefined || limit !== undefined;
   const isAdmin = useMay('admin');
-  // With the count of changes in its key, the former plan shows as outdated until the new one is there.
-  const key = JSON.stringify([wave, useStore(changes)]);
-  const query = useLoad(key, (signal) => call('plan-summary', wave, { signal }));
-  const plan = query.isOutdated ? undefined : query.data;
+  const [round, setRound] = useState(0);
+  const compareAgain = () => setRound((former) => former + 1);
+  const changeCount = useStore(changes);
+  const compare = async (signal: AbortSignal) => ({ ...(await call('plan-summary', wave, { signal })), changeCount });
+  const query = useLoad(JSON.stringify([wave, round]), compare, { once: true });
+  const loaded = query.isOutdated ? undefined : query.data;
+  const plan = loaded?.changeCount === changeCount ? loaded : undefined;
   const scope = [limit && `at most ${limit} CIs`, where && `where ${where}`].filter(Boolean).join(', ');
   return (
     <>
@@ -126,18 +130,23 @@ export function Plan({ target: { name, paused } }: { target: TargetStatus }) {
             </button>
           )}
           {paused && isAdmin && <Action onAct={() => askForWave(wave)}>Wave…</Action>}
-          <Action needs="viewer" disabled={query.isOutdated} onAct={refresh}>
+          <Action needs="viewer" disabled={query.isOutdated} onAct={compareAgain}>
             Compare again
           </Action>
           <Action needs="viewer" onAct={() => download('plan-csv', wave)}>
             Download CSV
           </Action>
-          <Action look="primary" disabled={!plan} onAct={() => plan && askToApply(wave, plan)}>
+          <Action look="primary" disabled={!plan} onAct={() => plan && askToApply(wave, plan, compareAgain)}>
             Apply…
           </Action>
         </div>
       </div>
-      <Loaded query={query}>{(shown) => <Contents target={name} plan={shown} />}</Loaded>
+      {loaded && !plan && (
+        <Notice tone="warn">This plan is outdated, since you have changed something. Compare again to apply it.</Notice>
+      )}
+      <Loaded query={query} onRetry={compareAgain}>
+        {(shown) => <Contents target={name} plan={shown} />}
+      </Loaded>
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { AGENT, type RelatedEntity, type Ticket } from '../../../../state/ticket-records.js';
+import { isAgents, type RelatedEntity, type Ticket } from '../../../../state/ticket-records.js';
 import { href } from '../../lib/route.js';
 import { legible } from '../../lib/words.js';
 
@@ -12,7 +12,9 @@ const OWN_PARTS = new Map<string, (id: string) => Link>([
   ['ReviewItem', (id) => ['Its review item', href(['review'], { item: id })]],
 ]);
 
-export const isAgents = ({ channel }: Ticket): boolean => channel?.id === AGENT;
+/** A ticket about a target quotes the target, and names no command. */
+export const mayNameCommands = (ticket: Ticket): boolean =>
+  isAgents(ticket) && !ticket.externalId?.startsWith('target-');
 
 const chipsOf = (links: Link[]) =>
   links.length > 0 && (

@@ -11,7 +11,7 @@ import { Card } from '../../parts/layout.js';
 import { Empty, Loaded, Message } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Facts, Time } from '../../parts/text.js';
-import { isAgents, relatedFacts } from './related.js';
+import { mayNameCommands, relatedFacts } from './related.js';
 
 const STATUSES: readonly TicketStatus[] = [
   'acknowledged',
@@ -99,7 +99,7 @@ const Details = ({ ticket }: { ticket: Ticket }) => (
     </header>
     <div class="lead stack">
       {ticket.name && <h2>{ticket.name}</h2>}
-      <p class="prose">{isAgents(ticket) ? <Message text={ticket.description} /> : ticket.description}</p>
+      <p class="prose">{mayNameCommands(ticket) ? <Message text={ticket.description} /> : ticket.description}</p>
     </div>
     <Facts
       facts={{

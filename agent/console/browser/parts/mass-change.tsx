@@ -1,10 +1,8 @@
-import { count, legible } from '../../lib/words.js';
-import { Notice } from '../../parts/states.js';
-import { type Column, Table } from '../../parts/table.js';
-import { Badge, RefLink, Shown } from '../../parts/text.js';
-import type { Item } from './review.js';
-
-type Change = NonNullable<Item['changes']>[number];
+import type { AttributeChange as Change, ReviewItem } from '../../../state/records.js';
+import { count, legible } from '../lib/words.js';
+import { Notice } from './states.js';
+import { type Column, Table } from './table.js';
+import { Badge, RefLink, Shown } from './text.js';
 
 const Examples = ({ examples }: Change) => (
   <dl class="changes">
@@ -45,7 +43,7 @@ const COLUMNS: Column<Change>[] = [
 ];
 
 /** Without the sentences on each attribute, which the table says better. */
-export const shortReason = ({ reason, changes = [] }: Item): string =>
+export const shortReason = ({ reason, changes = [] }: Pick<ReviewItem, 'reason' | 'changes'>): string =>
   (changes[0] && reason.split(` ${changes[0].attribute} would change on `)[0]) ?? reason;
 
 /** What a held run would do to each stable attribute. */
