@@ -23,7 +23,6 @@ const [site, browser] = await Promise.all([
 ]);
 t.teardown(() => browser.close());
 const { page, faults, main, dialog, named, press, visit, submit, field } = await signedInPage(browser, site.url, TOKEN);
-page.setDefaultTimeout(6000); // TEMP
 const pane = page.locator('.panes > :last-child');
 site.write('table.csv', 'id,name,seen\n1,one,\n2,two,soon\n');
 await site.call('push', { source: 'table' }, ['table.csv']);
@@ -43,7 +42,7 @@ async function holdCalls(name) {
   return async () => {
     const answer = page.waitForResponse(`**/operations/${name}`);
     held.open();
-    await (await answer).finished();
+    await answer;
   };
 }
 
@@ -138,6 +137,8 @@ await t.test("an import's dry run counts all changes, and does not come back aft
   await submit('Cancel');
   await press('Keep apart', pane);
   await release();
+  // By the end of a second dry run, the page has the answer to its own.
+  await site.call('review-import', { dryRun: true, by: 'ann' }, ['answers.csv']);
   await dialog.getByLabel('Reason').fill('still here');
   await shows(t, dialog.getByRole('heading'), 'Keep apart');
   await submit('Cancel');
