@@ -36,9 +36,10 @@ export function ciVersion(state: State, found: Found): string {
 }
 
 /** The version of each CI or held record that withdrawing a decision would touch. */
-export function versionsToWithdraw(state: State, decision: Decision): Record<string, string> {
-  if (decision.withdrawn || isFinal(decision)) return {};
-  const refs = claimsOf(decision).flatMap((id) => {
+export function versionsToWithdraw(state: State, decision: Decision): Record<string, string> | undefined {
+  const claims = claimsOf(decision);
+  if (claims.length === 0 || decision.withdrawn || isFinal(decision)) return undefined;
+  const refs = claims.flatMap((id) => {
     const [ci, claim] = [state.placements.get(id)?.ci, state.claims.get(id)];
     return ci === undefined ? (claim ? refText(claim) : []) : ciIdText(ci);
   });
