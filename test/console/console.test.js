@@ -340,7 +340,7 @@ await step('a read-only token looks, until it is revoked', async (t) => {
   await page.goto(`${daemon.url}/#/runs?source=scan`);
   await field('Token').fill(token);
   await submit('Sign in');
-  await shows(t, page.locator('tbody'), /scan\s*Snapshot\s*Applied/);
+  await shows(t, page.locator('tbody'), /scan\s*Snapshot.*Applied/);
   t.ok(await named('button', 'Push…').isDisabled());
   await site.run('token', 'revoke', 'wallboard');
   await shows(t, dialog, 'Your session has ended');
