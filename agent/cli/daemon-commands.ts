@@ -5,7 +5,7 @@ import type { Invitation } from '../console/sessions.js';
 import type { Agent } from '../daemon/agent.js';
 import { stopWorkers } from '../mapping/worker/pool.js';
 import type { ShownToken } from '../operations/admin/tokens.js';
-import { BridgeError } from '../support/errors.js';
+import { BridgeError, UsageError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
 import { GRANTED_ROLES, type GrantedRole } from '../support/roles.js';
 import { ask, globalOptions, list, readConfig, show } from './ask.js';
@@ -74,7 +74,11 @@ export function addDaemonCommands(program: Command): void {
       'have the daemon take up the saved configuration and secrets; if they are wrong, it keeps the old ones',
     )
     .action(async () => {
-      const reloaded = await ask('reload', {});
+      const reloaded = await ask('reload', {}).catch((error) => {
+        if (error instanceof UsageError && error.code !== 'NO_DAEMON')
+          warn(['nothing was reloaded, so a running daemon keeps its configuration']);
+        throw error;
+      });
       warn(reloaded.warnings);
       await show(reloaded, ({ changed }) => [`Reloaded. Changed: ${changed.join(', ') || 'no setting or secret'}.`]);
     });

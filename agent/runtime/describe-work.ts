@@ -56,7 +56,13 @@ export function warningsOf(counts: Counts, rejections: readonly string[]): strin
 /** What is wrong with a run beyond its counts. */
 export const doubtsOf = ({ intake, firstFuture, held, revert }: Job): string[] => [
   ...(revert?.warnings ?? []),
-  ...(held ? [held.item ? `${held.reason} See "review show ${held.item}".` : `for a real run: ${held.reason}`] : []),
+  ...(held
+    ? [
+        held.item
+          ? `${held.reason} It is held. See "review show ${held.item}".`
+          : `a real run would be held. ${held.reason}`,
+      ]
+    : []),
   ...(firstFuture ? [`the first record that is dated in the future is in ${firstFuture}`] : []),
   // Also if nothing was absent, since a source that only ever sends its first page would look whole.
   ...(intake?.doubt ? [`this snapshot drops nothing by itself, because ${intake.doubt}`] : []),

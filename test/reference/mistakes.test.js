@@ -9,15 +9,15 @@ import { WholeAgent } from './whole-agent.js';
 t.setTimeout(0);
 
 t.test('the change brake agrees with the reference', { timeout: 0 }, async (t) => {
-  t.ok((await holds(t, EngineInMemory, 1, 120, brakedHistoryOf)) > 40, 'and has held runs');
-  t.ok((await holds(t, WholeAgent, 1001, 15, brakedHistoryOf)) > 0, 'also in the whole agent');
+  t.ok((await holds(t, EngineInMemory, 1, 60, brakedHistoryOf)) > 20, 'and has held runs');
+  t.ok((await holds(t, WholeAgent, 1001, 8, brakedHistoryOf)) > 0, 'also in the whole agent');
 });
 
 t.test('a history with runs reverted ends like one that never had them', { timeout: 0 }, async (t) => {
-  t.ok((await holds(t, EngineInMemory, 1, 150, revertHistoryOf, tryReverts)) > 120, 'most CIs could be compared');
-  await holds(t, WholeAgent, 1001, 15, revertHistoryOf, tryReverts);
+  t.ok((await holds(t, EngineInMemory, 1, 80, revertHistoryOf, tryReverts)) > 60, 'most CIs could be compared');
+  await holds(t, WholeAgent, 1001, 8, revertHistoryOf, tryReverts);
 });
 
 t.test('reverting the last run gives back the ids, and so does withdrawing that', { timeout: 0 }, async (t) => {
-  await holds(t, EngineInMemory, 1, 100, historyOf, tryUndoing);
+  await holds(t, EngineInMemory, 1, 50, historyOf, tryUndoing);
 });

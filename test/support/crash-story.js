@@ -53,7 +53,7 @@ export const story = [
   {
     source: 'assets',
     rows: [
-      ...numbers(MACHINES - 100, 30).map((n) => booked(n, { Vendor: n % 4 ? 'HPE' : 'Dell' })),
+      ...numbers(MACHINES - 100, 30).map((n) => booked(n, { Vendor: n % 8 ? 'HPE' : 'Dell' })),
       ...numbers(15, MACHINES - 50).map(stranger),
     ],
   },

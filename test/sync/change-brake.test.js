@@ -145,7 +145,10 @@ t.test('small runs count together within the window', async (t) => {
 t.test('a dry run shows the changes, and says that they would be held', async (t) => {
   const estate = await loaded(t);
   const { items, warnings } = await estate.push('assets', shifted, { dryRun: true });
-  t.match([items.length, warnings, await estate.held()], [200, [/for a real run: .*is held/], undefined]);
+  t.match(
+    [items.length, warnings, await estate.held()],
+    [200, [/^a real run would be held\. .*200 records/], undefined],
+  );
 });
 
 t.test('a held run is a trouble until it is answered', async (t) => {

@@ -33,6 +33,7 @@ const sourceStatus = z.object({
   stale: z.boolean(),
   failure,
   stuck: text.optional(),
+  heldRun: z.int().optional().describe('The run that the change brake holds.'),
   brokenEdit: text.optional(),
   details: z.record(text, z.union([text, z.number(), z.boolean()])),
 });

@@ -60,6 +60,7 @@ async function sourceStatus(context: StatusContext, state: State, name: string) 
     stale: state.standings.find(([source]) => source === name)?.[2] ?? false,
     failure: shownFailure(errorOfSource(context, name)),
     stuck: stuck && describeError(stuck.error),
+    heldRun: state.heldRuns.get(name)?.run,
     brokenEdit: slot.brokenEdit,
     details,
   };

@@ -56,9 +56,9 @@ export function detailsOfInput(sent: unknown, { by, via }: Actor, files: readonl
 
 /** The ids of what an operation has made. */
 function detailsOfResult(result: unknown): Details {
-  const { id, run, decision, decisions } = fieldsOf(result);
+  const { id, run, changed, decision, decisions } = fieldsOf(result);
   const made = Array.isArray(decisions) ? decisions : decision ? [decision] : [];
-  return detailsOf({ id, run, decisions: made.map(({ id: own, summary }) => `${own} ${summary}`) });
+  return detailsOf({ id, run, changed, decisions: made.map(({ id: own, summary }) => `${own} ${summary}`) });
 }
 
 /** Does `act`, with an entry in the trail. */

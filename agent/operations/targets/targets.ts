@@ -64,8 +64,10 @@ export const targetOperations = {
           for await (const [key, entry] of postponed.entries({ from: cursor })) yield [idOfKey(key), entry] as const;
         }
         const page = await pageFrom(entries(), ({ reason, at, candidates = [], ...entry }, id) => {
-          if (entry.kind !== kind) return undefined;
-          const label = labelOf(state.cis.get(id)?.attributes ?? {});
+          const ci = state.cis.get(id);
+          // A paused target has not yet heard of a join.
+          if (entry.kind !== kind || (kind === 'waiting' && ci?.status === 'merged')) return undefined;
+          const label = labelOf(ci?.attributes ?? {});
           return { ci: ciIdText(id), label, reason, candidates, triedAt: at > 0 ? isoTime(at) : undefined };
         });
         return { ...page, asOf: state.totals.decisions };

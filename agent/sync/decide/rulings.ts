@@ -117,6 +117,8 @@ export function proposeBind(
   return { kind: 'bind', claim, target, record, rejected: choice.rejected, summary };
 }
 
+const MAX_QUOTED_REASON = 120;
+
 export function requireItem(state: State, id: string) {
   const item = state.review.get(id);
   if (item) return item;
@@ -158,7 +160,7 @@ export function proposeApproval(state: State, id: string): Proposal {
 
 /** To dismiss suspected duplicates is to say that they are different things, and a held run is discarded. Any other item only leaves the list. */
 export function proposeDismissal(state: State, id: string): Proposal {
-  const { kind, records, source, target, run, waiting = [] } = requireItem(state, id);
+  const { kind, records, source, target, run, reason, waiting = [] } = requireItem(state, id);
   if (kind === 'mass-change') return { kind: 'discard-run', item: id, summary: `discard run ${run} of ${source}` };
   if (kind === 'suspected-duplicate' && target === undefined) {
     const parties = records.filter((ref) => !waiting.includes(ref));
@@ -167,5 +169,9 @@ export function proposeDismissal(state: State, id: string): Proposal {
   }
   if (state.dismissals.get(id) !== undefined) throw refusal(`Item ${id} is dismissed already.`);
   const named = [...records.slice(0, 3), ...(records.length > 3 ? ['…'] : [])].join(', ');
-  return { kind: 'dismiss', item: id, summary: `dismiss ${kind} item ${id} ${named}`.trim() };
+  return {
+    kind: 'dismiss',
+    item: id,
+    summary: `dismiss ${kind} item ${id} ${named || `(${cut(reason, MAX_QUOTED_REASON)})`}`,
+  };
 }

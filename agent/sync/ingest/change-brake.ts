@@ -57,7 +57,7 @@ export async function checkChanges(
       const share = `${VERBS[what]} ${size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
       const together =
         size > own.size ? `, together with the runs since ${earlier[0]?.firstRun}, which have taken effect,` : '';
-      return { massChange: survey.describe(`Run ${run.id} of ${source}${together} would ${share}, and is held.`) };
+      return { massChange: survey.describe(`Run ${run.id} of ${source}${together} would ${share}.`) };
     }
   }
   if (!window) return {};

@@ -1,5 +1,6 @@
 import { type ComponentChildren, Fragment, isValidElement, type VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { Failure } from '../lib/api.js';
 import { onSessionEnd } from '../lib/session-end.js';
 import { Store, useStore } from '../lib/store.js';
 import { Entries } from './controls.js';
@@ -125,9 +126,24 @@ interface FormDialogProps extends DialogProps {
   onSubmit(entries: Entries): unknown;
 }
 
+/** What the form was based on has changed, so sending it again cannot work. */
+const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED', 'OUTDATED'];
+
+/** The daemon names an input's field where a person sees its label. */
+function withLabels(error: Error, form: HTMLFormElement): Error {
+  if (!(error instanceof Failure)) return error;
+  const labelled = (place: string, name: string) => {
+    const field = form.elements.namedItem(name);
+    const label = field instanceof HTMLInputElement && field.labels?.[0]?.textContent;
+    return label ? `${label}: ` : place;
+  };
+  return new Failure({ code: error.code, hint: error.hint, message: error.message.replace(/^(\w+): /gm, labelled) });
+}
+
 /** Stays open, with all that was typed, if `onSubmit` fails. */
 export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: FormDialogProps) {
   const [state, setState] = useState<{ isBusy?: boolean; error?: Error }>({});
+  const isOutdated = state.error instanceof Failure && OUTDATED.includes(state.error.code);
   const send = async (form: HTMLFormElement) => {
     const mine = shown.value;
     setState({ isBusy: true });
@@ -139,7 +155,7 @@ export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: Fo
       }
       if (typeof outcome === 'string') toast(outcome);
     } catch (error) {
-      if (shown.value === mine) setState({ error: error as Error });
+      if (shown.value === mine) setState({ error: withLabels(error as Error, form) });
       else toastError(error as Error);
     }
   };
@@ -154,10 +170,11 @@ export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: Fo
       >
         <div class="body">{children}</div>
         <ErrorNotice error={state.error} />
+        {isOutdated && <Notice tone="plain">Close this dialog to see how things are now.</Notice>}
         <footer>
           <Close>{submit ? 'Cancel' : 'Close'}</Close>
           {submit && (
-            <button type="submit" class={danger ? 'danger' : 'primary'} aria-busy={state.isBusy}>
+            <button type="submit" class={danger ? 'danger' : 'primary'} aria-busy={state.isBusy} disabled={isOutdated}>
               {submit}
             </button>
           )}

@@ -4,7 +4,7 @@ import type { ShownDecision } from '../../../operations/review/shown-decision.js
 import type { PushReport } from '../../../operations/runs/push.js';
 import type { TargetReport } from '../../../runtime/targets.js';
 import type { Counts } from '../../../state/job.js';
-import { count, plural } from '../lib/words.js';
+import { count } from '../lib/words.js';
 import { DryRunChanges } from './dry-run-changes.js';
 import { type Stat, Stats } from './layout.js';
 import { Empty, Message, Notice } from './states.js';
@@ -28,13 +28,13 @@ export function RunCounts({ counts, isBrief }: { counts: Counts; isBrief?: boole
       name: 'Updated',
       value: counts.updated,
       tone: 'info',
-      note: counts.merged ? `${count(counts.merged)} merged` : '',
+      note: counts.merged ? `${count(counts.merged)} merged` : isBrief ? 'records' : '',
     },
     { name: 'Unchanged', value: counts.unchanged },
     { name: 'Held', value: counts.held, tone: 'warn' },
     { name: 'Rejected', value: counts.rejected, tone: 'bad' },
     { name: 'Skipped', value: counts.skipped },
-    { name: 'Retired', value: counts.retired, tone: 'warn' },
+    { name: 'Retired', value: counts.retired, tone: 'warn', note: isBrief ? 'CIs' : '' },
   ];
   const isCounted = ({ value }: Stat) => value > 0;
   const shown = [...(isBrief ? stats.slice(1).filter(isCounted) : stats), ...rare.filter(isCounted)];
@@ -44,8 +44,9 @@ export function RunCounts({ counts, isBrief }: { counts: Counts; isBrief?: boole
 function TargetOutcome({ name, outcome }: { name: string; outcome: TargetReport }) {
   if ('error' in outcome) return <Notice tone="bad">{`${name} was not reached: ${outcome.error}`}</Notice>;
   if ('paused' in outcome) return <Notice tone="plain">{name} is paused, so its changes wait.</Notice>;
-  const setAside = outcome.refused + outcome.waiting;
-  if (setAside > 0) return <Notice tone="warn">{`${name} has set ${plural(setAside, 'CI')} aside.`}</Notice>;
+  const { refused, waiting } = outcome;
+  if (refused + waiting > 0)
+    return <Notice tone="warn">{`${name}: ${count(refused)} refused, ${count(waiting)} waiting.`}</Notice>;
   return <Notice tone="good">{name} is up to date.</Notice>;
 }
 

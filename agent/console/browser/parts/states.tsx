@@ -72,6 +72,8 @@ const Loading = () => (
   </div>
 );
 
+const ABOVE_ROLE = ['READ_ONLY', 'NOT_ADMIN', 'NOT_OWNER'];
+
 const isGone = (error: Error | undefined) => error instanceof Failure && error.code === 'NOT_FOUND';
 
 interface LoadedProps<T> {
@@ -100,6 +102,8 @@ export function Loaded<T>({
     );
   }
   if (!error) return <Loading />;
+  if (error instanceof Failure && ABOVE_ROLE.includes(error.code))
+    return <Empty title="Not for your role">{error.message}</Empty>;
   return (
     <div class="empty" role="alert">
       <strong>This could not be loaded</strong>

@@ -8,21 +8,39 @@ import type { Tone } from './text.js';
 
 const SHOWN_FOR = 5000;
 
-const toasts = new Store<{ id: symbol; text: ComponentChildren; tone: Tone }[]>([]);
-onSessionEnd(() => toasts.set([]));
-
-const dismiss = (id: symbol) => toasts.set(toasts.value.filter((other) => other.id !== id));
-
-/** A toast about a failure stays until it is dismissed. */
-export function toast(text: ComponentChildren, tone: Tone = 'good'): void {
-  // An answer may come after its session has ended.
-  if (!session.value) return;
-  const id = Symbol();
-  toasts.set([...toasts.value.slice(-3), { id, text, tone }]);
-  if (tone === 'good') setTimeout(dismiss, SHOWN_FOR, id);
+interface Toast {
+  /** What it says. A second one that says the same takes its place. */
+  id: string;
+  text: ComponentChildren;
+  tone: Tone;
+  isRead?: boolean;
 }
 
-export const toastError = (error: Error): void => toast(<ErrorText error={error} />, 'bad');
+const toasts = new Store<Toast[]>([]);
+const keep = (stays: (one: Toast) => boolean) => toasts.set(toasts.value.filter(stays));
+onSessionEnd(() => toasts.set([]));
+addEventListener('hashchange', () => keep(({ isRead }) => !isRead));
+
+const dismiss = (id: string) => keep((other) => other.id !== id);
+
+/** A toast about a failure stays until it is dismissed, or its view is left. */
+function show(added: Toast): void {
+  // An answer may come after its session has ended.
+  if (!session.value) return;
+  toasts.set([...toasts.value.filter(({ id }) => id !== added.id).slice(-3), added]);
+  setTimeout(() => {
+    added.isRead = true;
+    if (added.tone === 'good') keep((other) => other !== added);
+  }, SHOWN_FOR);
+}
+
+let unnamed = 0;
+
+export const toast = (text: ComponentChildren, tone: Tone = 'good'): void =>
+  show({ id: typeof text === 'string' ? text : `${++unnamed}`, text, tone });
+
+export const toastError = (error: Error): void =>
+  show({ id: error.message, text: <ErrorText error={error} />, tone: 'bad' });
 
 export const Toasts = () => (
   <div class="toasts" role="status">

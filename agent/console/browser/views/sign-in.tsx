@@ -29,7 +29,8 @@ export function SignInForm({ error, isAgain, onOutcome }: SignInProps) {
         <h1>{isAgain ? 'Your session has ended' : 'Sign in to cmdb-bridge'}</h1>
         {isAgain && (
           <p class="muted">
-            Unsaved work waits for you if you sign in again with your token. Nobody else gets to see it.
+            It was idle or old, the daemon has restarted, or its token was revoked. Unsaved work waits if you sign in
+            with a token of the same name. Nobody else gets to see it.
           </p>
         )}
         <ErrorNotice error={error} />

@@ -34,7 +34,7 @@ function shapeFault(record: CsvRecord, { width, delimiter }: CsvLayout): string 
   const { cells, lines, number } = record;
   const span = lines > 1 ? `The row, which runs on to line ${number + lines - 1},` : 'The row';
   if (cells.length !== width) {
-    const advice = `a cell with ${JSON.stringify(delimiter)} or a line break in it needs quotes, and a quote in that doubling`;
+    const advice = `a cell with ${JSON.stringify(delimiter)} or a line break in it needs quotes, and each quote within it must be doubled`;
     return `${span} has ${plural(cells.length, 'cell')} where the others have ${width}; ${advice}.`;
   }
   if (lines === 1 || width < 3) return undefined;

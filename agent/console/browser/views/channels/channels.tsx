@@ -47,7 +47,7 @@ function ChannelDetails({ channel }: { channel: ShownChannel }) {
 const stateOf = ({ paused, failure, details }: ShownChannel) =>
   paused ? 'paused' : failure || details.unusable || details.queueDepth === 'unknown' ? 'failing' : 'running';
 
-function askToDelete({ name, type }: ShownChannel): void {
+function askToDelete({ name, type, configured }: ShownChannel): void {
   const remove = async (entries: Entries) => {
     const { warnings } = await change('channel-delete', { name, keepQueue: entries.has('keepQueue') });
     pairDrafts.set(name, undefined);
@@ -59,6 +59,12 @@ function askToDelete({ name, type }: ShownChannel): void {
   openDialog(
     <FormDialog title={`Delete ${name}?`} submit="Delete" danger onSubmit={remove}>
       <p>{atBroker} What it has said of CIs stays, until the source is removed.</p>
+      {configured && (
+        <p>
+          It stays deleted although the configuration lists it. The command <code>channel create {name}</code> brings it
+          back.
+        </p>
+      )}
       {type === 'rabbitmq' && <Checkbox name="keepQueue" label="Leave the broker alone, as when it is gone for good" />}
     </FormDialog>,
   );

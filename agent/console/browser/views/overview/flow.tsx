@@ -8,8 +8,8 @@ import { Badge, type Tone, toneOf } from '../../parts/text.js';
 import { askToPush } from '../runs/start-run.js';
 import { type TargetStatus, targetState } from '../targets/target-status.js';
 
-const sourceState = ({ paused, failure, stuck, stale }: SourceStatus) =>
-  stuck ? 'stuck' : paused ? 'paused' : failure ? 'failing' : stale ? 'stale' : 'running';
+const sourceState = ({ paused, failure, stuck, stale, heldRun }: SourceStatus) =>
+  stuck ? 'stuck' : paused ? 'paused' : failure ? 'failing' : heldRun ? 'held' : stale ? 'stale' : 'running';
 
 const sentence = (parts: (string | false | undefined)[]) => parts.filter(Boolean).join(' · ');
 

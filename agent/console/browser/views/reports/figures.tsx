@@ -21,10 +21,10 @@ const LAYOUTS: Record<FigureReport, { share: string; counts: Partial<Record<Coun
     share: 'Within a week',
     counts: {
       values: 'Values',
-      upTo1d: 'To 1 d',
-      upTo7d: 'To 7 d',
-      upTo30d: 'To 30 d',
-      upTo90d: 'To 90 d',
+      upTo1d: 'Up to a day',
+      upTo7d: 'To a week',
+      upTo30d: 'To 30 days',
+      upTo90d: 'To 90 days',
       older: 'Older',
     },
   },
@@ -63,8 +63,8 @@ const columnsFor = (report: FigureReport, filter: string[]): Column<Row>[] => [
     }),
   ),
   { title: LAYOUTS[report].share, kind: 'figure', cell: ({ share }) => <Share share={share} /> },
-  { title: 'In 7 days', kind: 'figure', cell: ({ change7d }) => <Change by={change7d} /> },
-  { title: 'In 30 days', kind: 'figure', cell: ({ change30d }) => <Change by={change30d} /> },
+  { title: 'Since 7 days ago', kind: 'figure', cell: ({ change7d }) => <Change by={change7d} /> },
+  { title: 'Since 30 days ago', kind: 'figure', cell: ({ change30d }) => <Change by={change30d} /> },
   { title: '', kind: 'tight', cell: (row) => <CisLink row={row} filter={filter} /> },
 ];
 

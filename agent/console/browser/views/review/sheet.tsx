@@ -51,7 +51,7 @@ function Report({ decisions, left, retries, items, tally, dryRun }: Imported) {
         </Notice>
       )}
       {left.length > 0 && (
-        <Card title={`${plural(left.length, 'row')} left`} aside={cutNote(left.length)}>
+        <Card title={`${plural(left.length, 'row')} left out`} aside={cutNote(left.length)}>
           <Table rows={left.slice(0, MAX_SHOWN)} keyOf={({ row }) => row} columns={LEFT_COLUMNS} />
         </Card>
       )}

@@ -31,7 +31,14 @@ const COLUMNS: Column<RunRow>[] = [
   { title: 'Source', kind: 'tight', cell: ({ source }) => source },
   { title: 'Kind', kind: 'tight', cell: (run) => <span class="muted">{kindOf(run) ?? <None />}</span> },
   { title: 'From', cell: (run) => <Shown look="clipped" value={describeOrigins(run)} /> },
-  { title: 'Status', cell: ({ status }) => <Badge word={status} /> },
+  {
+    title: 'Status',
+    cell: ({ status, counts }) => (
+      <>
+        <Badge word={status} /> {Boolean(counts?.braked) && <Badge word="braked" tone="bad" />}
+      </>
+    ),
+  },
   { title: 'Records', kind: 'figure', cell: ({ records }) => <Figure value={records} /> },
   counted('created', 'good'),
   counted('updated', 'info'),

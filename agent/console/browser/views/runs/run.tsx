@@ -104,7 +104,7 @@ function Details({ shown }: { shown: ShownRun }) {
       {counts?.braked ? (
         <Notice tone="warn">
           The brake kept {plural(counts.braked, 'record')} from being dropped.{' '}
-          <a href={href(['review'], { kind: 'retirement' })}>See the held retirements</a>
+          <a href={href(['review'], { kind: 'retirement' })}>See the retirements that are still open</a>
         </Notice>
       ) : undefined}
       {shown.firstFuture && (

@@ -31,8 +31,9 @@ const FIELD_COLUMNS: Column<Summary['fields'][number]>[] = [
   { title: 'Filled', kind: 'figure', cell: ({ fill }) => <Figure value={fill} /> },
 ];
 
-function askToApply(wave: Wave, { counts, version }: Summary, compareAgain: () => void): void {
+function askToApply(wave: Wave, { counts, fields, version }: Summary, compareAgain: () => void): void {
   const work = CHANGES.flatMap((kind) => (counts[kind] > 0 ? `${count(counts[kind])} ${kind}` : [])).join(', ');
+  const lost = fields.reduce((sum, { overwrite, clear }) => sum + overwrite + clear, 0);
   const apply = async () => {
     const { delivery } = await change('plan-apply', { ...wave, version }).finally(compareAgain);
     return `Applied to ${wave.target}: ${deliveryText(delivery)}.`;
@@ -42,6 +43,7 @@ function askToApply(wave: Wave, { counts, version }: Summary, compareAgain: () =
       <p>
         <strong>{work || 'No record changes'}.</strong> The target's XML is put into force as the plan has read it.
       </p>
+      {lost > 0 && <p>It overwrites or clears {count(lost)} of the values that the target has.</p>}
       <p>Nothing is applied if the XML, or what would be done to which CI, has changed since this plan was made.</p>
     </FormDialog>,
   );
