@@ -51,7 +51,11 @@ t.test('commands answer alike with and without a daemon', async (t) => {
       ['explain', 'a:\u001b[2J'],
     ]) {
       const { code, stdout, stderr } = await site.attempt(...args);
-      outcomes.push({ code, stdout: stdout.replace(/\d{4}-[\d:TZ-]+/g, 'TIME'), stderr });
+      outcomes.push({
+        code,
+        stdout: stdout.replace(/\d{4}-[\d:TZ-]+/g, 'TIME').replace(/"run":\d+/, '"run":1'),
+        stderr,
+      });
     }
     return outcomes;
   };
