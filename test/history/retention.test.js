@@ -21,8 +21,8 @@ t.test('changes are kept for 400 days, and an earlier time is then refused', asy
 
   await estate.on(411).push('a', []);
   const historyStart = day(10).replace('.000', '.001');
-  t.same(await estate.call('changes'), { items: [], historyStart });
-  t.same(await estate.call('changes', { since: day(11) }), { items: [] });
+  t.same(await estate.call('changes'), { items: [], historyStart, notes: [] });
+  t.same(await estate.call('changes', { since: day(11) }), { items: [], notes: [] });
   t.same([await estate.stored('change/'), await estate.stored('cause/')], [[], []]);
   t.same([await estate.cisAt(day(11)), await estate.cisAt('1s')], [cis, cis], 'with no change left');
   const refusal = { code: 'BEFORE_HISTORY', message: `The history reaches back only to ${historyStart}.` };

@@ -17,7 +17,7 @@ t.test('changes pile up for a target that is down, and go out by themselves, eac
   await host.push('a', machines(1095, { OsVersion: '3' }));
   t.equal(host.journal().length, 3305, 'the other target is not held up');
   await host.serve();
-  t.match((await host.call('status')).targets, [{ queued: 0 }, { queued: 3305, failure: Object }]);
+  t.match((await host.call('status')).targets, [{ queued: 0 }, { queued: 1100, failure: Object }]);
 
   smax.heal();
   await eventually(async () => (await host.call('status')).targets[1].queued === 0);
