@@ -127,7 +127,7 @@ interface FormDialogProps extends DialogProps {
 }
 
 /** What the form was based on has changed, so sending it again cannot work. */
-const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED', 'OUTDATED'];
+const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED'];
 
 /** The daemon names an input's field where a person sees its label. */
 function withLabels(error: Error, form: HTMLFormElement): Error {
