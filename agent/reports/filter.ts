@@ -48,9 +48,13 @@ export function compileFilter(filter: CiFilter, model: Model, sources: readonly 
     conditions.every((holds) => holds(ci));
 }
 
+export const declaredAttributes = ({ classes }: Model): string[] => [
+  ...new Set([...classes.values()].flatMap(({ attributes }) => [...attributes.keys()])),
+];
+
 /** Records may carry attributes that the model does not declare, so only another case of a declared one is put right. */
 export function attributeNamed(model: Model, given: string): string {
-  const declared = [...model.classes.values()].flatMap(({ attributes }) => [...attributes.keys()]);
+  const declared = declaredAttributes(model);
   return declared.includes(given)
     ? given
     : (declared.find((name) => name.toLowerCase() === given.toLowerCase()) ?? given);
@@ -61,7 +65,7 @@ export function misspeltIn(
   model: Model,
   { filter, attribute = [] }: Pick<CiFilter, 'filter'> & { attribute?: string | string[] },
 ): string[] {
-  const declared = [...model.classes.values()].flatMap(({ attributes }) => [...attributes.keys()]);
+  const declared = declaredAttributes(model);
   return [...filter.map((text) => CONDITION.exec(text)?.[1]?.trim() ?? ''), ...[attribute].flat()]
     .filter((name) => !declared.includes(attributeNamed(model, name)) && didYouMean(name, declared))
     .map((name) => `the model does not declare "${name}".${didYouMean(name, declared)}`);

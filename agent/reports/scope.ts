@@ -7,6 +7,7 @@ import {
   attributeNamed,
   type CiFilter,
   compileFilter,
+  declaredAttributes,
   type Filtered,
   filterFields,
   misspeltIn,
@@ -49,7 +50,7 @@ export async function scopeOf(state: State, configured: Iterable<string>, input:
 
 /** Records may carry any attribute, so a misspelt one shows only in that nothing was found for it. */
 export function spellingNotes({ model, attributes, notes }: Scope, found: readonly { attribute: string }[]): string[] {
-  const declared = [...model.classes.values()].flatMap((ciClass) => [...ciClass.attributes.keys()]);
+  const declared = declaredAttributes(model);
   const unfound = attributes
     .filter((name) => !declared.includes(name) && !found.some(({ attribute }) => attribute === name))
     .map((name) => `nothing was found for "${name}", which the model does not declare.${didYouMean(name, declared)}`);

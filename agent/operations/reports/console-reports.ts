@@ -10,6 +10,7 @@ import {
   figuresAsCsv,
 } from '../../reports/csv-layouts.js';
 import type { FigureRow } from '../../reports/figure-rows.js';
+import { declaredAttributes } from '../../reports/filter.js';
 import { overallShares } from '../../reports/shares.js';
 import { appliedModel } from '../../state/applied-model.js';
 import { csvHeader, csvOf } from '../../support/csv.js';
@@ -48,9 +49,8 @@ export const consoleReportOperations = {
     role: 'viewer',
     run: ({ jobs }) =>
       jobs.read((state) => {
-        const { classes } = appliedModel(state);
-        const attributes = new Set([...classes.values()].flatMap((ciClass) => [...ciClass.attributes.keys()]));
-        return { classes: [...classes.keys()], attributes: [...attributes].sort() };
+        const model = appliedModel(state);
+        return { classes: [...model.classes.keys()], attributes: declaredAttributes(model).sort() };
       }),
   }),
   'coverage-summary': operation({
