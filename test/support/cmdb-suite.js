@@ -162,6 +162,28 @@ export function cmdbSuite(t, start) {
     t.equal((await column('id')).length, 2);
   });
 
+  t.test('a join does not bring back a choice that a later one has replaced', async (t) => {
+    const { cmdb, estate, plan, push, bind } = await open(t, { paused: true });
+    const [wrong] = await cmdb.seed([{ HostName: 'legacy' }]);
+    await push([row(1), row(2)]);
+    await push([row(1)], 'b');
+    await bind('a:m1', wrong);
+    await bind('b:m1', 'new');
+    await estate.decide('join', { refs: ['a:m1', 'a:m2'] });
+    t.strictSame((await plan()).counts, { ...NOTHING, create: 1 });
+  });
+
+  t.test("a join leaves a choice standing, although the other CI's look-alike was turned down", async (t) => {
+    const { cmdb, estate, plan, push, bind } = await open(t, { paused: true });
+    const [chosen] = await cmdb.seed([{ HostName: 'legacy' }, machine(2)]);
+    await push([row(1), row(2)]);
+    await bind('a:m1', chosen);
+    await bind('a:m2', 'new');
+    await estate.decide('join', { refs: ['a:m1', 'a:m2'] });
+    await plan({ apply: true });
+    t.match((await estate.call('explain', { ref: 'a:m1' })).found[0].records, [{ record: new RegExp(` ${chosen}$`) }]);
+  });
+
   t.test('a join of a new CI leaves an earlier choice standing', async (t) => {
     const { cmdb, estate, push, restart, bind, recordOf } = await open(t, { paused: true });
     const [chosen] = await cmdb.seed([{ HostName: 'legacy' }]);

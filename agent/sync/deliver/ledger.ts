@@ -1,3 +1,4 @@
+import type { RecordChoice } from '../../identity/decision.js';
 import { tokenText } from '../../identity/profile.js';
 import { type CiId, ciIdText, refText } from '../../identity/types.js';
 import { appliedModel } from '../../state/applied-model.js';
@@ -30,12 +31,16 @@ export function openLedger({ target, isLight, settled, live, now }: LedgerOption
       settled.totals.decisions === 0 ? [] : settled.decisionsOn(claimsIn(id)).sort((a, b) => b.id - a.id);
     // Who joins a CI to another no longer says that it is new.
     const lastJoin = decisions.find(({ kind }) => kind === 'join')?.id ?? 0;
-    const latest = decisions.find(
-      (one) => one.kind === 'bind' && one.target === target && (one.record || one.id > lastJoin),
-    );
-    return latest?.kind === 'bind'
-      ? { decision: latest.id, record: latest.record, rejected: latest.rejected }
-      : undefined;
+    const turnedDown: NonNullable<RecordChoice['rejected']> = [];
+    for (const one of decisions) {
+      if (one.kind !== 'bind' || one.target !== target) continue;
+      const { id: decision, record, rejected } = one;
+      // A "new" turns down the record of the choice that it replaces, and that choice must not come back.
+      if (turnedDown.some(({ type, id }) => type === record?.type && id === record.id)) break;
+      if (record || decision > lastJoin) return { decision, record, rejected };
+      turnedDown.push(...(rejected ?? []));
+    }
+    return undefined;
   };
   let chosen: Map<string, CiId> | undefined;
   return {
