@@ -225,3 +225,10 @@ export function inFeedOrder(parts: Part[], feeds: readonly string[]): Part[] {
   const placeOf = ({ feed }: Part) => (feeds.includes(feed) ? feeds.indexOf(feed) : feeds.length);
   return parts.sort((a, b) => placeOf(a) - placeOf(b) || compareText(a.feed, b.feed));
 }
+
+/** Where each of a part's values and relations came from. */
+export const originsOf = ({ origin, carried = {}, carriedRelations = {} }: Part): Origin[] => [
+  origin,
+  ...Object.values(carried),
+  ...Object.values(carriedRelations),
+];

@@ -150,10 +150,12 @@ export interface SourceProgress {
   keyedBy?: KeyExpression[];
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
-  /** A person has approved these kinds of change, for the runs that end by this timestamp and are read with this mapping. */
-  approved?: { until: Timestamp; version: string; kinds: string[] };
-  /** Its runs before this have left staging. */
+  /** A person has approved this run, and these kinds of change in those that end by `until`, as read with this mapping. */
+  approved?: { run?: Timestamp; until: Timestamp; version: string; kinds: string[] };
+  /** Its runs that end by this have left staging. */
   stagedFrom?: Timestamp;
+  /** The end of its last run that was discarded after it had taken effect. Replays start after that. */
+  discardedTo?: Timestamp;
   /** Set from a revert until the replay that must follow it. */
   isReplayDue?: boolean;
 }
@@ -291,8 +293,10 @@ export interface Burst {
   /** By group, the claims of which a stable value was changed, and those that were deleted. */
   changed: [group: string, claims: [number, Page][]][];
   deleted: Burst['changed'];
-  /** By group, how many records it is known to have at least. */
-  sizes: Record<string, number>;
+  /** The changed ones again, by attribute. */
+  kinds?: Burst['changed'];
+  /** By group, the claims that were found to be in it. There may be more. */
+  members?: Burst['changed'];
 }
 
 export const SEVERAL_VERSIONS = 'several';

@@ -4,7 +4,7 @@ import { claimOf, isLive, isOlder, partAfter, partOf, readingsOf } from './claim
 
 const DELETION = '(deletion)';
 const isIn = (feed, ciClass) => (one) => one.feed === feed && one.class === (ciClass ?? one.class);
-const countOf = (effects, group) => new Set(effects.filter(group).map(({ id }) => id)).size;
+const idsOf = (effects, group) => [...new Set(effects.filter(group).map(({ id }) => id))];
 
 /** The names of the stable values that a part loses. */
 function lossesOf(world, before, after) {
@@ -20,20 +20,23 @@ function lossesOf(world, before, after) {
 /** What the run does to each claim in each feed. Each row is compared with what was stored before the run. */
 function effectsOf(world, source, run, reader) {
   let effects = [];
+  const deletedAt = new Map();
   for (const row of readingsOf(run, reader)) {
     const claim = claimOf(world, source, row.key);
     if (row.kind === 'rejected' || !claim || !isLive(claim)) continue;
     const effect = (part, kind) => ({ id: claim.id, born: claim.born, feed: part.feed, class: part.class, kind });
     if (row.kind === 'deletion') {
-      if (!isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt)))
-        effects.push(...claim.parts.map((part) => effect(part, DELETION)));
+      if (isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt))) continue;
+      effects.push(...claim.parts.map((part) => effect(part, DELETION)));
+      deletedAt.set(claim, [...(deletedAt.get(claim) ?? []), row.observedAt]);
       continue;
     }
     const isUndone = ({ id, feed, kind }) => id === claim.id && feed === row.feed && kind === DELETION;
     const wasDeleted = effects.some(isUndone);
-    effects = effects.filter((one) => !isUndone(one));
     const before = partOf(claim, row.feed);
-    if (before?.class !== row.class || isOlder(row, before.observedAt, claim.deletion?.observedAt)) continue;
+    if (!before || (before.class !== row.class && !wasDeleted)) continue;
+    if (isOlder(row, before.observedAt, claim.deletion?.observedAt, ...(deletedAt.get(claim) ?? []))) continue;
+    effects = effects.filter((one) => !isUndone(one));
     const after = partAfter(wasDeleted ? undefined : before, row, reader);
     effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
   }
@@ -44,8 +47,9 @@ function effectsOf(world, source, run, reader) {
 export function massChangeOf(world, source, run, reader) {
   const state = world.sources[source];
   const { approved, bursts = [], changeBrake: limits } = state;
-  if (!limits) return undefined;
-  const passed = approved?.version === reader.version && run.end <= approved.until ? approved.kinds : [];
+  const isCovered = approved?.version === reader.version && run.end <= approved.until;
+  if (!limits || (isCovered && approved.run === run.id)) return undefined;
+  const passed = isCovered ? approved.kinds : [];
   const own = effectsOf(world, source, run, reader).filter(({ kind }) => !passed.includes(kind));
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
@@ -54,15 +58,24 @@ export function massChangeOf(world, source, run, reader) {
     .filter((claim) => claim.source === source && isLive(claim))
     .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })));
   const deletions = all.filter(({ kind }) => kind === DELETION);
-  const isTooMuch = (effect) =>
-    [isIn(effect.feed), isIn(effect.feed, effect.class)].some((group) => {
-      const alike = all.filter(({ kind }) => (kind === DELETION) === (effect.kind === DELETION));
-      const count = countOf(alike, group);
-      return count > limits.moreThan && count * 100 > countOf([...listed, ...deletions], group) * limits.percent;
-    });
-  if (own.some(isTooMuch)) return [...passed, ...own.map(({ kind }) => kind)];
+  const isListed = (effect) => listed.some(({ id, feed }) => id === effect.id && feed === effect.feed);
+  const changes = all.filter(({ kind }) => kind !== DELETION);
+  const excesses = own
+    .flatMap((effect) =>
+      [isIn(effect.feed), isIn(effect.feed, effect.class)].map((group) => ({
+        alike: effect.kind === DELETION ? deletions : changes,
+        ids: idsOf(effect.kind === DELETION ? deletions : changes.filter(isListed), group),
+        of: idsOf([...listed, ...deletions], group).length,
+      })),
+    )
+    .filter(({ ids, of }) => ids.length > limits.moreThan && ids.length * 100 > of * limits.percent);
+  const mainKindsOf = ({ alike, ids }) =>
+    alike
+      .map(({ kind }) => kind)
+      .filter((kind) => 2 * idsOf(alike, (one) => one.kind === kind && ids.includes(one.id)).length > ids.length);
+  if (excesses.length > 0) return [...passed, ...excesses.flatMap(mainKindsOf)];
   if (!window || own.length === 0) return undefined;
-  const lasting = own.filter(({ born }) => !(born > earlier[0]?.after));
+  const lasting = own.filter(({ born, kind }) => kind !== DELETION || !(born > earlier[0]?.after));
   const open =
     run.stagedAt - earlier.at(-1)?.first <= window
       ? earlier.pop()
@@ -95,10 +108,10 @@ export function nextRunOf(world, source, reader) {
 
 export function answerHold(world, source, isApproved) {
   const state = world.sources[source];
-  const [{ end }] = state.waiting;
+  const [{ id, end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
-    Object.assign(state, { approved: { until, ...state.held }, bursts: [] });
+    Object.assign(state, { approved: { run: id, until, ...state.held }, bursts: [] });
   } else state.waiting.shift();
   state.held = undefined;
 }

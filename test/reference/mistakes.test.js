@@ -16,6 +16,7 @@ t.test('the change brake agrees with the reference', { timeout: 0 }, async (t) =
 t.test('a history with runs reverted ends like one that never had them', { timeout: 0 }, async (t) => {
   t.ok((await holds(t, EngineInMemory, 1, 80, revertHistoryOf, tryReverts)) > 60, 'most CIs could be compared');
   await holds(t, WholeAgent, 1001, 8, revertHistoryOf, tryReverts);
+  await holds(t, EngineInMemory, 619, 1, revertHistoryOf, tryReverts);
 });
 
 t.test('reverting the last run gives back the ids, and so does withdrawing that', { timeout: 0 }, async (t) => {

@@ -186,12 +186,75 @@ t.test('an approval passes only the kinds of change that its item showed', async
   t.match((await estate.held()).reason, 'would delete 200');
 });
 
+t.test('nor one that only a few of its records had', async (t) => {
+  const estate = await loaded(t, stream);
+  const serials = register(200, (n) => ({ ...moved(n), SerialNumber: `NEW${n}K7` })).slice(0, -1);
+  const mixed = [...register(60, moved, 198), pc(198, { SerialNumber: 'OTHER1' }), ...deletions(1, 199)];
+  for (const rows of [mixed, serials, deletions(150)]) await estate.push('assets', rows);
+  const approve = async () => estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match(await approve(), { updated: 62, retired: 1 });
+  t.match((await estate.held()).changes, { length: 1, 0: { attribute: 'SerialNumber', records: 199 } });
+  await approve();
+  t.match((await estate.held()).reason, 'would delete 150');
+});
+
+t.test('an approved run passes whole, although no one kind of change makes it a mass change', async (t) => {
+  const estate = await loaded(t);
+  await estate.push(
+    'assets',
+    register(90, (n) => [moved(n), { Vendor: 'Dell' }, { SerialNumber: `NEW${n}K7` }][n % 3]),
+  );
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { updated: 90 });
+  t.equal(await estate.held(), undefined);
+});
+
+t.test('a record takes back a deletion only if it is applied', async (t) => {
+  const at = (hours) => ({ observedAt: new Date(Date.now() - hours * 3_600_000).toISOString() });
+  const followedBy = (record) => deletions(200).flatMap((row, n) => [{ ...row, ...at(2) }, record(n)]);
+  const cases = [
+    [(n) => ({ ...pc(n), ...at(3) }), /would delete 200/],
+    [
+      (n) => ({ key: `pc${n}`, class: 'ActualService', attributes: { DisplayLabel: `s${n}` }, ...at(1) }),
+      /stable values of 200/,
+    ],
+    [(n) => ({ ...pc(n), ...at(1) }), undefined],
+  ];
+  for (const [record, reason] of cases) {
+    const estate = await loaded(t, {});
+    await estate.push('assets', followedBy(record));
+    t.match((await estate.held())?.reason, reason);
+  }
+});
+
+t.test('a burst is measured against the records that there are now', async (t) => {
+  const estate = await loaded(t, { ...stream, snapshot: false }, [...register(), ...programs(1000)]);
+  await estate.push('assets', register(30, moved, 30));
+  await estate.reopen({ assets: { ...stream, snapshot: true } });
+  await estate.push('assets', [...register(30, moved, 60), ...programs(1000)]);
+  for (const { id } of await estate.review('retirement')) await estate.decide('review-approve', { id });
+  await estate.reopen({ assets: stream });
+  t.match(await estate.push('assets', register(40, moved, 40)), { held: 40 });
+  t.match((await estate.held()).reason, '40 of its 60 Device records');
+});
+
+t.test('changes count also on records that came during the burst', async (t) => {
+  const estate = await loaded(t, stream, register(0, undefined, 10));
+  await estate.push('assets', deletions(1));
+  await estate.push('assets', register().slice(10));
+  const updated = async (first) => (await estate.push('assets', register(200, moved).slice(first, first + 15))).updated;
+  t.strictSame([await updated(10), await updated(25), await updated(40)], [15, 15, 0]);
+});
+
 t.test('machines that come and go do not stop a stream', async (t) => {
   const estate = await loaded(t, stream, register(0, undefined, 100));
   for (let first = 1000; first < 1080; first += 10) {
     await estate.push(
       'assets',
       many(10, (n) => pc(first + n)),
+    );
+    await estate.push(
+      'assets',
+      many(10, (n) => pc(first + n, moved(n))),
     );
     await estate.push('assets', deletions(10, first));
   }

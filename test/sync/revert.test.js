@@ -244,6 +244,36 @@ t.test('several runs in a row', async (t) => {
   );
 });
 
+t.test('runs that overlap count in the order of their ends', async (t) => {
+  const estate = await loaded(t);
+  estate.clockOffset = 20 * DAY;
+  const stage = (n, between) =>
+    estate.agent.staging.stage('desk', { snapshot: false, describeFailure: String }, async ({ append }) => {
+      await append({
+        name: 'desk.jsonl',
+        format: 'json-lines',
+        records: 1,
+        position: 1,
+        body: toJsonLines([scanned(n)]),
+      });
+      await between?.();
+    });
+  let inner;
+  const outer = await stage(31, async () => {
+    inner = await stage(32);
+    await stage(33);
+  });
+  await stage(34);
+  await estate.agent.sync.catchUp();
+  estate.clockOffset = 32 * DAY;
+  t.equal((await estate.agent.sync.expireStaging()).length, 2);
+  await estate.decide('revert', { runs: [inner.id], through: outer.id });
+  t.strictSame(
+    (await estate.groups()).filter((group) => group.startsWith('desk')),
+    ['desk:s34'],
+  );
+});
+
 t.test('an approved retirement leads to its run', async (t) => {
   const estate = await loaded(t);
   const { run } = await estate.push('assets', many(5, booked));
@@ -256,7 +286,11 @@ t.test('an approved retirement leads to its run', async (t) => {
 });
 
 t.test('after a replay that cannot be done again', async (t) => {
-  const mapping = (owner, key = 'id') => `<integration><target_entities><source_instance query-name="*">
+  const mapping = (
+    owner,
+    key = 'id',
+    query = '*',
+  ) => `<integration><target_entities><source_instance query-name="${query}">
     <target_entity name="Device" key="Root['${key}']"><target_mapping name="HostName" value="Root['name']"/>
     <target_mapping name="Owner" value="${owner}"/></target_entity>
   </source_instance></target_entities></integration>`;
@@ -272,17 +306,24 @@ t.test('after a replay that cannot be done again', async (t) => {
     const { run } = await estate.push('assets', [row('c', '09'), row('d', 'dan')]);
     await edit("Root['owner']", key);
     await estate.call('replay', { source: 'assets' });
-    return { estate, revert: () => estate.decide('revert', { runs: [run] }) };
+    return { estate, edit, revert: () => estate.decide('revert', { runs: [run] }) };
   }
   const expire = (estate) => Object.assign(estate, { clockOffset: 32 * DAY }).agent.sync.expireStaging();
 
   const { estate, revert } = await replayed(t);
   await expire(estate);
   await revert();
-  const owners = (await estate.cis())
-    .filter(({ status }) => status === 'active')
-    .map(({ attributes }) => attributes.Owner);
-  t.strictSame(owners, ['07', 'bob'], 'what it made of other runs stays');
+  const ownersIn = async (estate) =>
+    (await estate.cis()).filter(({ status }) => status === 'active').map(({ attributes }) => attributes.Owner);
+  t.strictSame(await ownersIn(estate), ['07', 'bob'], 'what it made of other runs stays');
+
+  const discarded = await replayed(t);
+  const { id } = (await discarded.estate.call('staging-list')).items.at(-1);
+  await discarded.edit("Root['owner']", 'id', 'odd');
+  await discarded.estate.call('staging-discard', { id });
+  await discarded.edit("Root['owner']", 'id', '*');
+  await discarded.revert();
+  t.strictSame(await ownersIn(discarded.estate), ['07', 'bob'], 'also if they were discarded');
 
   const rekeyed = await replayed(t, 'name');
   await expire(rekeyed.estate);

@@ -37,11 +37,12 @@ function proposeRevert(staging: Staging, state: State, ids: readonly Timestamp[]
   return { kind: 'revert', source, runs: runs.map(({ id }) => id), summary };
 }
 
-/** `last`, and the runs of its source between `first` and it that are in force. */
+/** `last`, and the runs of its source that took effect between `first` and it, and are in force. */
 async function appliedUpTo(staging: Staging, state: State, first: Timestamp, last: Timestamp): Promise<Timestamp[]> {
   const runs = [last];
-  for await (const run of staging.runsAfter(requireRun(staging, last).source, first)) {
-    if (run.id >= last) break;
+  const [from, to] = [requireRun(staging, first), requireRun(staging, last)];
+  for await (const run of staging.runsAfter(to.source, from.end ?? first)) {
+    if (run.end >= (to.end ?? last)) break;
     if (shownRun(staging, state, run).status === 'applied' && runs.push(run.id) > MAX_RUNS)
       throw new UsageError(`Those are more than ${MAX_RUNS} runs.`, {
         code: 'CANNOT_REVERT',

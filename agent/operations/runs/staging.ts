@@ -16,6 +16,7 @@ import type { Origins } from '../../support/origins.js';
 import type { SyncContext } from '../../sync/core/context.js';
 import { BATCH_SIZE } from '../../sync/core/step.js';
 import { stagedRun } from '../../sync/ingest/read-run.js';
+import { noteDiscard } from '../../sync/jobs/retention.js';
 import { UnreadableRun, whileReading } from '../../sync/jobs/take-run.js';
 import { type Call, operation, type Services } from '../common/operation.js';
 import { reportOf } from '../common/report.js';
@@ -149,6 +150,7 @@ export const stagingOperations = {
             hint: `To undo it, run "revert ${id}".`,
           });
         }
+        if (status === 'applied') await noteDiscard(context.store, run);
         await staging.discard(run, status === 'applied' ? 'applied' : 'unread');
         return status === 'applied';
       });

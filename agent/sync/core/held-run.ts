@@ -30,13 +30,13 @@ export function passOverRun(state: State, source: string, passedOver: PassedOver
   state.sources.put(source, { ...state.source(source), cursor: held.end });
 }
 
-/** Ends the hold, and lets the run pass. So may the same kinds of change in the runs of its burst that are staged by now. */
+/** Ends the hold, and lets the run pass. So may its main kinds of change in the runs of its burst that are staged by now. */
 export function approveRun({ state, job, context }: Step, source: string): void {
   const held = releaseRun(state, source);
   if (!held) return;
-  const { version, kinds } = held;
+  const { run, version, kinds } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
-  state.sources.put(source, { ...state.source(source), approved: { until, version, kinds } });
+  state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds } });
   state.bursts.delete(source);
 }

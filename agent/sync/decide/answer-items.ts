@@ -6,7 +6,8 @@ import { firstOfEach } from '../../support/batches.js';
 import { UsageError } from '../../support/errors.js';
 import type { SyncContext } from '../core/context.js';
 import { carryOut, type Signer } from './decide.js';
-import { type Proposal, proposeApproval, proposeDismissal, refusal } from './rulings.js';
+import { refusal } from './refusal.js';
+import { type Proposal, proposeApproval, proposeDismissal } from './rulings.js';
 
 export const VERDICTS = ['approve', 'dismiss'] as const;
 

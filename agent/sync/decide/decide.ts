@@ -16,7 +16,8 @@ import { Step } from '../core/step.js';
 import { runJob } from '../jobs/run-job.js';
 import { takeOut } from '../resolve/take-out.js';
 import { queueRevert } from '../revert/queue-revert.js';
-import { membersOf, type Proposal, refusal } from './rulings.js';
+import { refusal } from './refusal.js';
+import { membersOf, type Proposal } from './rulings.js';
 
 export type Signer = Omit<Signature, 'at'>;
 

@@ -1,6 +1,6 @@
 import type { Value } from '../../identity/types.js';
-import { UsageError } from '../../support/errors.js';
 import { cut } from '../../support/text.js';
+import { refusal } from './refusal.js';
 
 const DECIMAL = /^-?\d+(\.\d+)?$/;
 
@@ -26,10 +26,8 @@ export function fitPin(attribute: string, value: Value, given: readonly Value[])
   const fitting = readingsOf(value).find((reading) => types.has(typeOf(reading)));
   if (fitting !== undefined) return fitting;
   const shown = (one: Value) => cut(JSON.stringify(one), 60);
-  throw new UsageError(`${attribute} is ${[...types].join(' or ')}, and ${shown(value)} is not.`, {
-    code: 'CANNOT_DECIDE',
-    hint: given.some((one) => typeof one === 'object')
-      ? `Give it as JSON, such as ${shown(given[0] ?? [])}.`
-      : undefined,
-  });
+  const hint = given.some((one) => typeof one === 'object')
+    ? `Give it as JSON, such as ${shown(given[0] ?? [])}.`
+    : undefined;
+  throw refusal(`${attribute} is ${[...types].join(' or ')}, and ${shown(value)} is not.`, hint);
 }

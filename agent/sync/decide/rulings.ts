@@ -10,11 +10,10 @@ import { UsageError } from '../../support/errors.js';
 import { cut, didYouMean, listOf } from '../../support/text.js';
 import { type Found, requireRef } from '../core/find-ref.js';
 import { fitPin } from './fit-pin.js';
+import { refusal } from './refusal.js';
 
 /** A decision that has been checked against the store, and can be made. */
 export type Proposal = Ruling & { summary: string };
-
-export const refusal = (message: string, hint?: string) => new UsageError(message, { code: 'CANNOT_DECIDE', hint });
 
 /** The claim that stands for what was pointed at: itself, or the CI's senior member. */
 function anchorOf({ claim, ci }: Found, ref: string): ClaimId {

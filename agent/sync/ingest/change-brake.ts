@@ -8,7 +8,7 @@ import { plural } from '../../support/text.js';
 import type { ChangeLimits } from '../core/context.js';
 import { addTo, type FeedSets } from '../core/held-retirement.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
-import { type MassChange, parseGroup, Survey } from './change-survey.js';
+import { DELETION, type MassChange, parseGroup, Survey } from './change-survey.js';
 
 const VERBS = { deleted: 'delete', changed: 'change stable values of' } as const;
 
@@ -23,94 +23,128 @@ export async function checkChanges(
   limits: ChangeLimits,
 ): Promise<{ massChange?: MassChange; bursts?: Burst[] }> {
   const { source, version, knownRows = 0 } = ingestion;
-  const { approved, feeds } = step.state.source(source);
+  const progress = step.state.source(source);
+  const approved =
+    progress.approved?.version === version && run.end <= progress.approved.until ? progress.approved : undefined;
   const window = run.snapshot ? undefined : limits.window;
-  if (limits.percent === 100 || knownRows <= (window ? 0 : limits.moreThan)) return {};
+  if (limits.percent === 100 || knownRows <= (window ? 0 : limits.moreThan) || approved?.run === run.id) return {};
   const earlier = (step.state.bursts.get(source) ?? []).filter(
     ({ lastStagedAt }) => window && run.stagedAt - lastStagedAt <= window,
   );
-  const survey = new Survey(
-    step,
-    ingestion,
-    approved?.version === version && run.end <= approved.until ? approved.kinds : [],
-  );
+  const survey = new Survey(step, ingestion, approved?.kinds ?? []);
   await survey.run(earlier[0]?.after ?? Infinity);
   if (survey.changed.size + survey.deleted.size === 0) return {};
 
-  const sizes = { ...earlier.at(-1)?.sizes };
-  const all = {
-    deleted: union(survey.deleted, earlier, 'deleted'),
-    changed: union(survey.changed, earlier, 'changed'),
-  };
-  for (const what of ['deleted', 'changed'] as const) {
-    for (const [group, own] of survey[what]) {
-      const { size } = all[what].get(group) ?? own;
-      const isTooMany = (of: number) => size > limits.moreThan && size * 100 > of * limits.percent;
-      if (!isTooMany(sizes[group] ?? 0)) continue;
-      // Twice what is needed, so that a growing burst seldom counts again.
-      const enough = (200 * size) / limits.percent;
-      const listed = await sizeOf(step, source, group, { deleted: all.deleted.get(group), near: own, enough });
-      sizes[group] = listed;
-      if (!isTooMany(listed)) continue;
-      const { ciClass, feed } = parseGroup(group);
-      const records = `${plural(listed, `${ciClass} record`.trim())}${feeds.length > 1 ? ` in "${feed}"` : ''}`;
-      const share = `${VERBS[what]} ${size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
-      const together =
-        size > own.size ? `, together with the runs since ${earlier[0]?.firstRun}, which have taken effect,` : '';
-      return { massChange: survey.describe(`Run ${run.id} of ${source}${together} would ${share}.`) };
-    }
+  const last = earlier.at(-1);
+  const open = last && window && run.stagedAt - dateOf(last.firstRun).getTime() <= window ? [last] : [];
+  const members = union(new Map(), open, 'members');
+  const excesses = await findExcesses(step, source, { survey, earlier, members }, limits);
+  const [first] = excesses;
+  if (first) {
+    const { ciClass, feed } = parseGroup(first.group);
+    const records = `${plural(first.of, `${ciClass} record`.trim())}${progress.feeds.length > 1 ? ` in "${feed}"` : ''}`;
+    const share = `${VERBS[first.what]} ${first.claims.size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
+    const isSum = first.claims.without(survey[first.what].get(first.group)).size > 0;
+    const together = isSum ? `, together with the runs since ${earlier[0]?.firstRun}, which were let through,` : '';
+    const byAttribute = union(survey.kinds, earlier, 'kinds');
+    const kinds = excesses.flatMap((excess) => mainKindsOf(excess, byAttribute));
+    return { massChange: survey.describe(`Run ${run.id} of ${source}${together} would ${share}.`, kinds) };
   }
   if (!window) return {};
 
-  const last = earlier.at(-1);
-  const open = last && run.stagedAt - dateOf(last.firstRun).getTime() <= window ? earlier.splice(-1) : [];
   // Records that come and go within a burst are churn, and no loss.
-  const packed = (what: keyof typeof VERBS): Burst['changed'] => {
-    const lasting: FeedSets = new Map([...survey[what]].map(([group, set]) => [group, set.without(survey.young)]));
-    return [...union(lasting, open, what)].map(([group, set]) => [group, set.toPages()]);
-  };
+  const lasting: FeedSets = new Map([...survey.deleted].map(([group, set]) => [group, set.without(survey.young)]));
   const { firstRun = run.id, after = step.job.revision - 1 } = open[0] ?? {};
   const burst = {
     firstRun,
     after,
     lastStagedAt: run.stagedAt,
-    changed: packed('changed'),
-    deleted: packed('deleted'),
-    sizes,
+    changed: packed(union(survey.changed, open, 'changed')),
+    deleted: packed(union(lasting, open, 'deleted')),
+    kinds: packed(union(survey.kinds, open, 'kinds')),
+    members: packed(members),
   };
-  return { bursts: [...earlier, burst] };
+  return { bursts: [...earlier.filter((one) => one !== open[0]), burst] };
 }
 
-function union(own: FeedSets, bursts: readonly Burst[], what: keyof typeof VERBS): FeedSets {
+/** Too many `claims`, of so many in the group. */
+interface Excess {
+  what: keyof typeof VERBS;
+  group: string;
+  claims: IdSet;
+  of: number;
+}
+
+/** The groups in which this run takes its own and the earlier runs' changes past the limits. It adds to `members`. */
+async function findExcesses(
+  step: Step,
+  source: string,
+  { survey, earlier, members }: { survey: Survey; earlier: readonly Burst[]; members: FeedSets },
+  { moreThan, percent }: ChangeLimits,
+): Promise<Excess[]> {
+  const all = {
+    deleted: union(survey.deleted, earlier, 'deleted'),
+    changed: union(survey.changed, earlier, 'changed'),
+  };
+  const excesses: Excess[] = [];
+  for (const what of ['deleted', 'changed'] as const) {
+    for (const [group, own] of survey[what]) {
+      const counted = all[what].get(group) ?? own;
+      if (counted.size <= moreThan) continue;
+      const { ciClass, feed } = parseGroup(group);
+      const listing = await step.state.listing(source, feed).load();
+      const claims = what === 'changed' ? counted.within(listing) : counted;
+      const gone = all.deleted.get(group)?.without(listing).size ?? 0;
+      const isTooMany = (listed: IdSet) => claims.size > moreThan && claims.size * 100 > (listed.size + gone) * percent;
+      const listed = ciClass ? (members.get(group) ?? new IdSet()).within(listing) : listing;
+      if (ciClass && isTooMany(listed)) {
+        // Twice what is needed, so that a growing burst seldom reads them again.
+        const enough = (200 * claims.size) / percent;
+        await addMembers(step, listed, listing.without(listed), { group, near: own, enough });
+        members.set(group, listed);
+      }
+      if (isTooMany(listed)) excesses.push({ what, group, claims, of: listed.size + gone });
+    }
+  }
+  return excesses;
+}
+
+/** What a person says yes to with an approval. A change that only a few of the records have is no part of that. */
+const mainKindsOf = ({ what, claims }: Excess, byAttribute: FeedSets): string[] =>
+  what === 'deleted'
+    ? [DELETION]
+    : [...byAttribute].flatMap(([name, set]) => (2 * set.within(claims).size > claims.size ? name : []));
+
+const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);
+
+function union(own: FeedSets, bursts: readonly Burst[], what: 'changed' | 'deleted' | 'kinds' | 'members'): FeedSets {
   const sets: FeedSets = new Map();
-  const stored = bursts.flatMap((burst) => burst[what].map(([group, pages]) => [group, new IdSet(pages)] as const));
-  for (const [group, claims] of [...stored, ...own]) for (const claim of claims) addTo(sets, group, claim);
+  const stored = bursts.flatMap((burst) => burst[what] ?? []).map(([name, pages]) => [name, new IdSet(pages)] as const);
+  for (const [name, claims] of [...stored, ...own]) for (const claim of claims) addTo(sets, name, claim);
   return sets;
 }
 
 /**
- * How many records a group has, with those that a burst has `deleted`. Nothing lists a class, so its claims are read until
- * there are `enough`. A class's ids tend to lie together, so that starts `near` the changed ones.
+ * Nothing lists a class, so the feed's `others` are read until the group has `enough` members. A class's ids tend to lie
+ * together, so that starts `near` the changed ones.
  */
-async function sizeOf(
+async function addMembers(
   { state, context }: Step,
-  source: string,
-  group: string,
-  { deleted, near, enough }: { deleted: IdSet | undefined; near: IdSet; enough: number },
-): Promise<number> {
+  members: IdSet,
+  others: IdSet,
+  { group, near, enough }: { group: string; near: IdSet; enough: number },
+): Promise<void> {
   const { ciClass, feed } = parseGroup(group);
-  const listing = await state.listing(source, feed).load();
-  let size = deleted?.without(listing).size ?? 0;
-  if (!ciClass) return size + listing.size;
   const [first = 0] = near;
   function* fromFirst(): Generator<ClaimId> {
-    for (const isAfter of [true, false]) for (const id of listing) if (id >= first === isAfter) yield id;
+    for (const isAfter of [true, false]) for (const id of others) if (id >= first === isAfter) yield id;
   }
+  let { size } = members;
   for (const ids of inBatches(fromFirst(), BATCH_SIZE)) {
     for (const claim of await state.claims.peekMany(ids))
-      if (claim?.parts.some((part) => part.feed === feed && part.class === ciClass)) size += 1;
-    if (size >= enough) break;
+      if (claim?.parts.some((part) => part.feed === feed && part.class === ciClass))
+        size += Number(members.add(claim.id));
+    if (size >= enough) return;
     await context.giveWay();
   }
-  return size;
 }

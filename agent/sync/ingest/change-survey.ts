@@ -1,9 +1,10 @@
 import { saysSomething, valuesAgree } from '../../identity/agreement.js';
 import { type Claim, ownValue, type Part, type Report, sameValue, updatePart } from '../../identity/claim.js';
 import { type CiClass, classNamed } from '../../identity/model.js';
-import { refText, type Value } from '../../identity/types.js';
+import { isBefore } from '../../identity/reading.js';
+import { type ClaimId, refText, type Value } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
-import type { Ingestion, RecordRow, RowBatch } from '../../state/job.js';
+import type { DeletionRow, Ingestion, RecordRow, RowBatch } from '../../state/job.js';
 import type { AttributeChange } from '../../state/records.js';
 import { inBatches } from '../../support/batches.js';
 import { fingerprintOf } from '../../support/digest.js';
@@ -11,6 +12,7 @@ import { attempt } from '../../support/errors.js';
 import { cut, plural } from '../../support/text.js';
 import { addTo, claimsIn, type FeedSets } from '../core/held-retirement.js';
 import type { Step } from '../core/step.js';
+import { departure } from '../core/write-claim.js';
 import { ChangeTally } from './change-tally.js';
 import { ClaimBatch } from './claim-batch.js';
 import { isLateDeletion } from './late-rows.js';
@@ -19,10 +21,11 @@ import { judgeRecord, withValidTimes } from './row-rules.js';
 const MAX_LISTED = 100;
 const MAX_QUOTED = 60;
 /** A kind of change, beside the attributes. */
-const DELETION = '(deletion)';
+export const DELETION = '(deletion)';
 
 export interface MassChange {
   item: { reason: string; records: string[]; changes: AttributeChange[] };
+  /** The kinds of change that an approval passes in the runs that wait. */
   kinds: string[];
   /** Equal for two runs that make the same changes. */
   digest: number;
@@ -62,12 +65,16 @@ export class Survey {
   /** By group. */
   readonly changed: FeedSets = new Map();
   readonly deleted: FeedSets = new Map();
+  /** The changed ones again, by attribute. */
+  readonly kinds: FeedSets = new Map();
   /** Those of them that came after the revision `youngAfter`. */
   readonly young = new IdSet();
   readonly #step: Step;
   readonly #ingestion: Ingestion;
   readonly #approved: readonly string[];
-  readonly #tallies = new Map<string, { tally: ChangeTally; claims: IdSet }>();
+  readonly #tallies = new Map<string, ChangeTally>();
+  /** The time of each claim's newest dated deletion in this run, which makes older records late. */
+  readonly #deletedAt = new Map<ClaimId, number>();
   #digest = 0;
 
   /** It overlooks the `approved` kinds of change. */
@@ -94,8 +101,7 @@ export class Survey {
         const claim = withValidTimes(stored, removedAt);
         // A row on which the rules throw is set aside later, with its cause.
         if (row.kind === 'record') attempt(() => this.#record(claim, row, batch));
-        else if (!isLateDeletion(row, claim.parts))
-          for (const group of claim.parts.flatMap(groupsOf)) addTo(this.deleted, group, claim.id);
+        else this.#deletion(claim, row);
       }
       state.forgetReads();
       await context.giveWay();
@@ -104,9 +110,9 @@ export class Survey {
       if (size === 0 || this.#approved.includes(DELETION)) this.deleted.delete(group);
   }
 
-  describe(verdict: string): MassChange {
+  describe(verdict: string, kinds: readonly string[]): MassChange {
     const changes = [...this.#tallies]
-      .map(([name, { tally }]) => tally.summary(name))
+      .map(([name, tally]) => tally.summary(name))
       .sort((a, b) => b.records - a.records);
     const refsOf = (ids: IdSet) => {
       const [first = []] = inBatches(ids, MAX_LISTED);
@@ -119,8 +125,15 @@ export class Survey {
       records: [...new Set([...refsOf(deleted), ...refsOf(claimsIn(this.changed))])],
       changes,
     };
-    const kinds = [...this.#approved, ...this.#tallies.keys(), ...(deleted.size > 0 ? [DELETION] : [])];
-    return { item, kinds, digest: this.#digest ^ fingerprintOf(JSON.stringify([...deleted])).low };
+    const digest = this.#digest ^ fingerprintOf(JSON.stringify([...deleted])).low;
+    return { item, kinds: [...new Set([...this.#approved, ...kinds])], digest };
+  }
+
+  #deletion({ id, parts }: Claim, row: DeletionRow): void {
+    if (isLateDeletion(row, parts)) return;
+    for (const group of parts.flatMap(groupsOf)) addTo(this.deleted, group, id);
+    if (row.observedAt !== undefined)
+      this.#deletedAt.set(id, Math.max(row.observedAt, this.#deletedAt.get(id) ?? -Infinity));
   }
 
   #record(claim: Claim, row: RecordRow, { feed, chunk }: RowBatch): void {
@@ -131,19 +144,26 @@ export class Survey {
     const report: Report = JSON.parse(row.report);
     const groups = groupsOf(before);
     const wasDeleted = groups.some((group) => this.deleted.get(group)?.has(claim.id));
-    for (const group of groups) this.deleted.get(group)?.delete(claim.id);
+    const isApplied = () => {
+      const known = wasDeleted ? { ...claim, gone: departure(this.#step, 'deleted') } : claim;
+      const verdict = judgeRecord(model, known, report, feed);
+      return (
+        (verdict === 'same' || verdict === 'another') && !isBefore(report.observedAt, [this.#deletedAt.get(claim.id)])
+      );
+    };
     const after = updatePart(wasDeleted ? undefined : before, report, feed, [chunk, version], outputs);
     const losses = lossesOf(classNamed(model, before.class), before, after).filter(
       ({ name }) => !this.#approved.includes(name),
     );
-    const verdict = losses.length > 0 && judgeRecord(model, claim, report, feed);
-    if (verdict !== 'same' && verdict !== 'another') return;
-    for (const group of groups) addTo(this.changed, group, claim.id);
+    if ((!wasDeleted && losses.length === 0) || !isApplied()) return;
+    for (const group of groups) this.deleted.get(group)?.delete(claim.id);
     for (const { name, from, to } of losses) {
-      const known = this.#tallies.get(name) ?? { tally: new ChangeTally(), claims: new IdSet() };
-      this.#tallies.set(name, known);
-      if (!known.claims.add(claim.id)) continue;
-      known.tally.add(refText(claim), from, to);
+      for (const group of groups) addTo(this.changed, group, claim.id);
+      if (this.kinds.get(name)?.has(claim.id)) continue;
+      addTo(this.kinds, name, claim.id);
+      const tally = this.#tallies.get(name) ?? new ChangeTally();
+      this.#tallies.set(name, tally);
+      tally.add(refText(claim), from, to);
       this.#digest ^= fingerprintOf(JSON.stringify([claim.id, name, to])).low;
     }
   }

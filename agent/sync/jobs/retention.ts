@@ -1,5 +1,5 @@
 import type { Staging } from '../../../staging/staging.js';
-import type { Timestamp } from '../../../staging/types.js';
+import type { CompleteRun, Timestamp } from '../../../staging/types.js';
 import type { Revision } from '../../identity/types.js';
 import type { SourceProgress } from '../../state/records.js';
 import { State } from '../../state/state.js';
@@ -15,13 +15,13 @@ async function free<K>(table: Table<K, unknown>, bounds: Bounds<K>, mayCompact: 
 
 type Staged = Pick<Staging, 'oldest' | 'runsAfter'>;
 
-/** The source's oldest staged run, if that has taken effect. One that waits needs nothing of the past. */
+/** The end of the source's oldest staged run, if that has taken effect. One that waits needs nothing of the past. */
 export async function oldestApplied(
   staging: Staged,
   source: string,
   { cursor }: SourceProgress,
 ): Promise<Timestamp | undefined> {
-  for await (const { id, end } of staging.runsAfter(source, 0)) return end <= cursor ? id : undefined;
+  for await (const { end } of staging.runsAfter(source, 0)) return end <= cursor ? end : undefined;
   return undefined;
 }
 
@@ -34,7 +34,8 @@ export async function forgetRuns(store: Store, staging: Staged, mayCompact: bool
   await state.changedByRun.clear({ before: [oldest, 0] });
   await state.rejectionCauses.clear({ before: [oldest, 0, 0] });
   for await (const [source, progress] of state.sources.entries()) {
-    const stagedFrom = (await oldestApplied(staging, source, progress)) ?? progress.cursor;
+    const firstEnd = await oldestApplied(staging, source, progress);
+    const stagedFrom = firstEnd === undefined ? progress.cursor : firstEnd - 1;
     if (stagedFrom !== progress.stagedFrom) state.sources.put(source, { ...progress, stagedFrom });
     await state.commit();
     const log = state.undoLog(source);
@@ -46,10 +47,10 @@ export async function forgetRuns(store: Store, staging: Staged, mayCompact: bool
 }
 
 /** The first job that reverting a staged run can need, if any lies before it. */
-async function firstNeeded(log: UndoLog, oldest: Timestamp): Promise<Revision | undefined> {
+async function firstNeeded(log: UndoLog, stagedFrom: Timestamp): Promise<Revision | undefined> {
   let needed: Revision | undefined;
   for await (const [revision, { run }] of log.jobsFrom(0)) {
-    if (run && run.id >= oldest) return needed && log.startFor(revision);
+    if (run && run.end > stagedFrom) return needed && log.startFor(revision);
     needed = revision + 1;
   }
   return needed;
@@ -67,4 +68,12 @@ export async function forgetHistory(store: Store, time: number, mayCompact: bool
   await state.commit();
   await free(history.changes, { before: [before, 0] }, mayCompact);
   await free(history.causes, { before }, mayCompact);
+}
+
+/** Notes that no replay can read the run any more, nor those before it. */
+export async function noteDiscard(store: Store, { source, end }: CompleteRun): Promise<void> {
+  const state = new State(store);
+  const progress = state.source(source);
+  state.sources.put(source, { ...progress, discardedTo: Math.max(end, progress.discardedTo ?? 0) });
+  await state.commit();
 }

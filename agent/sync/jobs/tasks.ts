@@ -13,7 +13,8 @@ import { dropLaterMatches, holdIfDue, moveBack, restoreMatches } from '../revert
 
 const INGESTION_QUEUES = ['rows', 'drafted'] as const;
 const RESOLVE_QUEUES = ['changed', 'lone', 'dependent'] as const;
-const REVERT_QUEUES = ['timelines', 'moved', 'doubted', 'cut'] as const;
+/** A doubted match ends before its claims move, since it could not be found once it has left with the other. */
+const REVERT_QUEUES = ['timelines', 'doubted', 'moved', 'cut'] as const;
 const LATER_QUEUES = [...REVERT_QUEUES, 'unindexed', 'drop', 'values', ...RESOLVE_QUEUES, 'alone', 'expiring'] as const;
 
 export type Task = 'reindex' | 'sweep' | (typeof INGESTION_QUEUES | typeof LATER_QUEUES)[number];

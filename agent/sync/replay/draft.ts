@@ -1,5 +1,5 @@
 import type { Timestamp } from '../../../staging/types.js';
-import type { Claim, Part } from '../../identity/claim.js';
+import { type Claim, originsOf, type Part } from '../../identity/claim.js';
 import type { Draft, DraftFeed, RejectedRow, Replaying, Row, RowBatch } from '../../state/job.js';
 import type { Step } from '../core/step.js';
 import { newerDeletion } from '../ingest/late-rows.js';
@@ -8,7 +8,7 @@ import { replayOrderOf } from '../ingest/replayed-chunks.js';
 /** True if another mapping may have written part of the claim. If the source has no note, the origins tell. */
 export function isRemapped({ replay: { isSameMapping }, version }: Replaying, { parts }: Claim): boolean {
   if (isSameMapping !== undefined) return !isSameMapping;
-  const origins = parts.flatMap(({ origin, carried = {} }) => [origin, ...Object.values(carried)]);
+  const origins = parts.flatMap(originsOf);
   return origins.some(([, readBy]) => readBy !== version);
 }
 

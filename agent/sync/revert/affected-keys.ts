@@ -1,4 +1,4 @@
-import type { Claim, Origin } from '../../identity/claim.js';
+import { type Claim, type Origin, originsOf } from '../../identity/claim.js';
 import type { ClaimId, Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { HeldRetirement } from '../../state/records.js';
@@ -9,9 +9,11 @@ import { inBatches, range } from '../../support/batches.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
 import type { Timeline } from './timeline.js';
 
-/** False once a run that the replay read has left staging. What it made of that run must then stay. */
-export const canRedo = (state: State, source: string, { from }: NonNullable<LoggedJob['replay']>): boolean =>
-  from > (state.source(source).stagedFrom ?? 0);
+/** False once a run that the replay read has left staging, or is discarded. What it made of that run must then stay. */
+export function canRedo(state: State, source: string, { from }: NonNullable<LoggedJob['replay']>): boolean {
+  const { stagedFrom = 0, discardedTo = 0 } = state.source(source);
+  return from > Math.max(stagedFrom, discardedTo);
+}
 
 /** The keys whose claims may depend on the runs that are left out. Each goes by the id of its present claim. */
 export class AffectedKeys {
@@ -113,8 +115,7 @@ export class AffectedKeys {
     const found = new IdSet();
     for (const batch of inBatches(claims, BATCH_SIZE)) {
       for (const claim of await this.#step.state.claims.peekMany(batch))
-        if (claim?.parts.some(({ origin, carried = {} }) => [origin, ...Object.values(carried)].some(isTheirs)))
-          found.add(claim.id);
+        if (claim?.parts.flatMap(originsOf).some(isTheirs)) found.add(claim.id);
       await this.pause();
     }
     return found;

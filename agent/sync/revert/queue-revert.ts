@@ -21,15 +21,16 @@ const cannotRevert = (message: string) =>
   new UsageError(message, { code: 'CANNOT_REVERT', hint: 'Have the source send the right data.' });
 
 /** The job of a run, if the undo log still has it. */
-export function requireLoggedRun(state: State, source: string, run: Timestamp): Revision {
+function requireLoggedRun(state: State, source: string, run: Timestamp): Revision {
   const refusal = (why: string) => cannotRevert(`Run ${run} ${why}.`);
   const revision = state.effects.get(run)?.revision;
-  if (run <= (state.source(source).removedAt ?? 0))
-    throw refusal(`counts no more, since ${source} was removed after it`);
-  if (revision === undefined || run < (state.source(source).stagedFrom ?? 0))
-    throw refusal('has left staging, and what it overwrote has gone with it');
-  if (!state.undoLog(source).jobs.get(revision)?.run)
+  const { removedAt = 0, stagedFrom = 0 } = state.source(source);
+  if (run <= removedAt) throw refusal(`counts no more, since ${source} was removed after it`);
+  const logged = state.undoLog(source).jobs.get(revision ?? 0)?.run;
+  if (revision !== undefined && !logged && !state.voidRuns.get(run))
     throw refusal('took effect before the upgrade, and what it overwrote was not kept');
+  if (revision === undefined || !logged || logged.end <= stagedFrom)
+    throw refusal('has left staging, and what it overwrote has gone with it');
   return revision;
 }
 
