@@ -57,6 +57,17 @@ export class IdSet {
     return this.#combine(other, (ours, theirs) => ours & theirs);
   }
 
+  addAll(other: IdSet): this {
+    for (const [number, theirs] of other.#pages) {
+      const ours = this.#pages.get(number);
+      this.#pages.set(
+        number,
+        theirs.map((word, position) => word | (ours?.[position] ?? 0)),
+      );
+    }
+    return this;
+  }
+
   /** Rising. */
   *[Symbol.iterator](): Generator<number> {
     for (const [number, page] of this.toPages()) {

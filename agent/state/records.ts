@@ -266,8 +266,10 @@ export interface HeldRun {
   end: Timestamp;
   /** Of the mapping. */
   version: string;
-  /** The attributes that it would change, and whether it deletes. */
+  /** The kinds of change, each in its group, that an approval passes in the runs that wait. */
   kinds: string[];
+  /** The counts that start afresh with an approval. */
+  settles?: ('deleted' | 'changed')[];
 }
 
 /** A run that a person reverted or dismissed, or that a newer snapshot replaced while it was held. */

@@ -43,14 +43,16 @@ function effectsOf(world, source, run, reader) {
   return effects;
 }
 
-/** Gives the kinds of change that an approval would cover, if the run is held. One that is not counts towards a burst. */
+/** Gives what an approval would cover, if the run is held. One that is not counts towards a burst. */
 export function massChangeOf(world, source, run, reader) {
   const state = world.sources[source];
   const { approved, bursts = [], changeBrake: limits } = state;
   const isCovered = approved?.version === reader.version && run.end <= approved.until;
   if (!limits || (isCovered && approved.run === run.id)) return undefined;
   const passed = isCovered ? approved.kinds : [];
-  const own = effectsOf(world, source, run, reader).filter(({ kind }) => !passed.includes(kind));
+  const own = effectsOf(world, source, run, reader).filter(
+    (effect) => !passed.some(({ kind, feed, ciClass }) => kind === effect.kind && isIn(feed, ciClass)(effect)),
+  );
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
   const all = [...earlier.flatMap(({ effects }) => effects), ...own];
@@ -62,18 +64,26 @@ export function massChangeOf(world, source, run, reader) {
   const changes = all.filter(({ kind }) => kind !== DELETION);
   const excesses = own
     .flatMap((effect) =>
-      [isIn(effect.feed), isIn(effect.feed, effect.class)].map((group) => ({
+      [undefined, effect.class].map((ciClass) => ({
+        feed: effect.feed,
+        ciClass,
+        isDeletion: effect.kind === DELETION,
         alike: effect.kind === DELETION ? deletions : changes,
-        ids: idsOf(effect.kind === DELETION ? deletions : changes.filter(isListed), group),
-        of: idsOf([...listed, ...deletions], group).length,
+        ids: idsOf(effect.kind === DELETION ? deletions : changes.filter(isListed), isIn(effect.feed, ciClass)),
+        of: idsOf([...listed, ...deletions], isIn(effect.feed, ciClass)).length,
       })),
     )
     .filter(({ ids, of }) => ids.length > limits.moreThan && ids.length * 100 > of * limits.percent);
-  const mainKindsOf = ({ alike, ids }) =>
-    alike
+  const mainKindsOf = ({ alike, ids, feed, ciClass }) =>
+    own
       .map(({ kind }) => kind)
-      .filter((kind) => 2 * idsOf(alike, (one) => one.kind === kind && ids.includes(one.id)).length > ids.length);
-  if (excesses.length > 0) return [...passed, ...excesses.flatMap(mainKindsOf)];
+      .filter((kind) => 2 * idsOf(alike, (one) => one.kind === kind && ids.includes(one.id)).length > ids.length)
+      .map((kind) => ({ kind, feed, ciClass }));
+  if (excesses.length > 0)
+    return {
+      kinds: [...passed, ...excesses.flatMap(mainKindsOf)],
+      settles: excesses.map(({ isDeletion }) => isDeletion),
+    };
   if (!window || own.length === 0) return undefined;
   const lasting = own.filter(({ born, kind }) => kind !== DELETION || !(born > earlier[0]?.after));
   const open =
@@ -111,7 +121,13 @@ export function answerHold(world, source, isApproved) {
   const [{ id, end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
-    Object.assign(state, { approved: { run: id, until, ...state.held }, bursts: [] });
+    Object.assign(state, {
+      approved: { run: id, until, ...state.held },
+      bursts: state.bursts?.map((burst) => ({
+        ...burst,
+        effects: burst.effects.filter(({ kind }) => !state.held.settles.includes(kind === DELETION)),
+      })),
+    });
   } else state.waiting.shift();
   state.held = undefined;
 }

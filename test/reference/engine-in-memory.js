@@ -90,6 +90,7 @@ export class EngineInMemory {
       targets: [],
       now,
       signal: new AbortController().signal,
+      runOf: (chunk) => this.#kept.runs.find(({ id, end }) => id < chunk && chunk < end)?.id,
       withScratch: (use) => use(''),
       giveWay: async () => this.#mayThrow(),
       onChange: (ci) => this.#changed.add(ci),

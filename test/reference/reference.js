@@ -63,9 +63,9 @@ export class Reference {
       .sort((a, b) => a.end - b.end);
     if (!run) return;
     const [state, reader] = [world.sources[run.source], readerOf(this.mappings[run.source])];
-    const kinds = massChangeOf(world, run.source, run, reader);
-    state.held = kinds && { judge: judgeOf(world, run.source, reader), version: reader.version, kinds };
-    if (!kinds) this.takeRun(run.source, state.waiting.shift());
+    const approval = massChangeOf(world, run.source, run, reader);
+    state.held = approval && { judge: judgeOf(world, run.source, reader), version: reader.version, ...approval };
+    if (!approval) this.takeRun(run.source, state.waiting.shift());
     this.takeStaged();
   }
 

@@ -198,6 +198,32 @@ t.test('nor one that only a few of its records had', async (t) => {
   t.match((await estate.held()).reason, 'would delete 150');
 });
 
+t.test('nor one that only the runs before it had', async (t) => {
+  const estate = await loaded(t, stream);
+  for (const rows of [register(40, moved, 40), [pc(199, { Vendor: 'Dell' })], register(190, moved, 190)])
+    await estate.push('assets', rows);
+  t.notMatch((await estate.held()).reason, 'Approving also');
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { updated: 1 });
+  t.match((await estate.held()).reason, 'Approving also passes changes of Owner');
+});
+
+t.test('nor the same kind in another class', async (t) => {
+  const services = many(26, (n) => ({ key: `s${n}`, class: 'ActualService', attributes: { DisplayLabel: `s${n}` } }));
+  const estate = await loaded(t, stream, [...register(), ...services]);
+  for (const rows of [services.map(({ key }) => ({ key, deleted: true })), deletions(200)])
+    await estate.push('assets', rows);
+  t.match(await estate.decide('review-approve', { id: (await estate.held()).id }), { retired: 26 });
+  t.match((await estate.held()).reason, 'would delete 200');
+});
+
+t.test('approving deletions leaves the count of changes as it is', async (t) => {
+  const estate = await loaded(t, stream);
+  for (const rows of [register(40, moved, 40), deletions(41, 150), register(70, moved, 70)])
+    await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).reason, 'stable values of 70');
+});
+
 t.test('an approved run passes whole, although no one kind of change makes it a mass change', async (t) => {
   const estate = await loaded(t);
   await estate.push(

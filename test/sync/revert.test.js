@@ -244,30 +244,26 @@ t.test('several runs in a row', async (t) => {
   );
 });
 
+/** Stages a run of one row, which ends only after `meanwhile`. */
+const stage = ({ agent }, source, row, meanwhile) =>
+  agent.staging.stage(source, { snapshot: false, describeFailure: String }, async ({ append }) => {
+    await append({ name: `${source}.jsonl`, format: 'json-lines', records: 1, position: 1, body: toJsonLines([row]) });
+    await meanwhile?.();
+  });
+
 t.test('runs that overlap count in the order of their ends', async (t) => {
   const estate = await loaded(t);
   estate.clockOffset = 20 * DAY;
-  const stage = (n, between) =>
-    estate.agent.staging.stage('desk', { snapshot: false, describeFailure: String }, async ({ append }) => {
-      await append({
-        name: 'desk.jsonl',
-        format: 'json-lines',
-        records: 1,
-        position: 1,
-        body: toJsonLines([scanned(n)]),
-      });
-      await between?.();
-    });
   let inner;
-  const outer = await stage(31, async () => {
-    inner = await stage(32);
-    await stage(33);
+  const outer = await stage(estate, 'desk', scanned(31), async () => {
+    inner = await stage(estate, 'desk', scanned(32));
+    await stage(estate, 'desk', scanned(33));
   });
-  await stage(34);
+  await stage(estate, 'desk', scanned(34));
   await estate.agent.sync.catchUp();
   estate.clockOffset = 32 * DAY;
   t.equal((await estate.agent.sync.expireStaging()).length, 2);
-  await estate.decide('revert', { runs: [inner.id], through: outer.id });
+  await estate.decide('revert', { runs: [outer.id], through: inner.id });
   t.strictSame(
     (await estate.groups()).filter((group) => group.startsWith('desk')),
     ['desk:s34'],
@@ -324,6 +320,23 @@ t.test('after a replay that cannot be done again', async (t) => {
   await discarded.edit("Root['owner']", 'id', '*');
   await discarded.revert();
   t.strictSame(await ownersIn(discarded.estate), ['07', 'bob'], 'also if they were discarded');
+
+  const nested = new Estate(t);
+  t.teardown(() => nested.close());
+  const remap = (owner) =>
+    nested.write('assets.xml', mapping(owner)) && nested.reopen({ assets: { mapping: 'assets.xml' } });
+  await remap("'' + Root['owner'].toInteger()");
+  await nested.push('assets', [row('a', '07')]);
+  const outer = await stage(nested, 'assets', row('c', '09'), async () => {
+    await stage(nested, 'assets', row('a', '08'));
+    nested.clockOffset = 20 * DAY;
+  });
+  await nested.agent.sync.catchUp();
+  await remap("Root['owner']");
+  await nested.call('replay', { source: 'assets' });
+  await expire(nested);
+  await nested.decide('revert', { runs: [outer.id] });
+  t.strictSame(await ownersIn(nested), ['08'], 'also of a run that came and went while this one was being staged');
 
   const rekeyed = await replayed(t, 'name');
   await expire(rekeyed.estate);

@@ -37,12 +37,13 @@ function proposeRevert(staging: Staging, state: State, ids: readonly Timestamp[]
   return { kind: 'revert', source, runs: runs.map(({ id }) => id), summary };
 }
 
-/** `last`, and the runs of its source that took effect between `first` and it, and are in force. */
-async function appliedUpTo(staging: Staging, state: State, first: Timestamp, last: Timestamp): Promise<Timestamp[]> {
-  const runs = [last];
-  const [from, to] = [requireRun(staging, first), requireRun(staging, last)];
-  for await (const run of staging.runsAfter(to.source, from.end ?? first)) {
-    if (run.end >= (to.end ?? last)) break;
+/** The runs in force that took effect between the first and the last of these. Runs that overlap do so as they end. */
+async function appliedBetween(staging: Staging, state: State, named: readonly Timestamp[]): Promise<Timestamp[]> {
+  const ends = named.map((id) => requireRun(staging, id).end ?? id);
+  const [first, last] = [Math.min(...ends), Math.max(...ends)];
+  const runs: Timestamp[] = [];
+  for await (const run of staging.runsAfter(requireRun(staging, named[0] ?? 0).source, first)) {
+    if (run.end >= last) break;
     if (shownRun(staging, state, run).status === 'applied' && runs.push(run.id) > MAX_RUNS)
       throw new UsageError(`Those are more than ${MAX_RUNS} runs.`, {
         code: 'CANNOT_REVERT',
@@ -69,7 +70,9 @@ export const revert = operation({
       { ...how, source: parts.staging.run(runs[0] ?? 0)?.source },
       call,
       async (context, before) => {
-        const all = [...runs, ...(through ? await appliedUpTo(parts.staging, before, Math.min(...runs), through) : [])];
+        const all = through
+          ? [...runs, through, ...(await appliedBetween(parts.staging, before, [...runs, through]))]
+          : runs;
         return decide(context, (state) => proposeRevert(parts.staging, state, all), { by, why });
       },
     ),

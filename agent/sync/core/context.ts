@@ -48,6 +48,8 @@ export interface SyncContext {
   now(): number;
   signal: AbortSignal;
   /** Lends a path that does not exist yet, and deletes whatever is there afterwards. */
+  /** The run of a chunk that is still staged. */
+  runOf(chunk: Timestamp): Timestamp | undefined;
   withScratch<T>(use: (folder: string) => Promise<T>): Promise<T>;
   /** Lets a daemon answer its callers between two pieces of work. */
   giveWay(): Promise<void>;

@@ -17,7 +17,7 @@ export const heldBack = (state: State, source: string): FeedSets =>
 
 export function claimsIn(sets: FeedSets): IdSet {
   const claims = new IdSet();
-  for (const set of sets.values()) for (const claim of set) claims.add(claim);
+  for (const set of sets.values()) claims.addAll(set);
   return claims;
 }
 

@@ -34,9 +34,16 @@ export function passOverRun(state: State, source: string, passedOver: PassedOver
 export function approveRun({ state, job, context }: Step, source: string): void {
   const held = releaseRun(state, source);
   if (!held) return;
-  const { run, version, kinds } = held;
+  const { run, version, kinds, settles = [] } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
   state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds } });
-  state.bursts.delete(source);
+  const cleared = {
+    ...(settles.includes('deleted') && { deleted: [] }),
+    ...(settles.includes('changed') && { changed: [], kinds: [] }),
+  };
+  state.bursts.put(
+    source,
+    state.bursts.get(source)?.map((burst) => ({ ...burst, ...cleared })),
+  );
 }

@@ -4,11 +4,11 @@ import { IdSet } from '../../state/id-set.js';
 import type { Ingestion } from '../../state/job.js';
 import type { Burst } from '../../state/records.js';
 import { inBatches } from '../../support/batches.js';
-import { plural } from '../../support/text.js';
+import { listOf, plural } from '../../support/text.js';
 import type { ChangeLimits } from '../core/context.js';
-import { addTo, type FeedSets } from '../core/held-retirement.js';
+import type { FeedSets } from '../core/held-retirement.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
-import { DELETION, type MassChange, parseGroup, Survey } from './change-survey.js';
+import { DELETION, kindIn, type MassChange, parseGroup, Survey } from './change-survey.js';
 
 const VERBS = { deleted: 'delete', changed: 'change stable values of' } as const;
 
@@ -47,8 +47,17 @@ export async function checkChanges(
     const isSum = first.claims.without(survey[first.what].get(first.group)).size > 0;
     const together = isSum ? `, together with the runs since ${earlier[0]?.firstRun}, which were let through,` : '';
     const byAttribute = union(survey.kinds, earlier, 'kinds');
-    const kinds = excesses.flatMap((excess) => mainKindsOf(excess, byAttribute));
-    return { massChange: survey.describe(`Run ${run.id} of ${source}${together} would ${share}.`, kinds) };
+    const kinds = excesses.map((excess) => mainKindsOf(excess, byAttribute, survey.kinds));
+    const names = [...new Set(kinds.flat())].map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`));
+    const passes =
+      window && names.length > 0 ? ` Approving also passes ${listOf(names)} among those in the runs that wait.` : '';
+    const covers = excesses.flatMap(({ group }, at) => kinds[at]?.map((kind) => kindIn(group, kind)) ?? []);
+    const verdict = `Run ${run.id} of ${source}${together} would ${share}.${passes}`;
+    const approval = {
+      kinds: [...new Set([...(approved?.kinds ?? []), ...covers])],
+      settles: [...new Set(excesses.map(({ what }) => what))],
+    };
+    return { massChange: { ...survey.describe(verdict), ...approval } };
   }
   if (!window) return {};
 
@@ -87,12 +96,14 @@ async function findExcesses(
     changed: union(survey.changed, earlier, 'changed'),
   };
   const excesses: Excess[] = [];
+  const listings: FeedSets = new Map();
   for (const what of ['deleted', 'changed'] as const) {
     for (const [group, own] of survey[what]) {
       const counted = all[what].get(group) ?? own;
       if (counted.size <= moreThan) continue;
       const { ciClass, feed } = parseGroup(group);
-      const listing = await step.state.listing(source, feed).load();
+      const listing = listings.get(feed) ?? (await step.state.listing(source, feed).load());
+      listings.set(feed, listing);
       const claims = what === 'changed' ? counted.within(listing) : counted;
       const gone = all.deleted.get(group)?.without(listing).size ?? 0;
       const isTooMany = (listed: IdSet) => claims.size > moreThan && claims.size * 100 > (listed.size + gone) * percent;
@@ -109,18 +120,18 @@ async function findExcesses(
   return excesses;
 }
 
-/** What a person says yes to with an approval. A change that only a few of the records have is no part of that. */
-const mainKindsOf = ({ what, claims }: Excess, byAttribute: FeedSets): string[] =>
-  what === 'deleted'
-    ? [DELETION]
-    : [...byAttribute].flatMap(([name, set]) => (2 * set.within(claims).size > claims.size ? name : []));
+/** What a person says yes to with an approval: a change that the run shows, and that most of the counted records have. */
+function mainKindsOf({ what, claims }: Excess, counted: FeedSets, own: FeedSets): string[] {
+  if (what === 'deleted') return [DELETION];
+  return [...own.keys()].filter((name) => 2 * (counted.get(name)?.within(claims).size ?? 0) > claims.size);
+}
 
 const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);
 
 function union(own: FeedSets, bursts: readonly Burst[], what: 'changed' | 'deleted' | 'kinds' | 'members'): FeedSets {
   const sets: FeedSets = new Map();
   const stored = bursts.flatMap((burst) => burst[what] ?? []).map(([name, pages]) => [name, new IdSet(pages)] as const);
-  for (const [name, claims] of [...stored, ...own]) for (const claim of claims) addTo(sets, name, claim);
+  for (const [name, claims] of [...stored, ...own]) sets.set(name, (sets.get(name) ?? new IdSet()).addAll(claims));
   return sets;
 }
 

@@ -5,7 +5,7 @@ import { isBefore } from '../../identity/reading.js';
 import { type ClaimId, refText, type Value } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { DeletionRow, Ingestion, RecordRow, RowBatch } from '../../state/job.js';
-import type { AttributeChange } from '../../state/records.js';
+import type { AttributeChange, HeldRun } from '../../state/records.js';
 import { inBatches } from '../../support/batches.js';
 import { fingerprintOf } from '../../support/digest.js';
 import { attempt } from '../../support/errors.js';
@@ -23,16 +23,17 @@ const MAX_QUOTED = 60;
 /** A kind of change, beside the attributes. */
 export const DELETION = '(deletion)';
 
-export interface MassChange {
+export interface MassChange extends Pick<HeldRun, 'kinds' | 'settles'> {
   item: { reason: string; records: string[]; changes: AttributeChange[] };
-  /** The kinds of change that an approval passes in the runs that wait. */
-  kinds: string[];
   /** Equal for two runs that make the same changes. */
   digest: number;
 }
 
 /** A record counts among all of its feed, and among those of its class there. */
 const groupsOf = ({ feed, class: ciClass }: Part): string[] => [`\t${feed}`, `${ciClass}\t${feed}`];
+
+/** A kind of change among the records of a group. */
+export const kindIn = (group: string, kind: string): string => `${group}\t${kind}`;
 
 export function parseGroup(group: string): { ciClass: string; feed: string } {
   const tab = group.indexOf('\t');
@@ -106,11 +107,10 @@ export class Survey {
       state.forgetReads();
       await context.giveWay();
     }
-    for (const [group, { size }] of this.deleted)
-      if (size === 0 || this.#approved.includes(DELETION)) this.deleted.delete(group);
+    for (const [group, { size }] of this.deleted) if (size === 0) this.deleted.delete(group);
   }
 
-  describe(verdict: string, kinds: readonly string[]): MassChange {
+  describe(verdict: string): Pick<MassChange, 'item' | 'digest'> {
     const changes = [...this.#tallies]
       .map(([name, tally]) => tally.summary(name))
       .sort((a, b) => b.records - a.records);
@@ -126,12 +126,17 @@ export class Survey {
       changes,
     };
     const digest = this.#digest ^ fingerprintOf(JSON.stringify([...deleted])).low;
-    return { item, kinds: [...new Set([...this.#approved, ...kinds])], digest };
+    return { item, digest };
+  }
+
+  #isApproved(part: Part, kind: string): boolean {
+    return this.#approved.length > 0 && groupsOf(part).some((group) => this.#approved.includes(kindIn(group, kind)));
   }
 
   #deletion({ id, parts }: Claim, row: DeletionRow): void {
     if (isLateDeletion(row, parts)) return;
-    for (const group of parts.flatMap(groupsOf)) addTo(this.deleted, group, id);
+    const counted = parts.filter((part) => !this.#isApproved(part, DELETION));
+    for (const group of counted.flatMap(groupsOf)) addTo(this.deleted, group, id);
     if (row.observedAt !== undefined)
       this.#deletedAt.set(id, Math.max(row.observedAt, this.#deletedAt.get(id) ?? -Infinity));
   }
@@ -153,7 +158,7 @@ export class Survey {
     };
     const after = updatePart(wasDeleted ? undefined : before, report, feed, [chunk, version], outputs);
     const losses = lossesOf(classNamed(model, before.class), before, after).filter(
-      ({ name }) => !this.#approved.includes(name),
+      ({ name }) => !this.#isApproved(before, name),
     );
     if ((!wasDeleted && losses.length === 0) || !isApplied()) return;
     for (const group of groups) this.deleted.get(group)?.delete(claim.id);

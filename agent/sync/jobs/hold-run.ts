@@ -21,10 +21,10 @@ export async function holdRun(
   const step = await Step.begin(context, reading.cause);
   const { state, job } = step;
   const judge = judgedBy(context, state, source, version);
-  const { kinds, digest } = massChange;
+  const { kinds, settles, digest } = massChange;
   const item = itemId('mass-change', source, digest);
   releaseRun(state, source);
-  state.heldRuns.put(source, { run: id, end, item, feeds, version, kinds, judgedBy: judge, checkedTo: end });
+  state.heldRuns.put(source, { run: id, end, item, feeds, version, kinds, settles, judgedBy: judge, checkedTo: end });
   openItem(state, { id: item, kind: 'mass-change', ...massChange.item, source, run: id }, job.at);
   job.held = { item, reason: massChange.item.reason };
   job.counts.received = reading.counts.received;

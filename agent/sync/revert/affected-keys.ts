@@ -1,3 +1,4 @@
+import type { Timestamp } from '../../../staging/types.js';
 import { type Claim, type Origin, originsOf } from '../../identity/claim.js';
 import type { ClaimId, Revision } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
@@ -78,14 +79,14 @@ export class AffectedKeys {
     };
     // A replay may have changed other keys because of the runs: by starting at one, or by taking rows that gave nothing before.
     let mayHaveSpread = false;
-    const runs: NonNullable<LoggedJob['run']>[] = [];
+    const runs = new Set<Timestamp | undefined>();
     addAsked(state.retirements.get(this.#source));
     for await (const [revision, job] of this.#log.jobsFrom(start)) {
       const { replay, run, retirement } = job;
       addAsked(retirement);
       if (toggled.has(revision)) {
         mayHaveSpread ||= this.#maySpread(job);
-        if (run) runs.push(run);
+        if (run) runs.add(run.id);
         addAll(await this.#claimsOf(revision, job));
       } else if (replay && !canRedo(state, this.#source, replay)) {
         addAll(await this.#withValuesOf(runs, await this.#claimsOf(revision, job)));
@@ -110,8 +111,8 @@ export class AffectedKeys {
     return claims;
   }
 
-  async #withValuesOf(runs: readonly { id: number; end: number }[], claims: IdSet): Promise<IdSet> {
-    const isTheirs = ([chunk]: Origin) => runs.some(({ id, end }) => id < chunk && chunk < end);
+  async #withValuesOf(runs: ReadonlySet<Timestamp | undefined>, claims: IdSet): Promise<IdSet> {
+    const isTheirs = ([chunk]: Origin) => runs.has(this.#step.context.runOf(chunk));
     const found = new IdSet();
     for (const batch of inBatches(claims, BATCH_SIZE)) {
       for (const claim of await this.#step.state.claims.peekMany(batch))
