@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { z } from 'zod';
-import { escalationSettings } from '../events/escalation/settings.js';
+import { escalationSettings, ruleQuery } from '../events/escalation/settings.js';
 import { eventSettings } from '../events/settings.js';
 import { sourceSettings } from '../sources/kinds.js';
 import {
@@ -14,7 +14,7 @@ import {
   secret,
   section,
 } from '../support/setting-fields.js';
-import { targetSettings } from '../targets/kinds.js';
+import { incidentQueryOf, type TargetSettings, targetSettings } from '../targets/kinds.js';
 import { ticketSettings } from '../tickets/settings.js';
 import { oidcSettings } from './oidc-settings.js';
 
@@ -39,6 +39,12 @@ const httpSchema = (folder: string) =>
       message:
         'is not a loopback address, so the token would cross the network in clear; set http.tls, or http.behindTlsProxy',
     });
+
+/** Its language is that of the events, which a target does not know. */
+function checkIncidentQuery(target: TargetSettings, context: z.RefinementCtx): void {
+  for (const { message } of ruleQuery.safeParse(incidentQueryOf(target) ?? '').error?.issues ?? [])
+    context.addIssue({ code: 'custom', path: ['incidents', 'query'], message });
+}
 
 export const configSchema = (folder: string) =>
   z.strictObject({
@@ -82,7 +88,7 @@ export const configSchema = (folder: string) =>
       .default({})
       .describe('By name. Their order breaks ties of priority.'),
     targets: z
-      .record(name, targetSettings(folder))
+      .record(name, targetSettings(folder).superRefine(checkIncidentQuery))
       .optional()
       .describe('By name. By default there is one file target, dataDir/changes.jsonl.'),
   });

@@ -28,6 +28,7 @@ import { JobRunner } from '../sync/jobs/job-runner.js';
 import { adoptModelIfEmpty } from '../sync/jobs/recompute.js';
 import { alertSink } from '../tickets/alert-sink.js';
 import { Tickets } from '../tickets/ticket-writer.js';
+import { serviceDesksOf } from './service-desks.js';
 
 export interface AgentOptions {
   log: Log;
@@ -143,6 +144,7 @@ function assemble(given: Config, options: AgentOptions, parts: Parts, lasting: R
     targets: [...parts.targets.keys()],
     now,
     signal,
+    runOf: (chunk) => staging.header(chunk)?.run,
     withScratch: folder.withScratch,
     giveWay: () => (isDaemon ? callers.yieldToCallers() : Promise.resolve()),
     onProgress: (progress) => activity.emit('progress', progress),
@@ -151,7 +153,14 @@ function assemble(given: Config, options: AgentOptions, parts: Parts, lasting: R
   const jobs = new JobRunner(store, context, options);
   const targets = new Targets(environment, store.writerFor('targets'), parts.targets, jobs);
   const sync = new Syncer(environment, { jobs, sources, targets, unreadable, audit });
-  const forEvents = { settings: config.events, escalation: config.escalation, log, now, signal };
+  const forEvents = {
+    settings: config.events,
+    escalation: config.escalation,
+    desks: serviceDesksOf(config, targets, store),
+    log,
+    now,
+    signal,
+  };
   let events: Promise<Events> | undefined;
   let retired: Promise<unknown> | undefined;
 

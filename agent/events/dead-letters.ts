@@ -1,4 +1,5 @@
 import type { DeadLetter } from '../state/event-state.js';
+import { parseLaneName } from './common/transport.js';
 import type { Events } from './events.js';
 import { LaneQueue } from './lane-queue.js';
 
@@ -43,6 +44,8 @@ export async function dropOwnerlessLanes(events: Events): Promise<void> {
   // A batch under way may be the first to write such a lane.
   await events.write(() => {});
   for await (const [lane] of events.read().lanes.entries()) {
-    if (!events.catalogue.hasOwner(lane)) await dropLane(events, lane);
+    const { kind, owner } = parseLaneName(lane);
+    if (kind === 'incidents' ? !events.desks.has(owner) : !events.catalogue.hasOwner(lane))
+      await dropLane(events, lane);
   }
 }

@@ -6,12 +6,15 @@ import { Catalogue } from './catalogue.js';
 import { type Batch, GroupCommit } from './common/group-commit.js';
 import { compileRules } from './escalation/rules.js';
 import type { EscalationSettings } from './escalation/settings.js';
+import type { ServiceDesk } from './incident-transport.js';
 import type { LaneWorker } from './lane-worker.js';
 import type { EventSettings } from './settings.js';
 
 interface EventsOptions {
   settings: EventSettings;
   escalation: EscalationSettings;
+  /** By the target's name. */
+  desks: ReadonlyMap<string, ServiceDesk>;
   log: Log;
   now(): number;
   signal: AbortSignal;
@@ -19,8 +22,8 @@ interface EventsOptions {
 
 /**
  * The events of tickets, on their way out. Each change of a ticket adds a row to the inbound queue. `takeRows` turns
- * rows into events, and appends each event to the lane of every subscriber that wants it: a topic, a listener or an
- * escalation pool. A `LaneWorker` sends each lane, so a subscriber that is down delays no other.
+ * rows into events, and appends each event to the lane of every subscriber that wants it: a topic, a listener, a
+ * target's incidents or an escalation pool. A `LaneWorker` sends each lane, so a subscriber that is down delays no other.
  */
 export interface Events extends Readonly<EventsOptions> {
   readonly catalogue: Catalogue;

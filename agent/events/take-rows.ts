@@ -3,8 +3,10 @@ import { messageOf } from '../support/errors.js';
 import { plural } from '../support/text.js';
 import { TICKET_HUB } from './catalogue.js';
 import type { Batch } from './common/group-commit.js';
+import { laneName } from './common/transport.js';
 import type { DeadLetterAction } from './dead-letters.js';
 import type { Events } from './events.js';
+import { bearsOnIncidents } from './incident-transport.js';
 import { followRoute, planRoute, type Route } from './routing.js';
 import { ticketEvents } from './ticket-events.js';
 
@@ -62,6 +64,7 @@ export function publishRow(events: Events, batch: Batch, row: InboundRow): { byt
         return { bytes: size, message: `Its event has ${plural(size, 'byte')}, more than events.queue.maxEventBytes.` };
       }
       const { lanes, topics } = planRoute(events, event, events.catalogue.topicsWanting(event), TICKET_HUB);
+      if (bearsOnIncidents(event)) for (const name of events.desks.keys()) lanes.push(laneName('incidents', name));
       const notices = events.noticesFor(event);
       routes.push({ event, topics, lanes, notices });
       bytes += size * (1 + lanes.length + notices.flatMap(({ recipients }) => recipients).length);

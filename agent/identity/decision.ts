@@ -31,7 +31,8 @@ export type Ruling =
   | { kind: 'pin'; claim: ClaimId; attribute: string; value: Value }
   /** A held record becomes a CI as it is. */
   | { kind: 'release'; claim: ClaimId }
-  | ({ kind: 'bind'; claim: ClaimId; target: string } & RecordChoice)
+  /** `replaces` are the CI's earlier binds to that target. */
+  | ({ kind: 'bind'; claim: ClaimId; target: string; replaces?: number[] } & RecordChoice)
   | { kind: 'dismiss'; item: string }
   | { kind: 'retire'; item: string }
   /** The answers to a mass change. */

@@ -18,3 +18,5 @@ export const createTarget = (name: string, settings: TargetSettings, model: Mode
   targetKindOf(settings).create({ name, settings, model });
 
 export const localFileOf = (settings: TargetSettings) => targetKindOf(settings).localFile?.(settings);
+
+export const incidentQueryOf = (settings: TargetSettings) => targetKindOf(settings).incidentQuery?.(settings);

@@ -7,7 +7,7 @@
   <target_entities>
     <source_instance query-name="computers" root-element-name="Root">
       <target_entity name="Device" key="Root['sys_id']" observed-at="Root['last_discovered'] ? Root['last_discovered'].replace(' ', 'T') + 'Z' : null"
-                     is-valid="Root['install_status'] !in ['7', '100'] &amp;&amp; !(Root['discovery_source'] ==~ /(?i)cmdb.?bridge/)">
+                     is-valid="Root['install_status'] !in ['7', '100'] &amp;&amp; Root['correlation_id'] != 'cmdb-bridge'">
         <target_mapping name="DisplayLabel" datatype="STRING" value="Root['name']"/>
         <target_mapping name="HostName" datatype="STRING" value="Root['fqdn'] ?: Root['name']"/>
         <target_mapping name="DomainName" datatype="STRING" value="Root['dns_domain']"/>

@@ -14,7 +14,7 @@ t.setTimeout(600_000 + ROUNDS * 30_000);
 t.jobs = 2;
 
 const undisturbed = [];
-const calm = await Victim.open(t);
+const calm = await Victim.open(t, { withServiceNow: true });
 for (const { source, rows } of story) {
   calm.write(`${source}.jsonl`, toJsonLines(rows));
   undisturbed.push({ moments: (await calm.live(source)).moments, outcome: await calm.outcome() });
@@ -23,8 +23,9 @@ for (const { source, rows } of story) {
 await t.test('the undisturbed runs do all that a kill could spoil', async (t) => {
   const kinds = calm.journal().map(({ op, mergedInto }) => (mergedInto ? 'join' : op));
   t.strictSame([...new Set(kinds)].sort(), ['create', 'join', 'retire', 'update']);
-  const { review, smaxRecords, smaxRelations } = undisturbed.at(-1).outcome;
+  const { review, smaxRecords, smaxRelations, cmdb_ci, cmdb_rel_ci } = undisturbed.at(-1).outcome;
   t.ok(review.length > 0 && smaxRecords.length > 1000 && smaxRelations.length > 0);
+  t.ok(cmdb_ci.length > 1000 && cmdb_rel_ci.length > 0);
   for (const { moments } of undisturbed) t.hasProps(moments, PHASES);
 });
 
@@ -38,7 +39,7 @@ const kills = [];
 const tellings = fc.sample(dice, { seed: SEED, numRuns: Math.ceil(ROUNDS / story.length) });
 const told = tellings.map(({ phases, rounds }, telling) =>
   t.test(`seed ${SEED}, from round ${telling * story.length + 1} on`, async (t) => {
-    const site = await Victim.open(t, { isFetched: telling % 2 === 1 });
+    const site = await Victim.open(t, { isFetched: telling % 2 === 1, withServiceNow: true });
     for (const [step, { source, rows }] of story.slice(0, ROUNDS - telling * story.length).entries()) {
       // Sources differ only in staging, so each kind that fetches is killed there at least once.
       const phase = telling === 1 && step < 2 ? 'staging' : phases[step];

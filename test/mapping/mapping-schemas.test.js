@@ -18,6 +18,7 @@ const SCHEMAS = {
   model: stock('model.xsd'),
   smax: stock('targets/cmdb.xsd'),
   netbox: stock('targets/cmdb.xsd'),
+  servicenow: stock('targets/cmdb.xsd'),
   kafka: stock('targets/kafka.xsd'),
 };
 
@@ -49,6 +50,9 @@ const COMPLETE = {
       .replaceAll('smax>', 'netbox>')
       .replace(/(field|item|by)="\w+"|"(Cpus|CpuId|Person|DeviceUsesDevice)"/g, (name) => name.toLowerCase())
       .replace('name="HostName"', 'name="name" from="HostName"');
+  },
+  get servicenow() {
+    return this.netbox.replaceAll('netbox>', 'servicenow>');
   },
   kafka: `<kafka><column name="id" value="Change.id"/>
     <class name="Device"><column name="host" label="Host" value="Root['HostName']" datatype="STRING"/></class></kafka>`,

@@ -170,6 +170,12 @@ class ServiceNow {
     }
   }
 
+  /** A target's block in the configuration. */
+  get settings() {
+    const { url, username, password } = this;
+    return { type: 'servicenow', url, username, password, retryDelay: '5ms', settleTime: '100ms' };
+  }
+
   /** The `javascript:` values that queries have carried. */
   get scripts() {
     return this.#tableApi.scripts;
@@ -299,7 +305,11 @@ class ServiceNow {
     }
     const { status, body, headers } = fault ?? act();
     request.status = status;
-    response.writeHead(status, { 'content-type': 'application/json;charset=UTF-8', ...headers });
+    response.writeHead(status, {
+      'content-type': 'application/json;charset=UTF-8',
+      date: new Date(this.#now()).toUTCString(),
+      ...headers,
+    });
     response.end(typeof body === 'object' ? JSON.stringify(body) : body);
   }
 

@@ -7,7 +7,7 @@ import { device, Estate, mac, many, software } from './estate.js';
 /**
  * `start(t)` gives an empty CMDB. Its machines are read and written under the model's names, `HostName`, `SerialNumber`
  * and `AssetTag`, and under `Soft` for the stock XML's `if-empty` field that holds the attribute `softAttribute`.
- * - `settings`: its entry in `targets`. `type`: the type of a machine's record.
+ * - `settings`: its entry in `targets`. `type`: the type of a machine's record. `unusedId`, if ids are not digits.
  * - `seed(machines)` gives their ids. `edit(id, values)` and `remove(id)` act as a person would.
  * - `machines()`: the oldest first, each with its `id` and `isMissing`. `programs()`: `[name, the id of its host]` of each.
  * - `writes()`: a figure that rises with each change.
@@ -117,7 +117,7 @@ export function cmdbSuite(t, start) {
       { action: 'waiting', label: 'host2' },
       { action: 'waiting', label: 'nginx' },
     ]);
-    await t.rejects(bind('a:m1', '987654'), { message: /has no .* 987654/ });
+    await t.rejects(bind('a:m1', cmdb.unusedId ?? '987654'), { message: /has no .* 987654/ });
     await t.rejects(bind('a:m1', 'host1'), { message: /names no record/ });
 
     const { decision } = await bind('a:m1', alike);
@@ -184,6 +184,20 @@ export function cmdbSuite(t, start) {
     t.match((await estate.call('explain', { ref: 'a:m1' })).found[0].records, [{ record: new RegExp(` ${chosen}$`) }]);
   });
 
+  t.test("nor does the other CI's corrected slip end it", async (t) => {
+    const { cmdb, estate, plan, push, bind } = await open(t, { paused: true });
+    const [chosen, slip] = await cmdb.seed([{ HostName: 'legacy' }, { HostName: 'other' }]);
+    await push([row(1), row(2)]);
+    for (const [ref, record] of [
+      ['a:m1', chosen],
+      ['a:m2', slip],
+      ['a:m2', 'new'],
+    ])
+      await bind(ref, record);
+    await estate.decide('join', { refs: ['a:m1', 'a:m2'] });
+    t.match((await plan()).items[0], { action: 'bind', record: `${cmdb.type} ${chosen}` });
+  });
+
   t.test('a join of a new CI leaves an earlier choice standing', async (t) => {
     const { cmdb, estate, push, restart, bind, recordOf } = await open(t, { paused: true });
     const [chosen] = await cmdb.seed([{ HostName: 'legacy' }]);
@@ -215,7 +229,7 @@ export function cmdbSuite(t, start) {
     await bind('a:m2', second);
     t.strictSame(
       (await cmdb.programs()).sort(),
-      [first, second].map((host) => ['nginx', host]),
+      [first, second].sort().map((host) => ['nginx', host]),
     );
   });
 

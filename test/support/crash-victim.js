@@ -8,6 +8,7 @@ import { openAgent } from '../../dist/agent/daemon/agent.js';
 import { runOperation } from '../../dist/agent/operations/operations.js';
 import { DataFolder } from '../../dist/agent/runtime/data-folder.js';
 import { startApi } from '../simulators/rest.js';
+import { startServiceNow, UNKIND } from '../simulators/servicenow.js';
 import { startSmax } from '../simulators/smax.js';
 import { CommandSite, eventually, projectRoot } from './command.js';
 import { sources } from './crash-story.js';
@@ -22,11 +23,13 @@ export class Victim extends CommandSite {
   /** Not the bundle, whose classes the preloaded module could not reach. */
   bin = join(projectRoot, 'dist/agent/cli/main.js');
   /** With `isFetched`, the sources read their files through an API and a command. */
-  static async open(t, { isFetched, retention = '1ms' } = {}) {
+  static async open(t, { isFetched, withServiceNow, retention = '1ms' } = {}) {
     const site = new Victim(t);
     site.fetched = isFetched ? await site.#fetchingSources() : {};
     site.smax = await startSmax(t);
     const targets = { journal: { type: 'file', path: 'changes.jsonl' }, smax: site.smax.settings };
+    site.snow = withServiceNow && (await startServiceNow(t, UNKIND));
+    if (site.snow) targets.snow = { ...site.snow.settings, batchSize: 250 };
     site.configure({ sources: { ...sources, ...site.fetched }, targets, staging: { retention } });
     site.write('idle.jsonl', '');
     return site;
@@ -106,7 +109,23 @@ export class Victim extends CommandSite {
       smaxRecords: asLines(['Device', 'SystemElement'].flatMap((type) => smax.records(type).map(content))),
       smaxRelations: asLines(smax.relations('SystemElementContainsDevice').map((ends) => ends.map(label))),
       staged: asLines([staged]),
+      ...(this.snow && this.#serviceNowContents()),
     };
+  }
+
+  #serviceNowContents() {
+    const { snow } = this;
+    const plain = (row) =>
+      Object.entries(row)
+        .filter(([column, value]) => value !== '' && !/^sys_(?!class)|^last_discovered$/.test(column))
+        .map(([column, value]) => [
+          column,
+          snow.row('cmdb_ci', value)?.name ?? snow.row('cmdb_rel_type', value)?.name ?? value,
+        ])
+        .sort();
+    return Object.fromEntries(
+      ['cmdb_ci', 'cmdb_serial_number', 'cmdb_rel_ci'].map((table) => [table, asLines(snow.rows(table).map(plain))]),
+    );
   }
 }
 

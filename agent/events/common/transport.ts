@@ -22,7 +22,7 @@ export interface Transport {
   send(messages: Message[], signal: AbortSignal): Promise<(SendError | undefined)[]>;
 }
 
-export type LaneKind = 'bus' | 'listener' | 'pool';
+export type LaneKind = 'bus' | 'listener' | 'pool' | 'incidents';
 
 /** A bus lane goes by the name of its topics, so that topics which share a name also share their order. */
 export const laneName = (kind: LaneKind, owner: string | number): string => `${kind}:${owner}`;

@@ -51,7 +51,7 @@ const person = z
   .refine(({ email, webhook }) => email || webhook, 'needs email or webhook');
 
 // A slip in a rule would mean that nobody is told, so a path that can never match is an error here.
-const ruleQuery = queryText('both').pipe(
+export const ruleQuery = queryText('both').pipe(
   z.string().superRefine((query, context) => {
     const problem = strayPath(query, 'both');
     if (problem) context.addIssue(problem);

@@ -107,13 +107,17 @@ export function proposeBind(
   target: string,
   choice: RecordChoice & { label?: string },
 ): Proposal {
-  const claim = anchorOf({ ...requireRef(state, ref), ci: requireBindable(state, ref) }, ref);
+  const ci = requireBindable(state, ref);
+  const claim = anchorOf({ ...requireRef(state, ref), ci }, ref);
+  const replaces = state
+    .decisionsOn(ci.members.map((member) => member.claim))
+    .flatMap((one) => (one.kind === 'bind' && one.target === target ? one.id : []));
   const { record, rejected = [], label } = choice;
   const textOf = ({ type, id }: TargetRecordRef) => `${type} ${id}`;
   const what = record ? `${textOf(record)} ${JSON.stringify(label)}` : 'a new record';
   const others = rejected.length > 0 ? `, and not to ${cut(rejected.map(textOf).join(', '), 200)}` : '';
   const summary = `bind ${refText(state.claims.require(claim))} to ${what} of ${target}${others}`;
-  return { kind: 'bind', claim, target, record, rejected: choice.rejected, summary };
+  return { kind: 'bind', claim, target, record, rejected: choice.rejected, replaces, summary };
 }
 
 const MAX_QUOTED_REASON = 120;

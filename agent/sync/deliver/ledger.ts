@@ -1,4 +1,3 @@
-import type { RecordChoice } from '../../identity/decision.js';
 import { tokenText } from '../../identity/profile.js';
 import { type CiId, ciIdText, refText } from '../../identity/types.js';
 import { appliedModel } from '../../state/applied-model.js';
@@ -31,14 +30,12 @@ export function openLedger({ target, isLight, settled, live, now }: LedgerOption
       settled.totals.decisions === 0 ? [] : settled.decisionsOn(claimsIn(id)).sort((a, b) => b.id - a.id);
     // Who joins a CI to another no longer says that it is new.
     const lastJoin = decisions.find(({ kind }) => kind === 'join')?.id ?? 0;
-    const turnedDown: NonNullable<RecordChoice['rejected']> = [];
+    const replaced = new Set<number>();
     for (const one of decisions) {
-      if (one.kind !== 'bind' || one.target !== target) continue;
-      const { id: decision, record, rejected } = one;
-      // A "new" turns down the record of the choice that it replaces, and that choice must not come back.
-      if (turnedDown.some(({ type, id }) => type === record?.type && id === record.id)) break;
+      if (one.kind !== 'bind' || one.target !== target || replaced.has(one.id)) continue;
+      const { id: decision, record, rejected, replaces = [] } = one;
       if (record || decision > lastJoin) return { decision, record, rejected };
-      turnedDown.push(...(rejected ?? []));
+      for (const earlier of replaces) replaced.add(earlier);
     }
     return undefined;
   };
@@ -68,6 +65,10 @@ export function openLedger({ target, isLight, settled, live, now }: LedgerOption
         const cis = kind === 'suspected-duplicate' ? records.flatMap((ref) => findRef(settled, ref)?.ci?.id ?? []) : [];
         return cis.filter((other) => other !== id).map((other) => ({ item, other }));
       });
+    },
+    keptApartFrom(id) {
+      const claims = settled.decisionsOn(claimsIn(id)).flatMap((one) => (one.kind === 'split' ? one.sides.flat() : []));
+      return [...new Set(claims.flatMap((claim) => settled.placements.get(claim)?.ci ?? []))].filter((ci) => ci !== id);
     },
     choiceFor,
     chosenFor({ type, id }) {

@@ -23,6 +23,8 @@ export interface CmdbBinding extends RecordRef {
    * of a list whose other items are kept, the keys of the items that we added.
    */
   ours?: Record<string, string[]>;
+  /** Why the CMDB did not take the value that we last gave a field. It is not sent again until ours changes. */
+  declined?: Record<string, string>;
   /** The record's `created`, if the product gives one. */
   created?: string;
   /** We made the record, and did not find it. */
@@ -44,14 +46,14 @@ const INSTANCE_NOTE = 'tenant';
 /** The instance that the bindings belong to. Undefined until the first record is bound. */
 export const boundInstance = (ledger: Pick<Ledger<unknown>, 'note'>) => ledger.note<string>(INSTANCE_NOTE);
 
-const ownerNote = ({ type, id }: RecordRef): string => `owner/${type}/${id}`;
-
 /** Bindings in both directions, so that no record is ever bound to two CIs. */
 export class Bindings {
   readonly #ledger: Ledger<CmdbBinding>;
   readonly #instance: string;
+  readonly #ownerNote: (record: RecordRef) => string;
 
-  constructor(ledger: Ledger<CmdbBinding>, instance: string) {
+  constructor(ledger: Ledger<CmdbBinding>, instance: string, areIdsGlobal = false) {
+    this.#ownerNote = ({ type, id }) => `owner/${areIdsGlobal ? '' : type}/${id}`;
     this.#ledger = ledger;
     this.#instance = instance;
   }
@@ -61,15 +63,15 @@ export class Bindings {
   }
 
   ownerOf(record: RecordRef): CiId | undefined {
-    return this.#ledger.note<CiId>(ownerNote(record));
+    return this.#ledger.note<CiId>(this.#ownerNote(record));
   }
 
   /** Makes this record the CI's, in place of any that it had. */
   assign(id: CiId, binding: CmdbBinding | undefined): void {
     if (boundInstance(this.#ledger) === undefined) this.#ledger.setNote(INSTANCE_NOTE, this.#instance);
     const former = this.of(id);
-    if (former && this.ownerOf(former) === id) this.#ledger.setNote(ownerNote(former), undefined);
-    if (binding) this.#ledger.setNote(ownerNote(binding), id);
+    if (former && this.ownerOf(former) === id) this.#ledger.setNote(this.#ownerNote(former), undefined);
+    if (binding) this.#ledger.setNote(this.#ownerNote(binding), id);
     this.#ledger.setBinding(id, binding && { ...binding, unannounced: true });
   }
 
@@ -86,14 +88,17 @@ export class Bindings {
 
   amendFields(id: CiId, memories: Iterable<FieldMemory>): void {
     const binding = this.of(id);
-    const [sent, exceptions] = [{ ...binding?.sent }, { ...binding?.ours }];
-    for (const { name, stamp, ours } of memories) {
+    const [sent, exceptions, declined] = [{ ...binding?.sent }, { ...binding?.ours }, { ...binding?.declined }];
+    for (const { name, stamp, ours, declined: reason } of memories) {
+      if (reason === undefined) delete declined[name];
+      else declined[name] = reason;
       if (stamp === undefined) delete sent[name];
       else sent[name] = stamp;
       if (stamp === undefined || (ours.length === 1 && ours[0] === stamp)) delete exceptions[name];
       else exceptions[name] = ours;
     }
-    this.amend(id, { sent, ours: Object.keys(exceptions).length > 0 ? exceptions : undefined });
+    const unlessEmpty = <T extends object>(entries: T) => (Object.keys(entries).length > 0 ? entries : undefined);
+    this.amend(id, { sent, ours: unlessEmpty(exceptions), declined: unlessEmpty(declined) });
   }
 }
 
@@ -102,6 +107,7 @@ export interface FieldMemory {
   name: string;
   stamp: string | null | undefined;
   ours: string[];
+  declined?: string;
 }
 
 export function oursIn({ sent, ours }: CmdbBinding, name: string): string[] {

@@ -61,7 +61,9 @@ export async function findCandidates(context: Context, shape: Shape, writes: rea
   for (const record of records.values()) {
     const owner = bindings.ownerOf({ type, id: record.id }) ?? 0;
     const binding = bindings.of(owner);
-    if (binding && !isBoundRecord(binding, record)) bindings.assign(owner, undefined);
+    // Its owner finds that out, and reports it.
+    if (record.replacedBy) records.delete(record.id);
+    else if (binding && !isBoundRecord(binding, record)) bindings.assign(owner, undefined);
   }
   const holderOf = (id: RecordId) => ledger.chosenFor({ type, id }) ?? bindings.ownerOf({ type, id });
   /** The record as it is once its owner's values are written, and that owner. */
@@ -98,6 +100,7 @@ export async function findCandidates(context: Context, shape: Shape, writes: rea
       const nameCounts = isHosted ? onHost.has(id) : !elsewhere.has(id);
       return {
         id,
+        created: records.get(id)?.created,
         isFree: owner === undefined,
         owner: ownerOf(id),
         hasWrittenName: plan.namesakes.includes(id) && held.name?.short === plan.writtenName?.short,
@@ -150,8 +153,8 @@ function planSearch(context: Context, index: RecordIndex, write: CiWrite): Searc
     } else if (hosts.length === 0) {
       const free = holders.filter(isFree);
       plan.hints.set(token, free);
-      for (const { name } of mapping.relationsFrom(ciClass.within, write.ci, type)) {
-        plan.hostChecks.push(...free.map((id) => ({ record: { type, id }, name })));
+      for (const { name, reverse } of mapping.relationsFrom(ciClass.within, write.ci, type)) {
+        plan.hostChecks.push(...free.map((id) => ({ record: { type, id }, name, isSecond: reverse })));
       }
     } else if (token.kind === 'short-name' && (holders.some(isFree) || index.isCrowded(token))) {
       plan.hostLists = hosts.flatMap(({ via, binding }) =>
@@ -160,6 +163,7 @@ function planSearch(context: Context, index: RecordIndex, write: CiWrite): Searc
               record: { type: binding.type, id },
               name: via.name,
               farType: type,
+              isSecond: !via.reverse,
               relation: id === binding.id ? relationTo(via, binding) : undefined,
             }))
           : [],

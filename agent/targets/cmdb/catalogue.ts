@@ -89,6 +89,7 @@ export class Catalogue {
       if (reason !== undefined) objections.set(one, this.objection(mapping, one, reason));
     }
     for (const message of objections.values()) this.#warn(`${message} Correct or remove that line.`);
+    for (const message of schema.warnings ?? []) this.#warn(`${place}: ${message}`);
     this.#warnOfGaps(mapping, schema);
 
     // Without an identifier that the CMDB is known to have, we would not see its records and would copy them.

@@ -34,7 +34,7 @@ export function changesOf(write: CiWrite, binding: CmdbBinding, { all = false } 
     if (!isWritten || field.write === 'on-create' || leftOut.has(name)) continue;
     const [value, last] = [wanted.get(name), ownValue(binding.sent, name)];
     const stamp = value && stampOf(value.value);
-    if (stamp === last && !(all && value)) continue;
+    if (stamp === last && !(all && value && !ownValue(binding.declined, name))) continue;
     const ours = oursIn(binding, name);
     const settle = (held: Value | undefined): Settlement => {
       if (field.kind === 'sub-records' && field.keepsOthers) return settleItems(field, value?.value, held, ours);
@@ -56,12 +56,12 @@ export const propertiesOf = (settled: readonly SettledChange[]): Attributes =>
   Object.fromEntries(settled.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])));
 
 /** Sets the mark of the CI's status, and lifts the others. The record of a joined CI stays missing if it was. */
-function markChanges({ ci: { status }, shape }: CiWrite, { sent }: CmdbBinding, all: boolean): Change[] {
+function markChanges({ ci: { status }, shape }: CiWrite, { sent, declined }: CmdbBinding, wantsAll: boolean): Change[] {
   const marks = [shape.unmarkable ? [] : shape.missing, shape.merged ?? []].flat();
   const current = status === 'missing' ? shape.missing : status === 'merged' ? shape.merged : undefined;
   const isIn = (held: Value | undefined) => (mark: Mark) => textOf(held) === textOf(mark.value);
   return [...groupBy(marks, ({ name }) => name)].flatMap(([name, ofField]): Change | [] => {
-    const last = ownValue(sent, name);
+    const [last, all] = [ownValue(sent, name), wantsAll && !ownValue(declined, name)];
     if (current?.name === name) {
       const stamp = stampOf(current.value);
       const settle = (held: Value | undefined) => ({

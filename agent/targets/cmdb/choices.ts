@@ -13,6 +13,11 @@ const followedNote = (decision: number): string => `followed/${decision}`;
 export const withdrawnRecordsOf = ({ ledger }: Context, id: CiId) =>
   ledger.note<CmdbBinding[]>(withdrawnNote(id)) ?? [];
 
+/** Makes the CI wait for a person, since this record has been given its identifiers. */
+export function doubtRecord(context: Context, id: CiId, record: CmdbBinding): void {
+  context.ledger.setNote(withdrawnNote(id), [record, ...withdrawnRecordsOf(context, id)]);
+}
+
 /** Moves bindings to where people's decisions have them. Returns, for each CI, the one whose record it has taken. */
 export async function followChoices(context: Context, cis: readonly Ci[]): Promise<Map<CiId, Ci>> {
   const { ledger, bindings, driver, mapping } = context;
@@ -26,7 +31,7 @@ export async function followChoices(context: Context, cis: readonly Ci[]): Promi
     if (record) {
       const isWritten = mapping.typesOf(ci).some(({ type }) => type === record.type);
       const found = isWritten ? (await driver.read(record.type, [record.id], [])).get(record.id) : undefined;
-      const loser = found && take(context, ci, { ...record, created: found.created }, decision);
+      const loser = found && !found.replacedBy && take(context, ci, { ...record, created: found.created }, decision);
       if (loser) losers.set(ci.id, loser);
     } else if (!ledger.note(followedNote(decision))) {
       // Only once, since a later join may well give the CI one of those records.
@@ -72,8 +77,7 @@ function undoChoice(context: Context, ci: Ci): void {
   const isFree = before && bindings.ownerOf(before) === undefined;
   move(context, ci, isFree ? before : undefined);
   // After a split, the decision is the other part's.
-  if (ledger.chosenFor(binding) === undefined)
-    ledger.setNote(withdrawnNote(ci.id), [binding, ...withdrawnRecordsOf(context, ci.id)]);
+  if (ledger.chosenFor(binding) === undefined) doubtRecord(context, ci.id, binding);
 }
 
 /** The software that was found on the former record is another machine's, and stays there. */

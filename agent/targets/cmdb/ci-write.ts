@@ -7,7 +7,7 @@ import { oursIn } from './bindings.js';
 import type { Shape } from './catalogue.js';
 import type { Context } from './context.js';
 import { mappingOf } from './context.js';
-import type { CmdbRecord, RecordRef } from './driver.js';
+import type { CmdbRecord, Declined, RecordRef } from './driver.js';
 import type { ClassMapping, Field, Scalar, WritePolicy } from './mapping.js';
 import { resolveReferences } from './references.js';
 import { KeyTooLong, valueFor } from './values.js';
@@ -43,6 +43,10 @@ export class CiWrite {
   awaited?: CiId;
   /** Set if it waits for a person, with the records that it may be. */
   doubt?: (RecordRef & { label?: string })[];
+  /** Set if it waits because its new record would take the place of another. */
+  collides?: true;
+  /** The values that its new record must do without, so as to stay apart from another. */
+  withheld: Declined[] = [];
   /** Another record holds one of its values, and may let go of it in this delivery. */
   isContested = false;
 
@@ -155,4 +159,11 @@ function withoutJunk(ciClass: CiClass, attributes: Attributes): Attributes {
     return isJunk(ciClass, name, value) ? [] : [[name, value]];
   });
   return Object.fromEntries(entries);
+}
+
+/** Why the CI's record lacks values of ours, by field name. */
+export function remarksOn({ bindings }: Context, { ci, remarks, withheld }: CiWrite): Map<string, string> {
+  const declined = Object.entries(bindings.of(ci.id)?.declined ?? {});
+  const reasons = [...withheld.map(({ field, reason }) => [field, reason] as const), ...declined];
+  return new Map([...reasons.map(([name, reason]) => [name, `${name}: ${reason}`] as const), ...remarks]);
 }

@@ -29,6 +29,9 @@ export interface Connection {
 /** The XML that is in force, once the target has a record or a plan has been applied. */
 const APPLIED_XML = 'applied-xml';
 
+/** Of the notices about a CI. */
+const TOPICS = ['collision', 'duplicates', 'fields', 'joined', 'overwritten', 'relations', 'replaced', 'type'];
+
 /** Throws `InvalidFiles` with every problem of the target's XML. */
 export function createCmdbTarget(
   { name, settings, model }: TargetOptions<CmdbSettings>,
@@ -42,6 +45,8 @@ export function createCmdbTarget(
   const notesAtStart = (ledger: Pick<Ledger<unknown>, 'note'>): [string, string][] =>
     boundInstance(ledger) !== undefined && ledger.note(APPLIED_XML) === undefined ? [[APPLIED_XML, atStart]] : [];
 
+  const bindingsIn = (ledger: Ledger<CmdbBinding>) => new Bindings(ledger, instance?.id ?? '', dialect.ids.areGlobal);
+
   function begin(
     ledger: Ledger<CmdbBinding>,
     session: TargetContext,
@@ -53,11 +58,12 @@ export function createCmdbTarget(
     if (instance && bound !== undefined && bound !== instance.id) throw instance.differs(bound);
     const mapping = parseCmdbMapping(dialect, document, file, ledger.model);
     const driver = connection.driver({ ...session, model: ledger.model });
-    const { product, labelField } = dialect;
+    const { product, labelField, ids } = dialect;
     return {
       name,
       product,
       labelField,
+      ids,
       settings,
       signal: session.signal,
       onAnswer: session.onAnswer,
@@ -65,7 +71,7 @@ export function createCmdbTarget(
       mapping,
       driver,
       ledger,
-      bindings: new Bindings(ledger, instance?.id ?? ''),
+      bindings: bindingsIn(ledger),
       catalogue: new Catalogue(driver, mapping, product, warn),
       health: { hasWritten: false, choked: new Map() },
     };
@@ -93,8 +99,8 @@ export function createCmdbTarget(
       await ledger.commit();
     },
     forget(ledger, id) {
-      new Bindings(ledger, instance?.id ?? '').assign(id, undefined);
-      for (const topic of ['duplicates', 'fields', 'joined', 'relations', 'type']) ledger.report(id, topic);
+      bindingsIn(ledger).assign(id, undefined);
+      for (const topic of TOPICS) ledger.report(id, topic);
     },
     notesAtStart,
     recordOf: recordText,

@@ -9,7 +9,7 @@ import type { ClassMapping, CmdbMapping } from './mapping.js';
 import type { CmdbSettings } from './settings.js';
 
 /** What the steps of one delivery or plan share. */
-export interface Context extends Pick<Dialect, 'product' | 'labelField'> {
+export interface Context extends Pick<Dialect, 'product' | 'labelField' | 'ids'> {
   /** The target's name. */
   name: string;
   settings: CmdbSettings;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Attributes, CiId } from '../../identity/types.js';
+import type { CiId } from '../../identity/types.js';
 import { groupBy } from '../../support/batches.js';
 import { BridgeError } from '../../support/errors.js';
 import { SECOND } from '../../support/time.js';
@@ -7,13 +7,13 @@ import type { BoundRelation, FieldMemory } from './bindings.js';
 import type { Shape } from './catalogue.js';
 import type { CiWrite } from './ci-write.js';
 import { canProceed } from './ci-write.js';
+import { newRecordOf, stopAt } from './collisions.js';
 import type { Context } from './context.js';
-import type { CmdbRecord, RecordId } from './driver.js';
+import type { CmdbRecord, Declined, NewRecord, RecordId } from './driver.js';
 import { olderFirst } from './driver.js';
 import type { Likeness } from './likeness.js';
 import { likenessOfRecord, pairByContent } from './likeness.js';
 import type { Field } from './mapping.js';
-import { hostsOf, relationTo } from './relations.js';
 import { stampOf } from './values.js';
 import { type Attempt, type BulkWriter, isAccountedFor, writeAll } from './write-all.js';
 
@@ -27,6 +27,8 @@ export interface Intent {
   /** On the server's clock: the record, if there is one, is younger than this. */
   since: number;
   likeness: Likeness;
+  /** What to remember of the values that were withheld from it. */
+  withheld?: FieldMemory[];
 }
 
 interface OpenIntents {
@@ -98,7 +100,7 @@ async function bindCreated(context: Context, intents: readonly Intent[], found: 
 
 function bindNew(
   { bindings }: Context,
-  { ci, host }: Intent,
+  { ci, host, withheld = [] }: Intent,
   { type }: Shape,
   { id, created }: Pick<CmdbRecord, 'id' | 'created'>,
   fields: FieldMemory[],
@@ -110,7 +112,7 @@ function bindNew(
     isMade: true,
     links: host && [host],
   });
-  bindings.amendFields(ci, fields);
+  bindings.amendFields(ci, [...fields, ...withheld]);
 }
 
 /** Those by which a record can be told to be the one that we asked for. */
@@ -122,10 +124,12 @@ async function recentOrphans(context: Context, { type, layout, ciClass }: Shape,
   const { driver, bindings, ledger, mapping } = context;
   const recent = await driver.changedSince(type, Math.min(...intents.map((intent) => intent.since)));
   const ids = recent.filter((id) => bindings.ownerOf({ type, id }) === undefined);
-  const records = [...(await driver.read(type, ids, layout)).values()].sort((a, b) => olderFirst(b.id, a.id));
+  const records = [...(await driver.read(type, ids, layout)).values()].sort((a, b) => olderFirst(b, a));
   const ci = intents[0] && ledger.ci(intents[0].ci);
   const relations = ci && ciClass.within !== undefined ? mapping.relationsFrom(ciClass.within, ci, type) : [];
-  const ends = records.flatMap(({ id }) => relations.map(({ name }) => ({ record: { type, id }, name })));
+  const ends = records.flatMap(({ id }) =>
+    relations.map(({ name, reverse }) => ({ record: { type, id }, name, isSecond: reverse })),
+  );
   const answers = await driver.related(ends);
   const hosts = new Map(
     ends.flatMap(({ record }, position) =>
@@ -136,10 +140,18 @@ async function recentOrphans(context: Context, { type, layout, ciClass }: Shape,
   return [...groupBy(intents, ({ host }) => host?.id)].map(([host, group]) => [group, byHost.get(host) ?? []] as const);
 }
 
-interface Creation extends Intent {
+interface Creation extends Intent, Pick<NewRecord, 'properties'> {
   write: CiWrite;
-  properties: Attributes;
 }
+
+/** Whatever a new record has in place of a value came with our create, so it is ours to correct. */
+const memoriesOf = ({ wanted }: CiWrite, declined: readonly Declined[]): FieldMemory[] =>
+  declined.map(({ field, reason, instead }) => ({
+    name: field,
+    stamp: stampOf(wanted.get(field)?.value ?? ''),
+    ours: instead === undefined ? [] : [stampOf(instead)],
+    declined: reason,
+  }));
 
 /** The nodes of one server need not agree on the time to the millisecond. */
 const CLOCK_SLACK = 5 * SECOND;
@@ -158,14 +170,10 @@ export async function createRecords(context: Context, writes: readonly CiWrite[]
       write.refused = hiddenText(context);
       return [];
     }
-    const first = [...write.wanted].filter(([name]) => !shape.deferred.includes(name));
-    const properties = Object.fromEntries(first.map(([name, { value }]) => [name, value]));
-    const likeness = likenessOfRecord(comparedFields(shape), properties);
-    const hosts = shape.needsHost ? hostsOf(context, ci, shape.ciClass) : [];
-    const [host] = hosts.flatMap(({ via, binding }) => (binding ? relationTo(via, binding) : []));
-    return [
-      { write, properties, ci: ci.id, type: shape.type, since: context.driver.time - CLOCK_SLACK, likeness, host },
-    ];
+    const record = newRecordOf(context, write);
+    const likeness = likenessOfRecord(comparedFields(shape), record.properties);
+    const withheld = write.withheld.length > 0 ? memoriesOf(write, write.withheld) : undefined;
+    return [{ ...record, write, type: shape.type, since: context.driver.time - CLOCK_SLACK, likeness, withheld }];
   });
   if (creations.length === 0) return;
   await writeAll(context, groupBy(creations, ({ write }) => write.shape).values(), new Creator(context));
@@ -201,11 +209,17 @@ class Creator implements BulkWriter<Creation> {
       throw error;
     });
     const ids: RecordId[] = [];
-    for (const { ok, id, created, position = -1 } of result.entries) {
+    const stopped: Creation[] = [];
+    for (const { ok, id, created, collision, declined, position = -1 } of result.entries) {
       const creation = entries[position];
-      if (ok && id !== undefined && creation) this.#bind(creation, { id, created });
+      if (ok && id !== undefined && creation) this.#bind(creation, { id, created }, declined);
       else if (ok && id !== undefined) ids.push(id);
+      else if (collision && creation) {
+        stopAt(this.#context, creation.write, collision);
+        stopped.push(creation);
+      }
     }
+    if (stopped.length > 0) await this.#close(stopped);
     const stillOpen = () => entries.filter((creation) => this.#open.has(creation));
     if (ids.length === 0) return { result, open: stillOpen() };
 
@@ -256,16 +270,20 @@ class Creator implements BulkWriter<Creation> {
 
   #storeIntents(): Promise<void> {
     const { ledger } = this.#context;
-    const intents = [...this.#open].map(({ ci, type, since, likeness, host }) => ({ ci, type, since, likeness, host }));
+    const intents = [...this.#open].map(({ write: _, properties: __, ...intent }) => intent);
     ledger.setNote(NOTE, { at: Date.now(), intents } satisfies OpenIntents);
     return ledger.commit();
   }
 
-  #bind(creation: Creation, { id, created }: Pick<CmdbRecord, 'id' | 'created'>): void {
+  #bind(
+    creation: Creation,
+    { id, created }: Pick<CmdbRecord, 'id' | 'created'>,
+    declined: readonly Declined[] = [],
+  ): void {
     const { write, properties } = creation;
     const sent = [...write.wanted].filter(([name, wanted]) => name in properties && wanted.write !== 'on-create');
     const memories = sent.map(([name, { value }]) => ({ name, stamp: stampOf(value), ours: [stampOf(value)] }));
-    bindNew(this.#context, creation, write.shape, { id, created }, memories);
+    bindNew(this.#context, creation, write.shape, { id, created }, [...memories, ...memoriesOf(write, declined)]);
     this.#open.delete(creation);
     write.live = { id, created, properties };
     write.done = 'created';

@@ -3,7 +3,8 @@ import type { Outcome } from '../common/target.js';
 import { bindExisting, candidatesOf, reportDuplicates, wavesOf } from './bind.js';
 import type { Shape } from './catalogue.js';
 import { changesOf } from './changes.js';
-import { type CiWrite, canProceed, prepareWrites } from './ci-write.js';
+import { type CiWrite, canProceed, prepareWrites, remarksOn } from './ci-write.js';
+import { rehearseCreates, reportCollision } from './collisions.js';
 import type { Context } from './context.js';
 import { createRecords, recoverIntents } from './create.js';
 import { recordText } from './driver.js';
@@ -22,6 +23,7 @@ import { judgeChoked } from './write-all.js';
  * 3. Work out the values that the CMDB should hold (`ci-write.ts`), and read the bound records that need a change.
  * 4. Mark the records of CIs that are gone or joined, which may free values that others need.
  * 5. Bind each unbound CI to a record that the CMDB has (`bind.ts`), or create one (`create.ts`), hosts first.
+ *    One that the CMDB would write over another record waits (`collisions.ts`).
  * 6. Send the fields that differ (`changes.ts`, `update.ts`), then the relations (`relations.ts`).
  *
  * Writes are not idempotent, so the ledger notes each as in doubt before it is sent, and the CMDB is read before anything
@@ -50,6 +52,11 @@ export async function deliver(context: Context, cis: readonly Ci[]): Promise<Map
     const absent = await bindExisting(context, wave, { refresh, defers: (id) => !hasWaited(context, id) });
     for (const write of absent) write.addDefaults();
     await vetWrites(context, absent);
+    // Only at the second try: after a split, the other CI's record may be about to let go of the values.
+    await rehearseCreates(
+      context,
+      absent.filter(({ ci }) => hasWaited(context, ci.id)),
+    );
     await withoutBadGuesses(context, absent, createRecords);
   }
   await vetWrites(
@@ -72,6 +79,7 @@ export async function deliver(context: Context, cis: readonly Ci[]): Promise<Map
   for (const write of writes) {
     if (recovered.has(write.ci.id) && write.ci.status === 'active') write.done = 'created';
     reportLeftOut(context, write);
+    reportCollision(context, write);
     if (write.isContested && canProceed(write) && !hasWaited(context, write.ci.id))
       write.waiting = 'another record holds one of its values';
     noteWaiting(context, write);
@@ -159,12 +167,12 @@ async function relate(context: Context, writes: readonly CiWrite[]): Promise<Map
   return outcomes;
 }
 
-function reportLeftOut({ ledger, catalogue, product }: Context, write: CiWrite): void {
+function reportLeftOut(context: Context, write: CiWrite): void {
+  const { ledger, catalogue, product } = context;
   if (!canProceed(write)) return;
   // A name that fails for everything is in the log once, instead of here for every CI.
-  const reasons = write.shape.fields.flatMap((field) =>
-    catalogue.isDisabled(field) ? [] : (write.remarks.get(field.name) ?? []),
-  );
+  const disabled = write.shape.fields.filter((field) => catalogue.isDisabled(field)).map(({ name }) => name);
+  const reasons = [...remarksOn(context, write)].flatMap(([name, remark]) => (disabled.includes(name) ? [] : remark));
   const reason = `Left out of its record in ${product}: ${reasons.join(' ')}`;
   ledger.report(write.ci.id, 'fields', reasons.length > 0 ? { kind: 'rejected', reason } : undefined);
 }

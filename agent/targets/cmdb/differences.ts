@@ -23,7 +23,10 @@ function shown({ shape }: CiWrite, name: string, value: Value | undefined): Valu
 }
 
 export const newFieldsOf = (write: CiWrite): FieldDifference[] =>
-  [...write.wanted].map(([field, { value }]) => ({ field, from: null, to: shown(write, field, value) }));
+  [...write.wanted].flatMap(([field, { value }]) => {
+    const { instead } = write.withheld.find((one) => one.field === field) ?? { instead: value };
+    return instead === undefined ? [] : { field, from: null, to: shown(write, field, instead) };
+  });
 
 /** What changed on our side, what was changed in the CMDB, and what gives way there. `unsent` has the second written again. */
 export function differencesOf({ model }: Context, write: CiWrite, binding: CmdbBinding, held: Attributes) {
@@ -57,7 +60,7 @@ export function relationDifference(
 
 /** Puts the names of people, groups and places in the place of their ids. */
 export async function showReferences(
-  { driver }: Context,
+  { driver, ids }: Context,
   told: readonly { write: CiWrite; fields: FieldDifference[] }[],
 ): Promise<void> {
   const references = told.flatMap(({ write, fields }) =>
@@ -65,7 +68,7 @@ export async function showReferences(
       const field = write.shape.fields.find(({ name }) => name === difference.field);
       if (field?.kind !== 'plain' || !field.lookup) return [];
       difference.to &&= write.wanted.get(field.name)?.text ?? difference.to;
-      return /^\d{1,15}$/.test(textOf(difference.from)) ? { difference, lookup: field.lookup } : [];
+      return ids.pattern.test(textOf(difference.from)) ? { difference, lookup: field.lookup } : [];
     }),
   );
   for (const [{ type, by }, group] of groupBy(references, ({ lookup }) => lookup)) {

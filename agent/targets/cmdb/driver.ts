@@ -2,7 +2,6 @@ import type { HttpError } from '../../http/errors.js';
 import type { Attributes, CiId, Value } from '../../identity/types.js';
 import { BridgeError } from '../../support/errors.js';
 
-/** Digits. A CMDB counts them up, so a lower one is older. */
 export type RecordId = string;
 
 export interface RecordRef {
@@ -13,8 +12,10 @@ export interface RecordRef {
 export interface CmdbRecord {
   id: RecordId;
   properties: Attributes;
-  /** When it was made, if the product says. It tells a record from a later one that was given the same id. */
+  /** When it was made, in ISO 8601, if the product says. It tells a record from a later one that was given the same id. */
   created?: string;
+  /** Set if the CMDB has given it up as a copy of that record, so that it takes no more writes. */
+  replacedBy?: RecordId;
 }
 
 export const recordText = ({ type, id }: RecordRef): string => `${type} ${id}`;
@@ -22,7 +23,11 @@ export const recordText = ({ type, id }: RecordRef): string => `${type} ${id}`;
 export const isSameRecord = (a: RecordRef | undefined, b: RecordRef | undefined): boolean =>
   a !== undefined && a.type === b?.type && a.id === b.id;
 
-export const olderFirst = (a: RecordId, b: RecordId): number => Number(a) - Number(b);
+type Dated = Pick<CmdbRecord, 'id' | 'created'>;
+
+/** A CMDB that gives no times counts its ids up. */
+export const olderFirst = (a: Dated, b: Dated): number =>
+  Date.parse(a.created ?? '') - Date.parse(b.created ?? '') || a.id.length - b.id.length || (a.id < b.id ? -1 : 1);
 
 /** The CMDB is there, but will not run this query. */
 export class QueryRefused extends BridgeError {
@@ -59,6 +64,8 @@ export interface TypeSchema {
   relations?: string[];
   /** True if a record is created together with the relation to its host. */
   needsHost?: boolean;
+  /** What else a person should know about the type. */
+  warnings?: string[];
 }
 
 /** One end of the relations of one name. `farType` narrows them to one type at the other end. */
@@ -66,6 +73,8 @@ export interface RelationEnd {
   record: RecordRef;
   name: string;
   farType?: string;
+  /** True if `record` is the second end. */
+  isSecond?: boolean;
 }
 
 export interface Relationship {
@@ -75,9 +84,30 @@ export interface Relationship {
 }
 
 export interface NewRecord {
+  ci: CiId;
   properties: Attributes;
-  /** Given if the type's schema has `needsHost`. */
-  host?: RecordRef;
+  /** With the name of the relation to it. Given if the type's schema has `needsHost`. */
+  host?: RecordRef & { name: string };
+  /** Whether a person has said that the CI is not the thing of that record, or not that CI. */
+  isNot?(other: RecordId | CiId): boolean;
+}
+
+/** The CMDB's own rules take a new record for one that it has, and would write over that. */
+export interface Collision {
+  /** Absent if that record is only about to be made. */
+  record?: { id: RecordId; label?: string };
+  /** By which rule, as in `they have the same name`. */
+  cause: string;
+  /** True if that came to light too late. */
+  hasHappened?: boolean;
+}
+
+/** A value that the CMDB did not take, although it took the rest. */
+export interface Declined {
+  field: string;
+  reason: string;
+  /** What the record has in its place. */
+  instead?: Value;
 }
 
 export interface RecordUpdate {
@@ -93,6 +123,8 @@ export interface EntryResult {
   id?: RecordId;
   created?: string;
   reason?: string;
+  collision?: Collision;
+  declined?: Declined[];
   /** Which entry of the request it is for, if the product says. */
   position?: number;
 }
@@ -160,6 +192,11 @@ export interface CmdbDriver {
   vet?(type: string, drafts: readonly Draft[]): Promise<Amendment[]>;
   /** What must be created before the drafts so far can be written, such as `the manufacturer "Dell"`. */
   setUp?(): string[];
+  /**
+   * For a CMDB that identifies records itself: what `create` would say of each, without writing. To keep a record apart
+   * from one that it `isNot`, it may decline values.
+   */
+  rehearse?(type: string, records: readonly NewRecord[]): Promise<EntryResult[]>;
   create(type: string, records: readonly NewRecord[]): Promise<BulkResult>;
   update(type: string, updates: readonly RecordUpdate[]): Promise<BulkResult>;
   /** All of them have one name. */
@@ -174,8 +211,12 @@ export interface Dialect {
   root: string;
   /** The names of types, fields and relations go into requests unquoted, and must fit this. */
   names: { pattern: RegExp; help: string };
+  /** The id is the pattern's first group. With `areGlobal`, types may overlap, and an id is one record in all of them. */
+  ids: { pattern: RegExp; example: string; areGlobal?: boolean };
   /** The fields that the server sets itself. */
   reserved: readonly string[];
   /** The field by which people know a record. */
   labelField: string;
 }
+
+export const COUNTED_IDS: Dialect['ids'] = { pattern: /^0*(\d{1,15})$/, example: '12' };

@@ -88,7 +88,7 @@ function keepOlderRecord(context: Context, merged: Ci, survivor: Ci): void {
   // A record that a person chose for either CI is the one to keep.
   const isChosen = (binding: CmdbBinding | undefined) => binding?.choice !== undefined;
   if (isChosen(theirs)) return;
-  if (theirs ? !isChosen(ours) && olderFirst(theirs.id, ours.id) < 0 : !isForTarget(context, survivor)) return;
+  if (theirs ? !isChosen(ours) && olderFirst(theirs, ours) < 0 : !isForTarget(context, survivor)) return;
   bindings.swap(merged.id, survivor.id);
   if (!ledger.note(handoverNote(merged.id))) {
     ledger.setNote(handoverNote(merged.id), { type: ours.type, id: ours.id, to: survivor.id } satisfies Handover);

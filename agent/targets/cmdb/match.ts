@@ -15,6 +15,7 @@ import { olderFirst, type RecordId } from './driver.js';
 
 export interface Candidate {
   id: RecordId;
+  created?: string;
   profile: Profile;
   /** False if another CI is bound to it. */
   isFree: boolean;
@@ -51,7 +52,7 @@ const conflicts = ({ namesDiffer, vetoes, disjointAddresses }: Comparison): bool
 
 const isBareName = ({ tokens }: Agreement): boolean => tokens[0]?.kind === 'short-name';
 
-const idsOf = (candidates: readonly Candidate[]): RecordId[] => candidates.map(({ id }) => id).sort(olderFirst);
+const idsOf = (candidates: readonly Candidate[]): RecordId[] => candidates.toSorted(olderFirst).map(({ id }) => id);
 
 /** By rank, then by the amount of evidence, then by the absence of conflict, then by the fuller name. */
 function scoreOf(comparison: Comparison, by: Agreement): number {
@@ -65,7 +66,7 @@ function matchesOf({ profile, candidates, isShared }: Search): Match[] {
     const by = bestMatch(comparison);
     return by ? { ...candidate, comparison, by, score: scoreOf(comparison, by) } : [];
   });
-  return matches.sort((a, b) => b.score - a.score || olderFirst(a.id, b.id));
+  return matches.sort((a, b) => b.score - a.score || olderFirst(a, b));
 }
 
 /** A bare name says nothing when it could stand for several full ones. Two bare names are simply equal. */
@@ -139,7 +140,7 @@ function choose(search: Search, available: readonly Match[]): Choice {
       strangers.every(
         (stranger) => differ(match, stranger) || !bestMatch(compare(match.profile, stranger.profile, search.isShared)),
       ));
-  const [oldest = best, ...copies] = matches.filter(isCopy).sort((a, b) => olderFirst(a.id, b.id));
+  const [oldest = best, ...copies] = matches.filter(isCopy).sort(olderFirst);
   return {
     kind: 'found',
     id: oldest.id,

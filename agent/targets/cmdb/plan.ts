@@ -4,7 +4,8 @@ import type { PlanEntry, PlanFinding, PlanItem, Wave } from '../common/target.js
 import { bindExisting, candidatesOf, duplicatesText, refuseIfHostless, reportDuplicates, wavesOf } from './bind.js';
 import { findCandidates } from './candidates.js';
 import type { Shape } from './catalogue.js';
-import { type CiWrite, canProceed, prepareWrites } from './ci-write.js';
+import { type CiWrite, canProceed, prepareWrites, remarksOn } from './ci-write.js';
+import { rehearseCreates } from './collisions.js';
 import type { Context } from './context.js';
 import { hiddenNote, recoverIntents } from './create.js';
 import { differencesOf, labelOfCi, newFieldsOf, relationDifference, showReferences } from './differences.js';
@@ -40,6 +41,8 @@ export class Planner {
   readonly #deleted = new Map<CiId, string>();
   /** The CIs that get no record until a person has acted: in doubt, refused, or on such a host. */
   readonly #waits = new Map<CiId, Pick<PlanEntry, 'reason' | 'duplicates' | 'candidates'>>();
+  /** What was found out about the CIs' new records, where that is not just yes. */
+  readonly #rehearsed = new Map<CiId, Pick<CiWrite, 'refused' | 'withheld'>>();
   /** The records that are bound to no CI, but may be one. */
   readonly #suspected = new Set<string>();
   /** The CIs that get a record in this plan, if not all do. While a wave is being chosen, none does. */
@@ -111,8 +114,9 @@ export class Planner {
     for (const { shape } of writes) await refresh(shape);
     for (const [{ ci }, binding] of await readRecords(context, writes)) this.#deleted.set(ci.id, recordText(binding));
     for (const wave of wavesOf(context, writes))
-      await bindExisting(context, wave, { refresh, defers: () => isFirstOffer });
-    for (const { ci, shape, doubt, waiting } of writes) {
+      await rehearseCreates(context, await bindExisting(context, wave, { refresh, defers: () => isFirstOffer }));
+    for (const { ci, shape, doubt, waiting, refused, withheld } of writes) {
+      if (refused !== undefined || withheld.length > 0) this.#rehearsed.set(ci.id, { refused, withheld });
       const hosts = waiting === undefined ? [] : hostsOf(context, ci, shape.ciClass);
       const waitsWithHost = hosts.length > 0 && hosts.every((host) => this.#waits.has(host.ci.id));
       if (doubt || waitsWithHost)
@@ -121,6 +125,7 @@ export class Planner {
           duplicates: doubt?.length ? doubt.map(recordText) : undefined,
           candidates: candidatesOf(doubt),
         });
+      else if (refused !== undefined) this.#waits.set(ci.id, {});
       else this.#waits.delete(ci.id);
       if (context.ledger.note(hiddenNote(ci.id))) context.ledger.setNote(hiddenNote(ci.id), undefined);
     }
@@ -132,7 +137,10 @@ export class Planner {
     const context = this.#context;
     const prepared = await prepareWrites(context, cis);
     const isUnbound = ({ ci }: CiWrite) => !context.bindings.of(ci.id);
-    for (const write of prepared.filter(isUnbound)) refuseIfHostless(context, write);
+    for (const write of prepared.filter(isUnbound)) {
+      Object.assign(write, this.#rehearsed.get(write.ci.id));
+      refuseIfHostless(context, write);
+    }
     const writes = prepared.filter(canProceed);
     await readRecords(context, writes);
     const toCreate = writes.filter(
@@ -185,7 +193,8 @@ export class Planner {
       if (write.wanted.has(name) || write.remarks.has(name) || shape.readOnly.includes(name)) continue;
       write.remarks.set(name, `${name}: it has no value, and ${context.product} may refuse a new record without one.`);
     }
-    for (const [field, text] of wait ? [] : write.remarks) notes.push({ finding: 'left-out', ...about, field, text });
+    for (const [field, text] of wait ? [] : remarksOn(context, write))
+      notes.push({ finding: 'left-out', ...about, field, text });
     if (wait) notes.push({ action: 'waiting', ...about, ...wait });
     const isComing = ({ ci: { id }, binding: bound }: FarEnd) =>
       bound || (this.#inWave?.has(id) ?? !this.#waits.has(id));

@@ -8,8 +8,9 @@ import { bindExisting } from './bind.js';
 import type { Shape } from './catalogue.js';
 import { withdrawnRecordsOf } from './choices.js';
 import { canProceed, prepareWrites } from './ci-write.js';
+import { rehearseCreates } from './collisions.js';
 import type { Context } from './context.js';
-import { type RecordRef, recordText } from './driver.js';
+import { isSameRecord, type RecordRef, recordText } from './driver.js';
 import { RecordIndex } from './record-index.js';
 import { isForTarget } from './relations.js';
 import { textOf } from './values.js';
@@ -18,26 +19,31 @@ const refusal = (message: string, hint?: string) => new UsageError(message, { co
 
 /** Takes `12`, `device 12` or `new`. Throws a `UsageError` if that cannot be so. It leaves the ledger unfit to be kept. */
 export async function readChoice(context: Context, ci: Ci, text: string): Promise<RecordChoice & { label?: string }> {
-  const { mapping, driver, ledger, product, labelField } = context;
+  const { mapping, driver, ledger, product, labelField, ids } = context;
   const types = mapping.typesOf(ci).map(({ type }) => type);
   if (types.length === 0) throw refusal(`A ${ci.class} is not written to ${product}.`);
   if (!isForTarget(context, ci))
     throw refusal(`${ciIdText(ci.id)} is out of scope, so it is not written to ${product}.`);
   if (text.trim().toLowerCase() === 'new') return { rejected: await recordsLike(context, ci) };
 
-  const [, given, id] = /^\s*(?:(\S+?)[\s/:]+)?0*(\d{1,15})\s*$/.exec(text) ?? [];
+  const [, given, last = ''] = /^\s*(?:(\S+?)[\s/:]+)?(\w+)\s*$/.exec(text) ?? [];
+  const id = ids.pattern.exec(last.toLowerCase())?.[1];
   const meant = types.filter((type) => type.toLowerCase() === (given ?? type).toLowerCase());
   if (id === undefined || meant.length === 0)
-    throw refusal(`"${text}" names no record that a ${ci.class} can be.`, `Write it as "${types[0]} 12", or "new".`);
+    throw refusal(
+      `"${text}" names no record that a ${ci.class} can be.`,
+      `Write it as "${types[0]} ${ids.example}", or "new".`,
+    );
   const found = [];
   for (const type of meant) {
     const held = (await driver.read(type, [id], [labelField])).get(id);
+    if (held?.replacedBy) throw refusal(`${product} has marked ${type} ${id} as a duplicate of ${held.replacedBy}.`);
     if (held) found.push({ record: { type, id }, label: textOf(held.properties[labelField]) });
   }
   const [choice, another] = found;
   if (!choice) throw refusal(`${product} has no ${meant.join(' or ')} ${id}.`);
   const named = found.map(({ record }) => recordText(record));
-  if (another) throw refusal(`${product} has ${listOf(named)}.`, `Say which, as in "${named[0]}".`);
+  if (another && !ids.areGlobal) throw refusal(`${product} has ${listOf(named)}.`, `Say which, as in "${named[0]}".`);
   const owner = ledger.chosenFor(choice.record) ?? ci.id;
   if (owner === ci.id) return choice;
   throw refusal(
@@ -61,8 +67,10 @@ async function recordsLike(given: Context, ci: Ci): Promise<RecordRef[]> {
     rejected.push(...found.map(({ type, id }) => ({ type, id })));
     bindings.assign(ci.id, undefined);
     const writes = (await prepareWrites(context, [ci])).filter(canProceed);
-    await bindExisting(context, writes, options);
-    found = [bindings.of(ci.id) ?? [], writes[0]?.doubt ?? []].flat();
+    await rehearseCreates(context, await bindExisting(context, writes, options));
+    found = [bindings.of(ci.id) ?? [], writes[0]?.doubt ?? []]
+      .flat()
+      .filter((one) => !rejected.some((known) => isSameRecord(known, one)));
   } while (found.length > 0);
   return firstOfEach(rejected, recordText);
 }

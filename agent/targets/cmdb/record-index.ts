@@ -3,8 +3,7 @@ import { leadsOf } from '../../identity/slips.js';
 import { digest } from '../../support/digest.js';
 import type { Shape } from './catalogue.js';
 import type { Context } from './context.js';
-import type { Cursor } from './driver.js';
-import { type CmdbRecord, olderFirst, type RecordId } from './driver.js';
+import type { CmdbRecord, Cursor, RecordId } from './driver.js';
 import { profileOfRecord } from './values.js';
 
 /** How far the index of one type has read. `rules` changes with whatever decides a record's tokens. */
@@ -95,7 +94,7 @@ export class RecordIndex {
     for (const key of [...tokens.map((token) => tokenText(ciClass.family, token)), ...listed]) {
       const holders = this.#holders(key);
       if (holders.length >= MAX_HOLDERS || holders.includes(id)) continue;
-      this.#context.ledger.setNote(this.#noteOf(key), [...holders, id].sort(olderFirst));
+      this.#context.ledger.setNote(this.#noteOf(key), [...holders, id]);
     }
   }
 

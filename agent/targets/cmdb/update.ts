@@ -4,7 +4,7 @@ import { type CmdbBinding, oursIn } from './bindings.js';
 import { type Change, changesOf, propertiesOf, type SettledChange, settleAll } from './changes.js';
 import { type CiWrite, canProceed } from './ci-write.js';
 import type { Context } from './context.js';
-import type { CmdbRecord } from './driver.js';
+import { type CmdbRecord, type Declined, recordText } from './driver.js';
 import { awaitLateUpdates, notingRequests } from './late-updates.js';
 import { isAccountedFor, writeAll } from './write-all.js';
 
@@ -17,9 +17,9 @@ interface Update {
   written: SettledChange[];
 }
 
-/** False for a record that only has the id of the bound one, as after the CMDB was set up anew. */
+/** False for a record that is given up, or only has the id of the bound one, as after the CMDB was set up anew. */
 export const isBoundRecord = ({ created }: CmdbBinding, record: CmdbRecord | undefined): record is CmdbRecord =>
-  record !== undefined && (created ?? record.created) === record.created;
+  record !== undefined && !record.replacedBy && (!created || !record.created || created === record.created);
 
 /** Reads the bound records into `live`. A CI whose record is gone loses its binding, and its write is returned. */
 export async function readRecords(context: Context, writes: readonly CiWrite[]): Promise<Map<CiWrite, CmdbBinding>> {
@@ -32,6 +32,7 @@ export async function readRecords(context: Context, writes: readonly CiWrite[]):
       const binding = bindings.of(write.ci.id);
       if (!binding) continue;
       const record = records.get(binding.id);
+      if (record?.replacedBy) reportReplaced(context, write, binding, record.replacedBy);
       write.live = isBoundRecord(binding, record) ? record : undefined;
       if (write.live) continue;
       bindings.assign(write.ci.id, undefined);
@@ -41,11 +42,21 @@ export async function readRecords(context: Context, writes: readonly CiWrite[]):
   return deleted;
 }
 
+function reportReplaced({ ledger, product }: Context, { ci }: CiWrite, binding: CmdbBinding, id: string): void {
+  const reason = `${product} has marked its record, ${recordText(binding)}, as a duplicate of ${id}, so that is no longer updated. The CI is bound anew by our own rules.`;
+  ledger.report(ci.id, 'replaced', { kind: 'suspected-duplicate', reason });
+}
+
 /** Sends, for each CI whose record was read, the fields that changed on our side and differ in the CMDB. */
 export async function updateRecords(context: Context, writes: readonly CiWrite[]): Promise<void> {
   const { driver, bindings, ledger } = context;
-  const finish = ({ write, written }: Update) => {
-    bindings.amendFields(write.ci.id, written);
+  const finish = ({ write, binding, written }: Update, declined: readonly Declined[] = []) => {
+    const memories = written.map((memory) => {
+      const reason = declined.find(({ field }) => field === memory.name)?.reason;
+      if (reason === undefined) return memory;
+      return { ...memory, ours: [...new Set([...oursIn(binding, memory.name), ...memory.ours])], declined: reason };
+    });
+    bindings.amendFields(write.ci.id, memories);
     write.done ??= write.ci.status === 'active' ? 'updated' : 'retired';
   };
 
@@ -84,9 +95,9 @@ export async function updateRecords(context: Context, writes: readonly CiWrite[]
       }));
       const result = await noted(() => driver.update(entries[0]?.binding.type ?? '', rows));
       const accepted = result.ok ? result.entries.filter(({ ok }) => ok) : [];
-      const ids = new Set(accepted.map(({ id }) => id));
-      const isDone = ({ binding }: Update) => accepted.length === entries.length || ids.has(binding.id);
-      entries.filter(isDone).forEach(finish);
+      const byId = new Map(accepted.map((entry) => [entry.id, entry]));
+      const isDone = ({ binding }: Update) => accepted.length === entries.length || byId.has(binding.id);
+      for (const update of entries.filter(isDone)) finish(update, byId.get(update.binding.id)?.declined);
       return { result, open: entries.filter((entry) => !isDone(entry)) };
     },
     async lookUp(attempts) {

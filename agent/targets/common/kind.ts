@@ -26,6 +26,8 @@ export interface TargetKind<Settings> {
   takesSamples?(settings: Settings): boolean;
   /** Checks an XML file whose root element has the kind's name. Throws `InvalidFiles`. */
   checkXml?(document: string, file: string, model: Model): Promise<unknown>;
+  /** The query of the tickets that get an incident there, if the settings ask for any. */
+  incidentQuery?(settings: Settings): string | undefined;
   /** A line for `restore` to print, if a person has something to do next. */
   restoreAdvice?(settings: Settings, name: string): string | undefined;
 }

@@ -2,6 +2,7 @@ import type { RecordChoice, TargetRecordRef } from '../../identity/decision.js';
 import type { Model } from '../../identity/model.js';
 import type { Token } from '../../identity/profile.js';
 import type { Ci, CiId, Value } from '../../identity/types.js';
+import type { Ticket } from '../../state/ticket-records.js';
 import type { Log } from '../../support/log.js';
 import type { Sent, SentChange } from './change.js';
 
@@ -23,6 +24,8 @@ export interface Ledger<Binding> {
   isShared(family: string, token: Token): boolean;
   /** The open questions whether the CI is the same thing as another. */
   questionsOn(id: CiId): { item: string; other: CiId }[];
+  /** The CIs of which a person has said that they are other things than this one. */
+  keptApartFrom(id: CiId): CiId[];
   /** A person's latest word on which record of this target the CI is. */
   choiceFor(id: CiId): (RecordChoice & { decision: number }) | undefined;
   /** The CI that a person has chosen this record for. */
@@ -140,6 +143,21 @@ export interface History {
   noteSent(id: CiId, sent: Sent): void;
 }
 
+/** What has happened to a ticket, for a target that opens incidents. */
+export interface TicketChange {
+  /** The same if it comes again. */
+  id: string;
+  kind: 'created' | 'changed' | 'status' | 'deleted';
+  /** For `changed`: the members. */
+  fields: string[];
+  /** As it was at that moment. */
+  ticket: Ticket;
+  /** False if the target's query does not ask for it. One that has an incident is followed all the same. */
+  isWanted: boolean;
+  /** The id of the record of the first CI that it affects, if that has one. */
+  record(): Promise<string | undefined>;
+}
+
 /** Targets only read the outbox. Making one reads and checks its files, and touches nothing else. */
 export interface Target<Binding = unknown> {
   /** Changes when every CI must be offered again, as after an edit of the target's XML. */
@@ -171,6 +189,8 @@ export interface Target<Binding = unknown> {
   notesAtStart?(ledger: Pick<Ledger<Binding>, 'note'>): [name: string, value: unknown][];
   /** The path of its XML, if that has an edit which no plan has applied. */
   unappliedFile?(ledger: Pick<Ledger<Binding>, 'note'>): string | undefined;
+  /** No two are of one ticket, and each may come again. Gives the error of each that failed; to throw is to fail them all. */
+  fileIncidents?(changes: readonly TicketChange[], signal: AbortSignal): Promise<unknown[]>;
   /** For `restore`, if its readers know CIs by our ids. Without it, an id given out since the backup may be reused. */
   history?(ledger: Ledger<Binding>): History;
   close(): Promise<void>;

@@ -2,7 +2,7 @@ import { HttpClient } from '../../http/client.js';
 import type { Model } from '../../identity/model.js';
 import { HopFailure, type ProbeContext, withoutRetries } from '../../support/probe.js';
 import { type Connection, createCmdbTarget, probeTypes } from '../cmdb/cmdb-target.js';
-import type { Dialect } from '../cmdb/driver.js';
+import { COUNTED_IDS, type Dialect } from '../cmdb/driver.js';
 import { parseCmdbMapping } from '../cmdb/parse-mapping.js';
 import type { TargetOptions } from '../common/kind.js';
 import { Api } from './api.js';
@@ -14,6 +14,7 @@ const dialect: Dialect = {
   product: 'NetBox',
   root: 'netbox',
   names: { pattern: /^[a-z][\w:/-]*$/, help: 'a name of the API, such as asset_tag' },
+  ids: COUNTED_IDS,
   reserved: ['id', 'url', 'created', 'last_updated'],
   labelField: 'name',
 };

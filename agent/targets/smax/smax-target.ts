@@ -3,7 +3,7 @@ import type { Model } from '../../identity/model.js';
 import { BridgeError } from '../../support/errors.js';
 import { type ProbeContext, withoutRetries } from '../../support/probe.js';
 import { type Connection, createCmdbTarget, probeTypes } from '../cmdb/cmdb-target.js';
-import type { Dialect } from '../cmdb/driver.js';
+import { COUNTED_IDS, type Dialect } from '../cmdb/driver.js';
 import { parseCmdbMapping } from '../cmdb/parse-mapping.js';
 import type { TargetOptions } from '../common/kind.js';
 import { SmaxDriver } from './driver.js';
@@ -15,6 +15,7 @@ const dialect: Dialect = {
   product: 'SMAX',
   root: 'smax',
   names: { pattern: /^[A-Za-z]\w*$/, help: 'letters, digits and _' },
+  ids: COUNTED_IDS,
   reserved: ['Id', 'LastUpdateTime'],
   labelField: 'DisplayLabel',
 };

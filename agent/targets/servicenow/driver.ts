@@ -1,0 +1,130 @@
+import { Mutex } from '../../../staging/mutex.js';
+import { HttpError, OutcomeUnknown } from '../../http/errors.js';
+import type { Model } from '../../identity/model.js';
+import {
+  type BulkResult,
+  type CmdbDriver,
+  type CmdbRecord,
+  type Cursor,
+  type EntryResult,
+  type NewRecord,
+  QueryRefused,
+  type RecordId,
+  type RecordUpdate,
+  type RelationEnd,
+  type Relationship,
+  type TypeSchema,
+} from '../cmdb/driver.js';
+import { failedWrite } from '../cmdb/http-failures.js';
+import { Creator } from './create.js';
+import { type Directory, resumeAt } from './directory.js';
+import { isPart } from './parts.js';
+import { type Records, recordOf } from './records.js';
+import { schemaOf } from './schema.js';
+import { isUnreadable, timeOf } from './table-api.js';
+import { updateRecords } from './update.js';
+
+/** A write takes several requests. If one that only reads fails, that is no verdict on the entries. */
+function failed(error: unknown): BulkResult {
+  if (error instanceof HttpError && error.status === 500 && !(error instanceof OutcomeUnknown)) throw error;
+  return failedWrite(error);
+}
+
+const bulk = (write: Promise<EntryResult[]>): Promise<BulkResult> =>
+  write.then((entries) => ({ ok: true, entries }), failed);
+
+/** ServiceNow as the engine needs it. It reads by the Table API, and writes through the instance's own engine. */
+export class ServiceNowDriver implements CmdbDriver {
+  readonly #records: Records;
+  readonly #directory: Directory;
+  readonly #model: Model;
+  readonly #creator: Creator;
+  /** A dry run holds only while we commit nothing else. */
+  readonly #inserting = new Mutex();
+
+  constructor(records: Records, directory: Directory, model: Model) {
+    this.#records = records;
+    this.#directory = directory;
+    this.#model = model;
+    this.#creator = new Creator(records);
+  }
+
+  get time(): number {
+    return this.#records.api.time;
+  }
+
+  async describe(type: string, fields: readonly string[]): Promise<TypeSchema | QueryRefused> {
+    const { api, schemas, relations } = this.#records;
+    const schema = await schemaOf(api, type, fields);
+    if (schema instanceof QueryRefused) return schema;
+    schemas.set(type, schema);
+    return { ...schema, relations: [...(await relations.types()).keys()] };
+  }
+
+  async *changes(type: string, fields: readonly string[], cursor?: Cursor): AsyncGenerator<CmdbRecord[], Cursor> {
+    const { api, parts } = this.#records;
+    const readAt = this.time;
+    const since = resumeAt(cursor?.readAt, readAt);
+    for await (const rows of api.since(
+      type,
+      fields.filter((field) => !isPart(field)),
+      since,
+    ))
+      yield rows.map(recordOf);
+    yield* parts.changes(fields, since);
+    return { readAt };
+  }
+
+  /** Only those that were made: one that the instance has written over must not pass for ours. */
+  async changedSince(type: string, time: number): Promise<RecordId[]> {
+    const ids: RecordId[] = [];
+    for await (const rows of this.#records.api.since(type, ['sys_created_on'], time, 'sys_created_on'))
+      for (const { sys_id, sys_created_on } of rows) if (timeOf(sys_created_on) >= time) ids.push(sys_id);
+    return ids;
+  }
+
+  read(type: string, ids: Iterable<RecordId>, fields: readonly string[]): Promise<Map<RecordId, CmdbRecord>> {
+    return this.#records.read(type, ids, fields);
+  }
+
+  findBy(type: string, field: string, texts: readonly string[]): Promise<Map<string, RecordId[]> | string> {
+    return this.#directory.find(this.#records.api, type, field, texts, this.#model).catch((error) => {
+      // An account that may write CIs need not be allowed to read people.
+      if (isUnreadable(error)) return error.message;
+      throw error;
+    });
+  }
+
+  related(ends: readonly RelationEnd[]): Promise<(RecordId[] | QueryRefused)[]> {
+    return this.#records.relations.related(ends);
+  }
+
+  rehearse(type: string, records: readonly NewRecord[]): Promise<EntryResult[]> {
+    return this.#creator.rehearse(type, records);
+  }
+
+  async create(type: string, records: readonly NewRecord[]): Promise<BulkResult> {
+    const entries: EntryResult[] = [];
+    try {
+      await this.#inserting.runExclusive(() => this.#creator.create(type, records, entries));
+      return { ok: true, entries };
+    } catch (error) {
+      if (!(error instanceof HttpError) || !entries.some(({ ok, collision }) => ok || collision?.hasHappened))
+        return failed(error);
+      return { ...failedWrite(error instanceof OutcomeUnknown ? error : new OutcomeUnknown(error)), entries };
+    }
+  }
+
+  update(type: string, updates: readonly RecordUpdate[]): Promise<BulkResult> {
+    return bulk(this.#inserting.runExclusive(() => updateRecords(this.#records, type, updates)));
+  }
+
+  setRelations(wanted: boolean, relationships: readonly Relationship[]): Promise<BulkResult> {
+    const { relations, schemas } = this.#records;
+    return bulk(
+      wanted
+        ? relations.add(relationships)
+        : relations.remove(relationships, (type) => Boolean(schemas.get(type)?.needsHost)),
+    );
+  }
+}

@@ -1,0 +1,360 @@
+import t from 'tap';
+import { KIND, startServiceNow, UNKIND } from '../../simulators/servicenow.js';
+import { device, Estate, mac, many, software } from '../../support/estate.js';
+
+const sources = { a: { snapshot: true }, b: {} };
+const row = (n, more) => device(`m${n}`, { HostName: `host${n}`, SerialNumber: `CZJ${n}X${n}Q`, ...more });
+const NOTHING = { create: 0, bind: 0, update: 0, retire: 0, duplicate: 0, deleted: 0, edited: 0, waiting: 0 };
+const UUID = '4213a7c1-11f0-6b2d-9c41-0e5d7a33b810';
+
+async function open(t, options, settings) {
+  const snow = await startServiceNow(t, options);
+  const estate = await Estate.open(t, sources, { targets: { snow: { ...snow.settings, ...settings?.(snow) } } });
+  t.teardown(() => snow.scripts.length === 0 || t.fail('a query held a script'));
+  const plan = (input) => estate.call('plan', { target: 'snow', ...input });
+  return {
+    snow,
+    estate,
+    plan,
+    push: async (rows, source = 'a') => (await estate.push(source, rows)).targets.snow,
+    column: (name, table = 'cmdb_ci_computer') => snow.rows(table).map((one) => one[name] ?? ''),
+    notices: async () => (await estate.review()).filter(({ target }) => target).map(({ reason }) => reason),
+    bind: (ref, record) => estate.decide('bind', { ref, target: 'snow', record }),
+    agrees: async () => t.strictSame((await plan()).counts, NOTHING, 'the plan is empty'),
+    sent: (field) =>
+      snow.requests.filter(({ kind, body }) => kind === 'commit' && body.items.some(({ values }) => field in values))
+        .length,
+  };
+}
+
+for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
+  t.test(`${name}: none of 100 servers is overwritten by a new machine of its name`, async (t) => {
+    const { snow, estate, push, plan } = await open(t, answers);
+    // Seen by us, hidden by an ACL, or of a class that the XML does not read.
+    snow.addTable('cmdb_ci_netgear', 'cmdb_ci_hardware');
+    const old = many(100, (n) =>
+      snow.insert(n % 3 === 2 ? 'cmdb_ci_netgear' : 'cmdb_ci_server', {
+        name: `host${n}`,
+        serial_number: `OLD${n}K7`,
+        install_status: 7,
+      }),
+    );
+    snow.hide(...old.filter((_, n) => n % 3 === 1));
+    const before = snow.rows('cmdb_ci');
+    t.match(await push(many(110, row)), { created: 10, waiting: 100, refused: 0 });
+    t.strictSame(snow.rows('cmdb_ci').slice(0, 100), before);
+    const waits = (await plan()).items.filter(({ action }) => action === 'waiting');
+    t.strictSame(
+      waits.map(({ duplicates }) => duplicates),
+      old.map((id) => [`cmdb_ci_computer ${id}`]),
+      'each names its record',
+    );
+    t.match(
+      waits[2].reason,
+      `ServiceNow would write it over cmdb_ci_computer ${old[2]} "host2", since it finds the same name`,
+    );
+    t.equal((await estate.review()).length, 100);
+    t.strictSame(snow.parked, []);
+  });
+
+  t.test(`${name}: a whole estate`, async (t) => {
+    const { snow, push, column, agrees, notices } = await open(t, answers);
+    const [maker, model, place, ann, group] = [
+      ['core_company', { name: 'Dell Inc.' }],
+      ['cmdb_model', { name: 'PowerEdge R650' }],
+      ['cmn_location', { name: 'javascript:gs.log(1)^NQname=x,y' }],
+      ['sys_user', { name: 'Ann Lee', user_name: 'alee', email: 'ann@example.com' }],
+      ['sys_user_group', { name: 'DBAs' }],
+    ].map(([table, values]) => snow.insert(table, values));
+    const full = {
+      HostName: 'db1.example.com',
+      BiosUuid: UUID,
+      OsName: 'Ubuntu 24.04',
+      MemorySize: 2048,
+      Vendor: 'DELL',
+      Model: 'poweredge r650',
+      Location: 'javascript:gs.log(1)^NQname=x,y',
+      Owner: 'Ann@example.com',
+      SupportGroup: 'DBAs',
+      MacAddresses: ['B0-26-28-00-00-0A', mac(2)],
+      IpAddresses: ['10.0.0.1', '10.0.0.2'],
+    };
+    const service = (key, ciClass, relations) => ({
+      key,
+      class: ciClass,
+      attributes: { DisplayLabel: key },
+      relations,
+    });
+    const rows = (more) => [
+      row(1, { ...full, ...more }),
+      { ...row(2, { OsName: 'Windows Server 2022', Vendor: 'VMware' }), relations: [{ type: 'RunsOn', key: 'm3' }] },
+      row(3, { OsName: 'VMware ESXi 8' }),
+      row(4, { OsName: 'Ubuntu', SubType: 'Laptop' }),
+      ...['one', 'two'].map((InstanceName) =>
+        software(InstanceName, { DisplayLabel: 'PostgreSQL', InstanceName, Port: 5432 }, 'm1'),
+      ),
+      service('Orders DB', 'ServiceComponent', [{ type: 'Contains', key: 'one' }]),
+      service('Shop', 'ActualService', [{ type: 'Contains', key: 'Orders DB' }]),
+    ];
+    snow.insert('core_company', { name: 'VMware, Inc.' });
+    t.match(await push(rows()), { created: 8, refused: 0, waiting: 0 });
+    t.strictSame(column('sys_class_name'), [
+      'cmdb_ci_linux_server',
+      'cmdb_ci_win_server',
+      'cmdb_ci_esx_server',
+      'cmdb_ci_computer',
+    ]);
+    t.match(snow.rows('cmdb_ci_computer'), [
+      {
+        fqdn: 'db1.example.com',
+        ram: '2048',
+        manufacturer: maker,
+        model_id: model,
+        location: place,
+        owned_by: ann,
+        support_group: group,
+      },
+      { virtual: 'true' },
+    ]);
+    const named = (type) =>
+      snow
+        .relations(type)
+        .map((ends) => ends.map((id) => snow.row('cmdb_ci', id).name).join(' > '))
+        .sort();
+    t.strictSame(named('Depends on::Used by'), ['Orders DB > PostgreSQL', 'Shop > Orders DB']);
+    t.strictSame(
+      [named('Hosted on::Hosts'), named('Runs on::Runs').length, named('Owns::Owned by').length],
+      [['host2 > host3'], 2, 4],
+    );
+    t.strictSame(column('mac_address', 'cmdb_ci_network_adapter'), ['b0:26:28:00:00:0a', mac(2).toLowerCase()]);
+    t.strictSame(await notices(), []);
+    await agrees();
+
+    const [host] = column('sys_id');
+    snow.relate(host, 'Owns::Owned by', snow.insert('cmdb_ci_ip_address', { ip_address: '10.9.9.9' }));
+    await push(
+      rows({
+        MacAddresses: [mac(2)],
+        IpAddresses: ['10.0.0.2', '10.0.0.3'],
+        BiosUuid: UUID.replace('4213', '5555'),
+        Owner: null,
+      }),
+    );
+    t.strictSame(column('install_status', 'cmdb_ci_network_adapter'), ['100', '1']);
+    t.strictSame(
+      column('install_status', 'cmdb_ci_ip_address'),
+      ['100', '1', '1', '1'],
+      'an address of somebody else stays',
+    );
+    t.strictSame(
+      snow
+        .rows('cmdb_serial_number')
+        .filter((one) => one.serial_number_type === 'uuid')
+        .map(({ valid }) => valid),
+      ['false', 'true'],
+    );
+    t.equal(column('owned_by')[0], '');
+    await agrees();
+    await push(rows().map((one) => (one.key === 'm2' ? { ...one, relations: [] } : one)));
+    t.strictSame(
+      column('install_status', 'cmdb_ci_network_adapter'),
+      ['1', '1'],
+      'an adapter that returns is the same one',
+    );
+    t.strictSame([named('Hosted on::Hosts'), await notices()], [[], []]);
+    await agrees();
+  });
+
+  t.test(`${name}: of new machines with one name, the second waits until a person says that it is new`, async (t) => {
+    const { push, plan, column, bind, notices, agrees, estate } = await open(t, answers, () => ({ paused: true }));
+    const rows = [row(1, { HostName: 'web' }), row(2, { HostName: 'WEB' }), row(3)];
+    await push(rows);
+    for (const { id } of await estate.review('suspected-duplicate')) t.fail(`${id} asks about them`);
+    t.match((await plan()).counts, { create: 2, waiting: 1 });
+    t.match((await plan({ apply: true })).delivery, { created: 2, waiting: 1 });
+    t.match(await notices(), [/would write it over .* "web".*"bind ci-2 snow new"/]);
+    await bind('a:m2', 'new');
+    t.match(
+      (await plan()).items[0].fields.find(({ field }) => field === 'name'),
+      { to: 'WEB (ci-2)' },
+    );
+    await plan({ apply: true });
+    t.strictSame(
+      [column('name'), column('serial_number')],
+      [
+        ['web', 'host3', 'WEB (ci-2)'],
+        ['CZJ1X1Q', 'CZJ3X3Q', 'CZJ2X2Q'],
+      ],
+    );
+    t.match(await notices(), [/name: ServiceNow would take it for \w+ by that, so it is "WEB \(ci-2\)"/]);
+    await agrees();
+    await push(rows.with(1, row(2)));
+    await plan({ apply: true });
+    t.strictSame([column('name')[2], await notices()], ['host2', []]);
+  });
+
+  t.test(`${name}: one bad CI stops no other`, async (t) => {
+    const refuse = ({ values }) => values.name === 'host2' && 'A business rule says no';
+    const { push } = await open(t, { ...answers, refuse });
+    t.match(await push(many(5, row)), { created: 4, refused: 1, refusals: [/A business rule says no/] });
+  });
+}
+
+t.test('a record is recognised by its UUID, a MAC address or its full name', async (t) => {
+  const { snow, push, column } = await open(t);
+  const [byUuid, byMac] = many(2, (n) => snow.insert('cmdb_ci_win_server', n === 0 ? { name: 'was-called-so' } : {}));
+  snow.insert('cmdb_ci_server', { name: 'web', fqdn: 'web.a.example' });
+  await push([row(9)]);
+  snow.clockOffset = 3_600_000;
+  await push([row(9), row(8)]);
+  snow.insert('cmdb_serial_number', { cmdb_ci: byUuid, serial_number: UUID.toUpperCase(), serial_number_type: 'uuid' });
+  snow.insert('cmdb_ci_network_adapter', { cmdb_ci: byMac, name: 'eth0', mac_address: mac(1) });
+  const rows = [
+    row(1, { BiosUuid: UUID }),
+    row(2, { MacAddresses: [mac(1)] }),
+    device('web', { HostName: 'web.b.example' }),
+  ];
+  t.match(await push([row(9), row(8), ...rows]), { updated: 2, created: 1 });
+  t.strictSame(column('serial_number').slice(0, 3), ['CZJ1X1Q', 'CZJ2X2Q', '']);
+  t.strictSame(
+    column('sys_class_name').slice(0, 2),
+    ['cmdb_ci_win_server', 'cmdb_ci_win_server'],
+    'and keeps its class',
+  );
+});
+
+t.test(
+  "a value that another source's precedence keeps out is reported once, and sent again only when ours changes",
+  async (t) => {
+    const { snow, push, plan, column, notices, sent, agrees } = await open(t, {
+      ...UNKIND,
+      outrankedFields: ['cmdb_ci_computer.os', 'cmdb_ci.install_status'],
+    });
+    const id = snow.insert('cmdb_ci_server', { name: 'host1', os: 'Linux Red Hat' });
+    const others = many(4, (n) => row(n + 10));
+    await push([row(1, { OsName: 'RHEL 9' }), ...others]);
+    await push([row(1, { OsName: 'RHEL 9', AssetTag: 'T-1' }), ...others]);
+    await plan({ apply: true });
+    t.strictSame([sent('os'), column('os')[0], column('asset_tag')[0]], [1, 'Linux Red Hat', 'T-1']);
+    t.match(await notices(), { length: 1, 0: /os: ServiceNow keeps "Linux Red Hat" in place of "RHEL 9"/ });
+    t.match((await plan()).items, [{ finding: 'left-out', field: 'os' }]);
+    await agrees();
+    snow.edit('cmdb_ci', id, { os: null });
+    await push([row(1, { OsName: 'RHEL 10' }), ...others]);
+    t.strictSame([sent('os'), column('os')[0], await notices()], [2, 'RHEL 10', []]);
+    await push(others);
+    t.match(await notices(), [/install_status: ServiceNow keeps "1" in place of "100"/]);
+    await agrees();
+  },
+);
+
+t.test('dropped and hidden fields are reported', async (t) => {
+  const { snow, push, plan, notices, column } = await open(t, {
+    protectedFields: ['cmdb_ci.asset_tag'],
+    hiddenFields: ['cmdb_ci.short_description'],
+  });
+  snow.insert('cmdb_ci_server', { name: 'host1', short_description: 'typed' });
+  await push([row(1, { Description: 'ours' }), row(2, { AssetTag: 'T-2', OsName: 'x'.repeat(100) })]);
+  t.match(await notices(), { length: 1, 0: /asset_tag: ServiceNow keeps nothing in place of "T-2"/ });
+  t.strictSame([column('short_description')[0], column('os')[1].length], ['typed', 40]);
+  t.match(
+    (await plan()).items.find(({ finding }) => finding === 'schema').text,
+    /"short_description".*may not read it/,
+  );
+  snow.options.hiddenFields = ['cmdb_ci.serial_number'];
+  t.match(await push([row(1), row(2), row(3)]), { created: 0, refusals: [/"serial_number".*may not read it/] });
+});
+
+t.test('a writer that comes between the dry run and the commit raises an alarm, and nothing is bound', async (t) => {
+  const { snow, push, notices, estate, bind } = await open(t);
+  let theirs;
+  snow.options.before = ({ kind }) => {
+    if (kind === 'commit') theirs ??= snow.insert('cmdb_ci_server', { name: 'host1', serial_number: 'THEIRS-1' });
+  };
+  for (const created of [1, 0]) t.match(await push([row(1), row(2)]), { created, waiting: 1 });
+  t.ok((await notices()).some((text) => text.includes(`has written it over cmdb_ci_computer ${theirs}`)));
+  t.strictSame((await estate.call('explain', { ref: 'a:m1' })).found[0].records, []);
+  await bind('a:m1', theirs.toUpperCase());
+  t.strictSame(await notices(), []);
+});
+
+t.test('a record that is marked as a duplicate is followed only as far as our rules agree', async (t) => {
+  const { snow, push, notices, column } = await open(t);
+  await push([row(1), row(2)]);
+  const masters = [{ name: 'host1' }, { name: 'host2', serial_number: 'OTHER-2' }].map((values) =>
+    snow.insert('cmdb_ci_server', values),
+  );
+  for (const [n, id] of column('sys_id').slice(0, 2).entries()) snow.edit('cmdb_ci', id, { duplicate_of: masters[n] });
+  t.match(await push([1, 2].map((n) => row(n, { AssetTag: `T-${n}9` }))), { updated: 1, waiting: 1 });
+  t.strictSame(column('asset_tag'), ['', '', 'T-19', '']);
+  t.equal((await notices()).filter((text) => text.includes('as a duplicate of')).length, 2);
+});
+
+for (const countsHiddenRows of [true, false]) {
+  t.test(`paging gets past hidden rows, ${countsHiddenRows ? 'counted' : 'not counted'}`, async (t) => {
+    const { snow, plan, push } = await open(t, { countsHiddenRows }, () => ({ pageSize: 5, paused: true }));
+    const ids = many(90, (n) => snow.insert('cmdb_ci_server', { name: `host${n}` })).sort();
+    snow.hide(...ids.filter((_, at) => at < 12 || (at > 20 && at < 70) || at > 83 || at % 7 === 0));
+    await push([row(500)]);
+    const { items } = await plan();
+    const seen = items.filter(({ finding }) => finding === 'unknown').map(({ record }) => record.split(' ')[1]);
+    t.strictSame(
+      seen,
+      ids.filter((_, at) => at >= 12 && (at <= 20 || at >= 70) && at <= 83 && at % 7 !== 0),
+    );
+    t.ok(items.some(({ text }) => /ACLs hide/.test(text)));
+  });
+}
+
+t.test('a condition that is dropped, emptied or forbidden stops the delivery, and copies nothing', async (t) => {
+  for (const options of [
+    { rangeOperators: 'drop' },
+    { rangeOperators: 'drop', invalidQuery: 'empty' },
+    { rangeOperators: 'forbid' },
+  ]) {
+    const { snow, push } = await open(t, options, () => ({ pageSize: 10 }));
+    many(30, (n) => snow.insert('cmdb_ci_server', { name: `old${n}` }));
+    t.match(await push([row(1)]), { error: /query_range/ }, JSON.stringify(options));
+    t.equal(snow.writes(), 0);
+  }
+});
+
+t.test('an account in another time zone misses no change', async (t) => {
+  for (const queryZoneHours of [-8, 9]) {
+    const { snow, push } = await open(t, { queryZoneHours });
+    await push([row(1)]);
+    snow.insert('cmdb_ci_server', { name: 'host2' });
+    t.match(await push([row(1), row(2)]), { created: 0, updated: 1, waiting: 0 });
+  }
+});
+
+t.test('OAuth, with a token that ends and a rate limit', async (t) => {
+  const oauth = ({ clientId, clientSecret }) => ({ username: undefined, password: undefined, clientId, clientSecret });
+  const { snow, push } = await open(t, { basicAuth: false }, oauth);
+  t.match(await push([row(1)]), { created: 1 });
+  snow.revokeTokens();
+  snow.fail({ when: ({ kind }) => kind === 'commit', status: 429, retryAfter: 0.05, times: 2 });
+  t.match(await push([row(1), row(2)]), { created: 1, refused: 0 });
+  t.equal(snow.requests.filter(({ kind }) => kind === 'login').length, 2);
+  snow.fail({ status: 429, retryAfter: 3000 });
+  t.match(await push(many(3, row)), { error: /429/ });
+  t.match(await push(many(3, row)), { created: 1 });
+});
+
+t.test('a wrong password is tried once', async (t) => {
+  const { snow, push } = await open(t, {}, () => ({ password: 'not-the-one' }));
+  for (const n of [1, 2]) t.match(await push([row(n)], 'b'), { error: /refused the login.*targets.snow.password/s });
+  t.equal(snow.requests.length, 1);
+});
+
+t.test('an unknown data source, a failing read or a sleeping instance sets no CI aside', async (t) => {
+  const { snow, push } = await open(t, { dataSources: ['ServiceNow'] });
+  t.match(await push(many(3, row)), { error: /does not know the data source "cmdb-bridge".*discovery_source/s });
+  snow.options.dataSources.push('cmdb-bridge');
+  for (const fault of [{ hibernating: true }, { when: ({ kind }) => kind === 'dryRun', status: 500 }]) {
+    snow.fail({ ...fault, times: Infinity });
+    t.match(await push(many(3, row)), { error: /ServiceNow/ });
+    await snow.heal();
+  }
+  t.match(await push(many(3, row)), { created: 3, refused: 0 });
+});

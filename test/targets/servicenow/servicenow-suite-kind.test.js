@@ -1,0 +1,6 @@
+import t from 'tap';
+import { KIND } from '../../simulators/servicenow.js';
+import { cmdbSuite } from '../../support/cmdb-suite.js';
+import { serviceNowForSuite } from '../../support/servicenow.js';
+
+cmdbSuite(t, (t) => serviceNowForSuite(t, KIND));
