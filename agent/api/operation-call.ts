@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { DiffTally, isCiDiff } from '../operations/common/diff-tally.js';
 import type { Call, Services } from '../operations/common/operation.js';
-import { type OperationName, onRecord, runOperation } from '../operations/operations.js';
+import { type OperationName, onRecord, operationNamed, runOperation } from '../operations/operations.js';
 import type { Actor } from '../state/audit-state.js';
 import { BridgeError, UsageError } from '../support/errors.js';
 import { isAbort, toWireError, type WireEvent } from './wire.js';
@@ -39,13 +39,19 @@ export function withReceivedCall<T>(
 }
 
 /** Runs the operation. Items beyond `maxItems` are only counted; changes of CIs have that limit for each kind. */
-export async function answerCall(
+export function answerCall(services: Services, reply: FastifyReply, call: Received & CallOptions): Promise<void> {
+  reply.hijack();
+  const headers = reply.getHeaders() as OutgoingHttpHeaders;
+  const run = (spoolFile?: string) =>
+    runInto(new AnswerStream(reply.raw, headers, services.signal, spoolFile), services, call);
+  return operationNamed(call.name).isSpooled ? services.folder.withScratch(run) : run();
+}
+
+async function runInto(
+  answer: AnswerStream,
   services: Services,
-  reply: FastifyReply,
   { name, actor, input: sent, files, screen = (input) => input, maxItems = Infinity }: Received & CallOptions,
 ): Promise<void> {
-  reply.hijack();
-  const answer = new AnswerStream(reply.raw, reply.getHeaders() as OutgoingHttpHeaders, services.signal);
   const tally = new DiffTally();
   let emitted = 0;
   const emit = (items: readonly unknown[]) => {
@@ -59,11 +65,11 @@ export async function answerCall(
     const result = await onRecord(services, { actor, name, sent, files }, async () =>
       runOperation(services, name, screen(sent), { files, emit, progress: answer.progress }),
     );
-    answer.end({ result: result ?? null, emitted, tally: tally.counts });
+    await answer.end({ result: result ?? null, emitted, tally: tally.counts });
   } catch (error) {
     if (!(error instanceof BridgeError) && !isAbort(error))
       services.log.error({ err: error }, `The operation ${name} failed.`);
-    answer.end({ error: toWireError(error) });
+    await answer.end({ error: toWireError(error) });
   }
 }
 
@@ -95,16 +101,22 @@ function parseJsonPart(text: string): unknown {
   }
 }
 
+const lineOf = (event: WireEvent): string => `${JSON.stringify(event)}\n`;
+
 /**
  * Streams an operation's answer as JSON lines: progress and items as they come, then the result or the error. Once the
  * caller has hung up, `emit` throws. That ends a listing, while a change, which emits nothing, runs to its end.
+ * With a `spoolFile`, `emit` never waits for the caller: once that is behind, the items go there until the end.
  */
 class AnswerStream {
   readonly #response: ServerResponse;
   readonly #hungUp = new AbortController();
+  readonly #spoolFile: string | undefined;
+  #spool: FileHandle | undefined;
   #lastProgress = 0;
 
-  constructor(response: ServerResponse, headers: OutgoingHttpHeaders, stopping: AbortSignal) {
+  constructor(response: ServerResponse, headers: OutgoingHttpHeaders, stopping: AbortSignal, spoolFile?: string) {
+    this.#spoolFile = spoolFile;
     this.#response = response;
     const hangUp = () => this.#hungUp.abort();
     response.on('close', hangUp);
@@ -116,7 +128,12 @@ class AnswerStream {
   readonly emit: Call<unknown>['emit'] = async (items) => {
     const { signal } = this.#hungUp;
     signal.throwIfAborted();
-    if (items.length > 0 && !this.#write({ items: [...items] })) await once(this.#response, 'drain', { signal });
+    if (items.length === 0) return;
+    const event = { items: [...items] };
+    if (this.#spool) return this.#spool.appendFile(lineOf(event));
+    if (this.#write(event)) return;
+    if (this.#spoolFile) this.#spool = await open(this.#spoolFile, 'w+');
+    else await once(this.#response, 'drain', { signal });
   };
 
   readonly progress: Call<unknown>['progress'] = (progress) => {
@@ -125,12 +142,18 @@ class AnswerStream {
     this.#write({ progress });
   };
 
-  end(event: WireEvent): void {
+  /** The spool needs nothing of the agent, so its reader may outlast a reload. */
+  async end(event: WireEvent): Promise<void> {
+    if (this.#spool) {
+      const spooled = this.#spool.createReadStream({ start: 0 });
+      await pipeline(spooled, this.#response, { end: false }).catch(() => this.#response.destroy());
+      spooled.destroy();
+    }
     this.#write(event);
     this.#response.end();
   }
 
   #write(event: WireEvent): boolean {
-    return this.#response.writableEnded || this.#response.write(`${JSON.stringify(event)}\n`);
+    return this.#response.writableEnded || this.#response.write(lineOf(event));
   }
 }

@@ -33,8 +33,9 @@ export async function createApp(agent: Agent, { token, serves, scrape }: AppOpti
     routerOptions: { maxParamLength: MAX_PATH_PARAMETER_LENGTH },
   });
   auditAnswers(app, agent);
-  // A command's output may go into a pager.
-  closeStalledConnections(app, { waitsForReaders: serves === 'commands', log: agent.log });
+  // A command's output may go into a pager. A backup's never does, and a reload waits for it.
+  const waitsForReader = (path: string) => serves === 'commands' && path !== '/api/operations/backup';
+  closeStalledConnections(app, { waitsForReader, log: agent.log });
   requireTokens(app, token, serves === 'api' ? agent.tokens : undefined);
   app.setErrorHandler((error: Error & { statusCode?: number }, { method }, reply) => {
     const { usage, ...shown } = toWireError(error);

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
@@ -75,7 +76,7 @@ t.test('a slow upload and a long wait for the answer are no stalls', async (t) =
 t.test('an answer that nobody reads is given up, unless readers may take their time', async (t) => {
   for (const waitsForReaders of [false, true]) {
     const app = Fastify({ connectionTimeout: 100, forceCloseConnections: true });
-    closeStalledConnections(app, { waitsForReaders, log: estate.agent.log });
+    closeStalledConnections(app, { waitsForReader: () => waitsForReaders, log: estate.agent.log });
     const timedOut = new Promise((resolve) =>
       app.get('/', (_, reply) => {
         reply.raw.once('timeout', (socket) => resolve(socket.destroyed));
@@ -89,4 +90,14 @@ t.test('an answer that nobody reads is given up, unless readers may take their t
     socket.destroy();
     await app.close();
   }
+});
+
+t.test('a backup that nobody reads is given up, since a reload waits for it', async (t) => {
+  estate.write('data/secrets/large', randomBytes(16e6));
+  const { socket } = send(commands, `${head('/api/operations/backup', TOKEN, 2)}{}`);
+  t.teardown(() => socket.destroy());
+  socket.pause();
+  const ended = async () =>
+    (await estate.call('audit-list', { action: 'backup' })).items.find(({ outcome }) => outcome !== 'started');
+  t.match(await eventually(ended), { outcome: 'failed' });
 });

@@ -74,6 +74,8 @@ export interface Operation<Input extends z.ZodType = z.ZodType, Item = unknown, 
   inConsole?: false;
   /** Whether the audit trail records a call that is no dry run. By default it does, unless the role is `viewer`. */
   isChange?: boolean | ((sent: Record<string, unknown>) => boolean);
+  /** True if it must not wait for a slow reader, since it holds what others need. A daemon then spools its items to a file. */
+  isSpooled?: true;
   /** Needed with a role if the input can hold a path, a reference or the caller's name. */
   screen?: Screen;
   route?: Route<Item, Output>;

@@ -81,6 +81,7 @@ const conditionForAdmins: Screen = (input, { role }) => {
 export const planOperations = {
   plan: operation({
     isChange: ({ apply }) => apply === true,
+    isSpooled: true,
     input: waveInput.extend({ apply: z.boolean().default(false) }),
     run: (parts: PlanParts, input, call: Call<ShownPlanItem>) =>
       runPlan(parts, input, call, (item) => call.emit([item])),
