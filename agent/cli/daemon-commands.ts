@@ -9,6 +9,7 @@ import { BridgeError, UsageError } from '../support/errors.js';
 import { createLog } from '../support/log.js';
 import { GRANTED_ROLES, type GrantedRole } from '../support/roles.js';
 import { ask, globalOptions, list, readConfig, show } from './ask.js';
+import { askToReload } from './ask-to-reload.js';
 import { connect, untilSignalled } from './connect.js';
 import { listing, printJson, showTime, warn } from './terminal.js';
 
@@ -74,7 +75,7 @@ export function addDaemonCommands(program: Command): void {
       'have the daemon take up the saved configuration and secrets; if they are wrong, it keeps the old ones',
     )
     .action(async () => {
-      const reloaded = await ask('reload', {}).catch((error) => {
+      const reloaded = await askToReload().catch((error) => {
         if (error instanceof UsageError && error.code !== 'NO_DAEMON')
           warn(['nothing was reloaded, so a running daemon keeps its configuration']);
         throw error;

@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, resolve, sep } from 'node:path';
-import { findNodeAtLocation, type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import { findNodeAtLocation, type Node, type ParseError, parse, parseTree, printParseErrorCode } from 'jsonc-parser';
 import { sourceKindOf } from '../sources/kinds.js';
 import { digest } from '../support/digest.js';
 import { InvalidFiles, type Problem, UsageError } from '../support/errors.js';
@@ -53,19 +53,36 @@ export function loadConfig(given: string): Config {
   if (!settings || problems.length > 0 || isUnresolved(['dataDir'])) {
     throw new InvalidFiles([...problems, ...unresolved].sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
   }
-  return { ...settings, file, folder, unresolved, digests: digestsOf(Object(value)) };
+  return { ...settings, file, folder, unresolved, digests: digestsOf(Object(value), settings) };
+}
+
+/** The `dataDir` of a configuration that may be wrong otherwise, even in its syntax. Throws if that is wrong too. */
+export function dataDirOf(file: string): string {
+  const folder = dirname(resolve(file));
+  const { dataDir } = Object(parse(readJsonText(file), [], { allowTrailingComma: true }));
+  const filled = typeof dataDir === 'string' ? substitute(dataDir, folder, () => {}) : dataDir;
+  return configSchema(folder).shape.dataDir.parse(filled);
 }
 
 /** The sections whose parts `doctor` checks one by one. */
 const DIVIDED = ['sources', 'targets', 'events', 'escalation'];
 
-function digestsOf(given: Record<string, object>): Config['digests'] {
+function digestsOf(given: Record<string, object>, { http }: Settings): Config['digests'] {
   const places = Object.entries(given).flatMap(([section, value]): [string, unknown][] =>
     DIVIDED.includes(section)
       ? Object.entries(value).map(([name, part]) => [`${section}.${name}`, part])
-      : [[section, value]],
+      : [[section, section === 'http' ? [value, certificateOf(http)] : value]],
   );
   return new Map(places.map(([place, value]) => [place, digest(JSON.stringify(value))]));
+}
+
+/** A renewal changes only the file. One that cannot be read is reported where it is used. */
+function certificateOf({ tls }: Settings['http']): string | undefined {
+  try {
+    return tls && readFileSync(tls.certFile, 'utf8');
+  } catch {
+    return undefined;
+  }
 }
 
 /** The places at which two configurations differ. */

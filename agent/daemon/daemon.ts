@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { Mutex } from '../../staging/mutex.js';
-import { type Config, differencesOf, loadConfig } from '../config/load-config.js';
+import { type Config, loadConfig } from '../config/load-config.js';
 import type { Reloaded } from '../operations/common/operation.js';
 import { onRecord } from '../operations/operations.js';
+import { changesSince } from '../runtime/channels.js';
 import { newSecret } from '../runtime/tokens.js';
 import { describeError, UsageError } from '../support/errors.js';
 import { Secret } from '../support/secrets.js';
@@ -88,7 +89,7 @@ class Daemon {
   }
 
   async #reload(): Promise<Reloaded> {
-    const { config: former, log, stop } = this.#shift.agent;
+    const { config: former, channels, log, stop } = this.#shift.agent;
     const { next, api } = await this.#prepareNext().catch((error) => {
       this.#serve();
       log.error(`The configuration was not reloaded, and the former one stays in force. ${describeError(error)}`);
@@ -96,9 +97,9 @@ class Daemon {
     });
     const { config } = next.agent;
     try {
+      const changed = changesSince({ config: former, channels }, config);
       const warnings = await this.#handOver(next, api);
       if (config.log.format !== former.log.format) warnings.push('log.format takes effect at the next start');
-      const changed = differencesOf(former, config);
       log.info({ changed, url: api.url }, `Reloaded the configuration. Changed: ${changed.join(', ') || 'nothing'}.`);
       return { changed, url: api.url, warnings };
     } catch (error) {

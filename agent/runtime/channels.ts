@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Mutex } from '../../staging/mutex.js';
 import { connectionDigestOf, parseGiven, withoutSecrets } from '../config/given-settings.js';
+import { type Config, differencesOf } from '../config/load-config.js';
 import { InvalidMapping } from '../mapping/mapping.js';
 import type { RunReader, Source, StreamSource } from '../sources/common/source.js';
 import {
@@ -19,7 +20,7 @@ import type { Row } from '../support/json.js';
 import { sourceFields } from '../support/setting-fields.js';
 import type { SourcePolicy } from '../sync/core/context.js';
 import { heldItemOf } from '../sync/core/held-run.js';
-import { readModel, slotOf } from './parts.js';
+import { checkScripts, readModel, slotOf } from './parts.js';
 import type { Environment, Runtime } from './runtime.js';
 import { SourceSlot } from './source-slot.js';
 import { policyOf } from './sources.js';
@@ -34,8 +35,10 @@ export class Channels {
   /** As the file has them. */
   readonly #configured: ReadonlyMap<string, SourceSettings>;
   readonly #mutex = new Mutex();
-  /** For each created channel that could be made: the digest of its connection as it was read then. */
+  /** For each created channel: the digest of its connection as it was last read. */
   readonly #connections = new Map<string, string>();
+  /** The created channels that could not be made. */
+  readonly #unusable = new Set<string>();
 
   constructor(environment: Environment, parts: ChannelsParts) {
     this.#environment = environment;
@@ -58,9 +61,21 @@ export class Channels {
 
   /** For a reload: throws if a created channel that `former` runs cannot be made from its files as they are now. */
   async requireStillUsable(former: Channels): Promise<void> {
-    for (const name of former.#connections.keys())
-      if (!this.#configured.has(name) && former.#parts.sources.has(name))
-        await (await this.#sourceOfRecord(name)).close();
+    for (const name of former.#connections.keys()) {
+      const slot = former.#parts.sources.get(name);
+      if (!slot || this.#configured.has(name) || former.#unusable.has(name)) continue;
+      // A script that is broken already is no worse after the reload.
+      const create = await checkScripts([slot]).then(
+        () => createSource,
+        () => createUncheckedSource,
+      );
+      const source = await this.#sourceOfRecord(name, create).catch((cause) => {
+        if (!(cause instanceof UsageError)) throw cause;
+        const message = `The channel "${name}" could no longer be used: ${cause.message}`;
+        throw new UsageError(message, { code: cause.code, hint: cause.hint, cause });
+      });
+      await source.close();
+    }
   }
 
   /** The created channels whose passwords have changed since they were read. */
@@ -187,6 +202,7 @@ export class Channels {
     config.sources[name] = settings;
     const source = await create(name, settings, readModel(config), config.folder);
     this.#connections.set(name, connectionDigestOf(record.settings, config.folder));
+    this.#unusable.delete(name);
     return source;
   }
 
@@ -195,6 +211,8 @@ export class Channels {
     const create = () => this.#sourceOfRecord(name);
     const source = await this.#sourceOfRecord(name, createUncheckedSource).catch(async (error) => {
       if (!(error instanceof UsageError)) throw error;
+      this.#connections.set(name, connectionDigestOf(given, folder));
+      this.#unusable.add(name);
       return unusableSource(error);
     });
     // Apart from the rest, so that its values keep their rank even while its password is missing.
@@ -219,6 +237,7 @@ export class Channels {
     const { config, folder } = this.#environment;
     if (record?.kind !== 'created') {
       this.#connections.delete(name);
+      this.#unusable.delete(name);
       folder.forgetSecrets(name);
     } else if (!this.#connections.has(name))
       this.#connections.set(name, connectionDigestOf(record.settings, config.folder));
@@ -245,6 +264,11 @@ export class Channels {
     slot.remove();
     await slot.source.close();
   }
+}
+
+/** The places whose saved settings or secrets are not those that an agent is using. */
+export function changesSince({ config, channels }: Pick<Runtime, 'config' | 'channels'>, saved: Config): string[] {
+  return [...new Set([...differencesOf(config, saved), ...channels.outdated().map((name) => `sources.${name}`)])];
 }
 
 function filesOf(error: UsageError): readonly string[] {

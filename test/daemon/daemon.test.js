@@ -111,7 +111,9 @@ t.test('the API wants its token for all but /healthz, and speaks TLS', async (t)
   });
   const subject = ['-subj', '/CN=bridge', '-addext', 'subjectAltName=IP:127.0.0.1'];
   const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:prime256v1', '-nodes', '-keyout', site.path('key.pem')];
-  execFileSync('openssl', ['req', '-x509', ...key, ...subject, '-out', site.path('cert.pem')], { stdio: 'ignore' });
+  const issue = () =>
+    execFileSync('openssl', ['req', '-x509', ...key, ...subject, '-out', site.path('cert.pem')], { stdio: 'ignore' });
+  issue();
   const { url, output } = await site.start();
   const dispatcher = new Dispatcher({ connect: { ca: readFileSync(site.path('cert.pem')) } });
   t.teardown(() => dispatcher.close());
@@ -145,6 +147,10 @@ t.test('the API wants its token for all but /healthz, and speaks TLS', async (t)
     t.match(await call('/api/identify', { body: wrong }), [400, { error: { message: String } }]);
   t.match(await call('/api/operations/export', { body: '{}' }), [404], 'the API’s token runs no command');
   t.notMatch(output(), token);
+  issue();
+  const { checks } = JSON.parse((await site.attempt('doctor', '--json')).stdout);
+  t.match(checks.find(({ subject }) => subject === 'http').warnings.join(), /not using/, 'a renewed certificate');
+  t.strictSame((await site.json('reload')).changed, ['http']);
 });
 
 t.test('a push that is killed is finished by the next, and each change is written once', async (t) => {

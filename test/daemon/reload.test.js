@@ -90,6 +90,14 @@ t.test('whatever is wrong with the new one, the old one stays', async (t) => {
     t.equal((await statusAt(daemon.url, FIRST)).status, 200);
   }
   await eventually(() => /was not reloaded.*sauces/.test(daemon.output()));
+  site.write('agent.config.json', '{ "sources": }');
+  t.match(await site.attempt('reload'), { code: 2, stderr: /not valid JSON/ });
+  site.write('other.json', '{ "sauces": {} }');
+  t.match(await site.attempt('reload', '--config', 'other.json'), { code: 2, stderr: /sauces/ });
+  configure();
+  const failed = await site.json('audit', 'list', '--action', 'reload', '--outcome', 'failed');
+  const errors = failed.flatMap(({ via, error }) => (via === 'command' ? error : []));
+  t.match([errors[0], ...errors.slice(-2)], [/sauces/, /not valid JSON/, /not this daemon's/]);
   configure({ dataDir: 'elsewhere' });
   daemon.child.kill('SIGHUP');
   await eventually(() => daemon.output().includes('Another dataDir needs a restart'));
@@ -138,11 +146,13 @@ t.test('a command whose output nobody reads does not hold it up', async (t) => {
     'a',
     hosts(site, ...Array.from({ length: 20_000 }, (_, n) => `${'long-name-'.repeat(20)}${n}`)),
   );
-  const { child, output } = site.spawn('plan', 'smax', '--csv');
+  const { child, output, exited } = site.spawn('plan', 'smax', '--apply', '--limit', '1', '--csv');
   await eventually(() => output().includes('long-name'));
   child.stdout.pause();
   t.match(await site.run('reload'), 'Reloaded');
   child.stdout.resume();
+  t.equal(await exited, 0, 'and its reader still gets all of it');
+  t.equal(new Set(output().match(/long-name-\d+/g)).size, 20_000);
 });
 
 t.test('on another port, and at both addresses of localhost', async (t) => {
@@ -160,17 +170,38 @@ t.test('on another port, and at both addresses of localhost', async (t) => {
 });
 
 t.test("a created channel's password is looked after too", async (t) => {
-  const { site } = await started(t);
+  const { site, daemon } = await started(t);
+  site.write('Units.js', 'export const same = (text) => text;');
+  site.write(
+    'bus.xml',
+    `<integration><import><scriptFile path="Units.js"/></import><target_entities><source_instance query-name="*">
+      <target_entity name="Device" key="Root['id']"><target_mapping name="HostName" value="Units.same(Root['id'])"/>
+    </target_entity></source_instance></target_entities></integration>`,
+  );
   const broker = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
   t.teardown(() => broker.close());
   await once(broker, 'listening');
   const sasl = { mechanism: 'plain', username: 'bridge', password: reference('file:password') };
-  const settings = { type: 'kafka', brokers: [`127.0.0.1:${broker.address().port}`], topic: 'hosts', sasl };
+  const settings = {
+    type: 'kafka',
+    brokers: [`127.0.0.1:${broker.address().port}`],
+    topic: 'hosts',
+    sasl,
+    mapping: 'bus.xml',
+  };
   await site.run('channel', 'create', 'bus', '--settings', site.write('bus.json', JSON.stringify(settings)));
   site.write('password', 'the-next-password');
   t.match((await site.attempt('doctor')).stdout, /sources\.bus.*not using these settings or secrets yet/s);
+  t.strictSame((await site.json('reload')).changed, ['sources.bus']);
   rmSync(site.path('password'));
-  t.match(await site.attempt('reload'), { code: 2, stderr: /sasl\.password/ });
+  t.match(await site.attempt('reload'), { code: 2, stderr: /channel "bus".*sasl\.password/ });
+
+  site.write('password', 'the-next-password');
+  site.write('Units.js', 'export const broken = (;');
+  t.match(await site.attempt('reload'), { code: 2, stderr: /channel "bus".*Units\.js/ });
+  await daemon.stop();
+  await site.start();
+  t.match(await site.run('reload'), 'no setting or secret', 'a script that was broken already is no obstacle');
 });
 
 t.test('with no daemon there is nothing to reload', async (t) => {

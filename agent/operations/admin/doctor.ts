@@ -1,11 +1,12 @@
 import type { Staging } from '../../../staging/staging.js';
-import { type Config, differencesOf, loadConfig } from '../../config/load-config.js';
+import { type Config, loadConfig } from '../../config/load-config.js';
 import { checkStore, type Diagnosis, type Finding } from '../../doctor/check.js';
 import { examine, storedIn } from '../../doctor/examine.js';
 import { readinessTroubles } from '../../health/find-troubles.js';
 import { errorsOfSource } from '../../health/source-troubles.js';
 import { SET_ASIDE, workSetAside } from '../../health/task-troubles.js';
 import type { HealthContext } from '../../health/trouble.js';
+import { changesSince } from '../../runtime/channels.js';
 import { readModel } from '../../runtime/parts.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { findStuckRun } from '../../runtime/unreadable-runs.js';
@@ -102,10 +103,7 @@ export async function diagnoseOpen(context: HealthContext & Pick<Runtime, 'chann
   const isSound = ofStore.status !== 'failed';
   const stored = await storedIn(isSound ? store : undefined, saved);
   if (isSound) stored.findings = [...(await storedFindings(store, saved)), ...(await liveFindings(context))];
-  for (const place of [
-    ...differencesOf(config, saved),
-    ...context.channels.outdated().map((name) => `sources.${name}`),
-  ])
+  for (const place of changesSince(context, saved))
     stored.findings.push({ place, message: NOT_IN_FORCE, failsCheck: false });
   return { daemon: isDaemon, config: config.file, checks: [ofStore, ...(await examine(saved, stored, { isDaemon }))] };
 }

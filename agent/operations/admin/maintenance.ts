@@ -1,3 +1,4 @@
+import { realpathSync } from 'node:fs';
 import { z } from 'zod';
 import type { HealthContext } from '../../health/trouble.js';
 import { verifyOpenStores } from '../../runtime/verify-stores.js';
@@ -22,8 +23,11 @@ const doctor = operation({
 });
 
 const reload = operation({
-  input: z.strictObject({}),
-  run: async (services) => {
+  /** `file` is given by a caller that had to guess which daemon is meant. */
+  input: z.strictObject({ file: z.string().optional() }),
+  run: async (services, { file }) => {
+    if (file !== undefined && realpathSync(file) !== realpathSync(services.config.file))
+      throw new UsageError(`${file} is not this daemon's configuration.`, { code: 'OTHER_CONFIG' });
     if (services.reload) return services.reload();
     throw new UsageError('No daemon is running, and a command reads the configuration anew anyway.', {
       code: 'NO_DAEMON',
