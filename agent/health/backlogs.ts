@@ -1,7 +1,7 @@
 import type { Staging } from '../../staging/staging.js';
 import { type CiId, ciIdText, labelOf } from '../identity/types.js';
 import { IdSet } from '../state/id-set.js';
-import type { ReviewItem } from '../state/records.js';
+import type { Postponed, ReviewItem } from '../state/records.js';
 import type { State } from '../state/state.js';
 import { idOfKey } from '../state/table-cache.js';
 import { brakingItems, isBraking, isNotice, reviewItems } from '../sync/core/review-items.js';
@@ -40,13 +40,28 @@ export async function countQueued(state: State, target: string, limit = Infinity
   return { queued, isCut: isCut && queued < state.totals.cis };
 }
 
+/**
+ * False if the CI has been joined into another since the target set it aside, or has got the binding that it waited
+ * for. A paused target has not heard of that, and keeps the entry. Every count and list of such CIs goes by this.
+ */
+export function isStillSetAside(state: State, target: string, id: CiId, { at, forPerson }: Postponed): boolean {
+  const ci = state.cis.get(id);
+  // A target may also refuse to retire a merged CI's record, and that must show.
+  if (ci?.status === 'merged') return (state.history.causes.get(ci.revision)?.at ?? 0) <= at;
+  if (!ci || !forPerson) return true;
+  const decisions = state.decisionsOn(ci.members.map(({ claim }) => claim));
+  return !decisions.some((one) => one.kind === 'bind' && one.target === target && one.at > at);
+}
+
 /** The first refusals in words, each with its CI. `limit` is in CIs that are set aside, waiting ones too. */
 export async function firstRefusals(state: State, target: string, wanted: number, limit = Infinity) {
   const refusals: string[] = [];
   let left = limit;
-  for await (const [key, { kind, reason }] of state.postponed(target).entries()) {
+  for await (const [key, entry] of state.postponed(target).entries()) {
     if (refusals.length === wanted || left-- === 0) break;
-    if (kind === 'refused') refusals.push(`${nameOfCi(state, idOfKey(key))}: ${reason}`);
+    const id = idOfKey(key);
+    if (entry.kind === 'refused' && isStillSetAside(state, target, id, entry))
+      refusals.push(`${nameOfCi(state, id)}: ${entry.reason}`);
   }
   return refusals;
 }
@@ -58,7 +73,14 @@ function nameOfCi(state: State, id: CiId): string {
 
 export async function countPostponed(state: State, target: string, limit = Infinity) {
   const counts = { refused: 0, waiting: 0 };
-  const isCut = await visit(state.postponed(target).batches(), limit, ([, { kind }]) => {
+  async function* batches() {
+    for await (const entries of state.postponed(target).batches()) {
+      const reading = state.fresh();
+      await reading.cis.prefetch(entries.map(([key]) => idOfKey(key)));
+      yield entries.filter(([key, entry]) => isStillSetAside(reading, target, idOfKey(key), entry));
+    }
+  }
+  const isCut = await visit(batches(), limit, ([, { kind }]) => {
     counts[kind] += 1;
   });
   return { ...counts, isCut };

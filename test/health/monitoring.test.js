@@ -160,6 +160,38 @@ t.test('a backlog is exact up to its bound, and marked beyond it', async (t) => 
   t.strictSame(await countPostponed(state, 'held', 2), { refused: 2, waiting: 0, isCut: true });
 });
 
+t.test('a paused target is not said to have set aside what a person has joined or bound since', async (t) => {
+  const smax = await startSmax(t);
+  const estate = await Estate.open(t, { a: {} }, { targets: { cmdb: { ...smax.settings, paused: true } } });
+  await estate.push('a', ['one', 'two', 'three', 'four'].map(host));
+  const setAside = (entries) => {
+    const state = new State(estate.agent.store.writerFor('targets'));
+    for (const [ci, entry] of entries) state.postponed('cmdb').put(ci, { reason: 'No.', at: estate.now(), ...entry });
+    estate.clockOffset += 1000;
+    return state.commit();
+  };
+  const shown = async () => {
+    const [target] = (await estate.call('status')).targets;
+    const listed = async (kind) => (await estate.call('set-aside-page', { target: 'cmdb', kind })).rows.length;
+    return [target.waiting, await listed('waiting'), target.refused, await listed('refused'), target.refusals.length];
+  };
+  const [waiting, refused] = [{ kind: 'waiting', forPerson: true }, { kind: 'refused' }];
+  await setAside([
+    [2, waiting],
+    [3, refused],
+    [4, waiting],
+  ]);
+  t.strictSame(await shown(), [2, 2, 1, 1, 1]);
+  for (const ref of ['a:two', 'a:three']) await estate.decide('join', { refs: ['a:one', ref] });
+  await estate.decide('bind', { ref: 'a:four', target: 'cmdb', record: 'new' });
+  t.strictSame(await shown(), [0, 0, 0, 0, 0]);
+  await setAside([
+    [3, refused],
+    [4, waiting],
+  ]);
+  t.strictSame(await shown(), [1, 1, 1, 1, 1], 'unless it has done so again');
+});
+
 t.test('a slow count holds up no reader, and is not repeated at once', async (t) => {
   const counts = [];
   const figure = new CachedFigure(() => new Promise((resolve) => counts.push(resolve)));

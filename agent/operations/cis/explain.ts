@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Staging } from '../../../staging/staging.js';
 import { dateOf } from '../../../staging/types.js';
+import { isStillSetAside } from '../../health/backlogs.js';
 import {
   attributesOf,
   type Claim,
@@ -144,7 +145,9 @@ export function explanationOf(
     }),
     setAside: [...targets.keys()].flatMap((target) => {
       const entry = ci && state.postponed(target).get(ci.id);
-      return entry ? { target, kind: entry.kind, reason: entry.reason } : [];
+      return entry && isStillSetAside(state, target, ci.id, entry)
+        ? { target, kind: entry.kind, reason: entry.reason }
+        : [];
     }),
     created: ci && isoTime(ci.created.at),
     ...historyOf(state, ci),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { requireResolved } from '../../config/load-config.js';
+import { isStillSetAside } from '../../health/backlogs.js';
 import { decisionIdText } from '../../identity/decision.js';
 import { ciIdText, labelOf } from '../../identity/types.js';
 import { publicCi, type State } from '../../state/state.js';
@@ -63,11 +64,10 @@ export const targetOperations = {
         async function* entries() {
           for await (const [key, entry] of postponed.entries({ from: cursor })) yield [idOfKey(key), entry] as const;
         }
-        const page = await pageFrom(entries(), ({ reason, at, candidates = [], ...entry }, id) => {
-          const ci = state.cis.get(id);
-          // A paused target has not yet heard of a join.
-          if (entry.kind !== kind || (kind === 'waiting' && ci?.status === 'merged')) return undefined;
-          const label = labelOf(ci?.attributes ?? {});
+        const page = await pageFrom(entries(), (entry, id) => {
+          if (entry.kind !== kind || !isStillSetAside(state, target, id, entry)) return undefined;
+          const { reason, at, candidates = [] } = entry;
+          const label = labelOf(state.cis.get(id)?.attributes ?? {});
           return { ci: ciIdText(id), label, reason, candidates, triedAt: at > 0 ? isoTime(at) : undefined };
         });
         return { ...page, asOf: state.totals.decisions };
