@@ -1,9 +1,9 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { audited, detailsOfInput } from '../operations/common/audited.js';
+import type { FastifyError, FastifyInstance, FastifyRequest } from 'fastify';
+import { audited, detailsOfInput, errorOnRecord } from '../operations/common/audited.js';
 import type { Services } from '../operations/common/operation.js';
 import { isOperationName } from '../operations/operations.js';
 import type { Caller } from '../runtime/tokens.js';
-import type { Actor } from '../state/audit-state.js';
+import type { Actor, Details } from '../state/audit-state.js';
 import { refusals } from './authorize.js';
 
 type Context = Pick<Services, 'audit' | 'config'>;
@@ -36,8 +36,24 @@ function actionOf({ method, params, routeOptions: { url, config } }: FastifyRequ
   return isOperationName(name) ? name : (config.action ?? (url ? `${method} ${url}` : 'unknown call'));
 }
 
+/** Where a post went. A topic is named only if there is one of that id. */
+async function destinationOf(
+  { params, routeOptions }: FastifyRequest,
+  events: Services['events'],
+): Promise<Details | undefined> {
+  const { intake, isFrequent } = routeOptions.config;
+  if (intake) return { source: intake.source };
+  const { topic } = Object(params);
+  return isFrequent && (await events()).catalogue.topics().some(({ id }) => id === topic) ? { topic } : undefined;
+}
+
 /** Records every refusal, and the changes by frequent routes. The caller need not wait for the disk. */
-export function auditAnswers(app: FastifyInstance, { audit, config }: Context): void {
+export function auditAnswers(
+  app: FastifyInstance,
+  { audit, config, events }: Context & Pick<Services, 'events'>,
+): void {
+  const failures = new WeakMap<FastifyRequest, FastifyError>();
+  app.addHook('onError', async (request, _, error) => void failures.set(request, error));
   app.addHook('onSend', async (request, { statusCode }) => {
     const { intake, isFrequent } = request.routeOptions.config;
     const isRefused = statusCode === 401 || statusCode === 403;
@@ -49,12 +65,13 @@ export function auditAnswers(app: FastifyInstance, { audit, config }: Context): 
       ...(intake && !isRefused && { by: `token of ${intake.source}` }),
     };
     const outcome = isRefused ? 'refused' : statusCode < 400 ? 'done' : 'failed';
-    void audit.noteOften(actor, {
-      action: actionOf(request),
-      outcome,
-      details: intake && { source: intake.source },
-      error,
-    });
+    const failure = failures.get(request);
+    const details = await destinationOf(request, events);
+    void audit.noteOften(
+      actor,
+      { action: actionOf(request), outcome, details, error: error ?? (failure && errorOnRecord(failure)) },
+      { cause: error ?? failure?.code ?? '' },
+    );
   });
 }
 

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { TICKET_HUB, TOPIC_HUB } from '../events/catalogue.js';
 import { eventInput, listenerInput, topicInput } from '../events/common/fields.js';
 import type { Events } from '../events/events.js';
-import { addListener, removeListener, shownListener } from '../events/listeners.js';
+import { addListener, listenerFor, removeListener, shownListener } from '../events/listeners.js';
 import { eventNumbersOfTopic, eventOfTopic, postEvent } from '../events/topic-events.js';
 import { addTopic, EVENT_API, removeTopic, shownTopic } from '../events/topics.js';
 import { TICKET_API } from '../state/ticket-records.js';
@@ -12,6 +12,7 @@ import { createTicket, deleteTicket, getTicket, patchTicket, type TicketContext 
 import { listTickets } from '../tickets/list-tickets.js';
 import { invalidQuery } from '../tmf/filter.js';
 import { type ListQuery, type Page, pageOf, parseListQuery, selectFields } from '../tmf/list.js';
+import { callerOf } from './authorize.js';
 import { addTmfApi, sendPage } from './tmf-api.js';
 import { toWireError } from './wire.js';
 
@@ -112,10 +113,18 @@ function addHub(api: FastifyInstance, events: Events, path: string, hubOf: (requ
     return created(reply, listener.id, shownListener(listener));
   });
   api.get<Route>(path, (request, reply) =>
-    sendList(reply, (query) => pageOf(catalogue.listeners(hubOf(request)).map(shownListener), query)),
+    sendList(reply, (query) =>
+      pageOf(
+        catalogue.listeners(hubOf(request)).map((one) => listenerFor(callerOf(request).role, one)),
+        query,
+      ),
+    ),
   );
   api.get<Route>(`${path}/:id`, async (request) =>
-    withFields(shownListener(catalogue.requireListener(request.params.id, hubOf(request))), request.url),
+    withFields(
+      listenerFor(callerOf(request).role, catalogue.requireListener(request.params.id, hubOf(request))),
+      request.url,
+    ),
   );
   api.delete<Route>(`${path}/:id`, named('listener-remove'), async (request, reply) => {
     await removeListener(events, request.params.id, hubOf(request));

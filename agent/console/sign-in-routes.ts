@@ -112,7 +112,11 @@ export async function addSignInRoutes(
     request.setDecorator('caller', caller);
     const { cookie, key } = sessions.open(caller);
     const details = { with: 'token' in given ? 'token' : 'code' in given ? 'link' : 'single sign-on' };
-    await audit.noteOften(actorOf(request, config), { action: 'sign-in', outcome: 'done', details });
+    await audit.noteOften(
+      actorOf(request, config),
+      { action: 'sign-in', outcome: 'done', details },
+      { logsEach: true },
+    );
     reply.header('set-cookie', cookieFor(request, config.http, cookie));
     return { ...shown(caller), key };
   });
@@ -121,7 +125,8 @@ export async function addSignInRoutes(
     const caller = sessions.callerOf(credentialsOf(request));
     sessions.close(credentialsOf(request));
     request.setDecorator('caller', caller ?? null);
-    if (caller) await audit.noteOften(actorOf(request, config), { action: 'sign-out', outcome: 'done' });
+    if (caller)
+      await audit.noteOften(actorOf(request, config), { action: 'sign-out', outcome: 'done' }, { logsEach: true });
     return reply
       .header('set-cookie', cookieFor(request, config.http, ''))
       .code(204)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { z } from 'zod';
 import type { Listener } from '../state/event-state.js';
 import { UsageError } from '../support/errors.js';
+import { type Role, suffices } from '../support/roles.js';
 import { TICKET_HUB, TOPIC_HUB } from './catalogue.js';
 import type { listenerInput } from './common/fields.js';
 import { laneName } from './common/transport.js';
@@ -14,6 +15,10 @@ export const shownListener = ({ id, callback, query, secret }: Listener) => ({
   query: query || undefined,
   signed: secret !== undefined,
 });
+
+/** The path or the query of a callback often holds a secret, so only those who may add one see all of it. */
+export const listenerFor = (role: Role, listener: Listener) =>
+  shownListener(suffices(role, 'admin') ? listener : { ...listener, callback: new URL(listener.callback).origin });
 
 export function addListener(events: Events, hub: string, input: z.output<typeof listenerInput>): Promise<Listener> {
   return events.catalogueMutex.runExclusive(async () => {

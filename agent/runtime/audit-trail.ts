@@ -13,6 +13,12 @@ const MAX_REPEATED = 500;
 
 type Event = Pick<AuditEntry, 'action' | 'outcome' | 'details' | 'error'>;
 
+interface Repeats {
+  /** Stands for the `error` in telling repeats apart, since a message may quote what was sent. */
+  cause?: string;
+  logsEach?: boolean;
+}
+
 /** Who changed what, who signed in, and who was refused. Each entry goes to the store and to the daemon's log. */
 export class AuditTrail {
   readonly #store: Store;
@@ -36,18 +42,22 @@ export class AuditTrail {
     await this.#publish(this.#newEntry(actor, event));
   }
 
-  /** For what may come by the thousand. Only the first of its repeats is logged. */
-  async noteOften(given: Actor, event: Event): Promise<void> {
+  /** For what may come by the thousand. Unless `logsEach`, only the first of its repeats is logged. */
+  async noteOften(given: Actor, event: Event, { cause = event.error, logsEach }: Repeats = {}): Promise<void> {
     const now = this.#now();
     for (const [key, { at }] of this.#repeated) {
       if (now - at < REPEAT_WINDOW) break;
       this.#repeated.delete(key);
     }
-    const keyOf = (actor: Actor) => JSON.stringify([actor, event]);
+    const keyOf = (actor: Actor) => JSON.stringify([actor, { ...event, error: cause }]);
     const hasRoom = this.#repeated.size < MAX_REPEATED || this.#repeated.has(keyOf(given));
     const actor = hasRoom ? given : { ...given, address: undefined };
     const known = this.#repeated.get(keyOf(actor));
-    if (known) return this.#save(Object.assign(known, { count: (known.count ?? 1) + 1, lastAt: now }));
+    if (known) {
+      Object.assign(known, { count: (known.count ?? 1) + 1, lastAt: now });
+      if (logsEach) this.#logEntry({ ...known, ...given });
+      return this.#save(known);
+    }
     const entry = this.#newEntry(actor, event);
     this.#repeated.set(keyOf(actor), entry);
     await this.#publish(entry);
@@ -97,11 +107,14 @@ export class AuditTrail {
   }
 
   #publish(entry: AuditEntry): Promise<void> {
-    const { at, ...audit } = entry;
+    this.#logEntry(entry);
+    return this.#save(entry);
+  }
+
+  #logEntry({ at, ...audit }: AuditEntry): void {
     const { by, via, outcome, action, error } = audit;
     const level = outcome === 'refused' ? 'warn' : 'info';
     this.#log[level]({ audit }, `Audit: ${action} by ${by} (${via}), ${outcome}${error ? `: ${error}` : '.'}`);
-    return this.#save(entry);
   }
 
   /** A full disk must not keep anybody from mending it. The entry is then written with the next one. */

@@ -2,7 +2,7 @@
 export const GRANTED_ROLES = ['viewer', 'reviewer', 'admin'] as const;
 
 /** Each may do all that those before it may. The owner has `http.token`, or can run commands. */
-const ROLES = [...GRANTED_ROLES, 'owner'] as const;
+export const ROLES = [...GRANTED_ROLES, 'owner'] as const;
 
 export type GrantedRole = (typeof GRANTED_ROLES)[number];
 export type Role = (typeof ROLES)[number];

@@ -4,7 +4,7 @@ import { operations } from '../../dist/agent/operations/operations.js';
 import { CommandSite, eventually, toJsonLines } from '../support/command.js';
 import { ConsoleSite } from '../support/console-site.js';
 import { DAY, device } from '../support/estate.js';
-import { TICKETS, TOKEN } from '../support/events.js';
+import { EVENTS, TICKETS, TOKEN } from '../support/events.js';
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
 const ticket = { description: 'Down', severity: 'Major', ticketType: 'incident' };
@@ -111,6 +111,51 @@ t.test('refusals and posts are counted, so that they cannot flood the trail', as
     { by: 'token of posts', via: 'intake', action: 'intake-post', outcome: 'done' },
   ]);
   t.notMatch(JSON.stringify(entries), 'guess');
+});
+
+t.test('a post names its topic, and why it has failed', async (t) => {
+  const { site, trail } = await shared(t);
+  const { id } = await site.call('topic-add', { name: 'alarms' });
+  const event = { eventType: 'Alarm', event: {} };
+  for (const topic of [id, 'absent-1', 'absent-2'])
+    await site.send('POST', `${EVENTS}/topic/${topic}/event`, bearer(TOKEN), event);
+  await site.send('POST', '/intake/posts/absent', bearer(POSTS_TOKEN), {});
+  await eventually(async () => (await trail({ action: 'intake' })).length > 0);
+  t.match(await trail(), [
+    { action: 'event-post', outcome: 'done', details: { topic: id } },
+    { action: 'event-post', outcome: 'failed', error: /absent-1/, count: 2 },
+    { action: 'intake-post', outcome: 'failed', error: /no such call/ },
+  ]);
+});
+
+t.test('the log has each sign-in and sign-out, though they share entries', async (t) => {
+  const { site, tokens, trail } = await shared(t);
+  const logged = t.capture(site.agent.log, 'info');
+  for (let n = 0; n < 2; n++) await site.send('DELETE', '/console/session', await site.signIn({ token: tokens.vic }));
+  t.strictSame(
+    logged.args().flatMap(([{ audit }]) => audit?.action ?? []),
+    ['sign-in', 'sign-out', 'sign-in', 'sign-out'],
+  );
+  t.match(await trail(), [{ count: 2 }, { count: 2 }]);
+});
+
+t.test('only an admin sees more of a callback than its origin', async (t) => {
+  const { site, tokens } = await shared(t);
+  const callback = 'http://127.0.0.1:9/hooks/hidden?key=hidden';
+  const { id } = await site.call('listener-add', { callback });
+  const origin = 'http://127.0.0.1:9';
+  for (const [name, shown] of Object.entries({ vic: origin, rita: origin, ada: callback })) {
+    const headers = bearer(tokens[name]);
+    const get = async (path) => JSON.parse((await site.send('GET', `${TICKETS}/hub${path}`, headers)).text);
+    const { items } = await site.ask('listener-list', { role: 'admin' }, headers);
+    const listeners = [...items, ...(await get('')), await get(`/${id}`)];
+    t.strictSame(
+      listeners.map((one) => one.callback),
+      [shown, shown, shown],
+      name,
+    );
+    t.equal((await get(`?callback=${encodeURIComponent(callback)}`)).length, name === 'ada' ? 1 : 0);
+  }
 });
 
 t.test('only an operation that has a dry run can leave the trail by asking for one', async (t) => {

@@ -31,7 +31,7 @@ t.test('what the network can reach, and with which role', async (t) => {
   t.strictSame(
     inConsole.filter((name) => operations[name].screen),
     words(`
-        bind unpin plan-csv plan-summary
+        bind unpin plan-csv plan-summary listener-list
         split join pin review-decide review-import decision-withdraw mapping-save ticket-update channel-try
         channel-create revert`),
     'the screened ones',

@@ -61,6 +61,8 @@ function detailsOfResult(result: unknown): Details {
   return detailsOf({ id, run, changed, decisions: made.map(({ id: own, summary }) => `${own} ${summary}`) });
 }
 
+export const errorOnRecord = (error: unknown): string => `${brief(messageOf(error))}`;
+
 /** Does `act`, with an entry in the trail. */
 export async function audited<T>(
   trail: AuditTrail,
@@ -74,7 +76,7 @@ export async function audited<T>(
     await end({ outcome: 'done', details: detailsOfResult(result) });
     return result;
   } catch (error) {
-    await end({ outcome: 'failed', error: `${brief(messageOf(error))}` });
+    await end({ outcome: 'failed', error: errorOnRecord(error) });
     throw error;
   }
 }

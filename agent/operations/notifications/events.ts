@@ -4,13 +4,14 @@ import { listenerInput, topicInput } from '../../events/common/fields.js';
 import { strayPath } from '../../events/common/query.js';
 import { type DeadLetterAction, settleDeadLetters } from '../../events/dead-letters.js';
 import type { Events } from '../../events/events.js';
-import { addListener, removeListener, shownListener } from '../../events/listeners.js';
+import { addListener, listenerFor, removeListener, shownListener } from '../../events/listeners.js';
 import { settleFailedRows } from '../../events/take-rows.js';
 import { addTopic, removeTopic, shownTopic } from '../../events/topics.js';
 import { time } from '../../mapping/alert.js';
 import type { DeadLetter, EventState, InboundRow } from '../../state/event-state.js';
 import type { Table } from '../../state/table.js';
 import { UsageError } from '../../support/errors.js';
+import { ROLES } from '../../support/roles.js';
 import { isoTime } from '../../support/time.js';
 import { type Call, operation } from '../common/operation.js';
 
@@ -202,11 +203,12 @@ export const eventOperations = {
     },
   }),
   'listener-list': operation({
-    input: nothing,
+    input: z.strictObject({ role: z.enum(ROLES).default('owner') }),
     role: 'viewer',
-    run: async ({ events }, _, call: Call<ShownListener>) => {
+    screen: (input, { role }) => ({ ...input, role }),
+    run: async ({ events }, { role }, call: Call<ShownListener>) => {
       const listeners = (await events()).catalogue.listeners();
-      await call.emit(listeners.map((listener) => ({ ...shownListener(listener), hub: listener.hub })));
+      await call.emit(listeners.map((listener) => ({ ...listenerFor(role, listener), hub: listener.hub })));
       return { count: listeners.length };
     },
   }),
