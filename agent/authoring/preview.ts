@@ -4,11 +4,13 @@ import { join } from 'node:path';
 import { Staging } from '../../staging/staging.js';
 import type { Chunk, CompleteRun, Timestamp } from '../../staging/types.js';
 import type { Model } from '../identity/model.js';
+import type { ReadingBatch } from '../identity/reading.js';
 import type { Environment } from '../runtime/runtime.js';
 import type { FetchingHost, PushRequest, RunReader, Source } from '../sources/common/source.js';
 import { BridgeError, describeError } from '../support/errors.js';
 import type { Log } from '../support/log.js';
 import { stagedRun } from '../sync/ingest/read-run.js';
+import { rejectingContradictions } from './contradictions.js';
 import { type Preview, PreviewTally } from './preview-tally.js';
 
 interface PreviewOptions {
@@ -130,17 +132,17 @@ export function sampleRun(
     const staged = stagedRun(staging, run);
     const tally = new PreviewTally(model, ROWS_SHOWN);
     let rowsRead = 0;
-    let chunk: number | undefined;
+    const batches: ReadingBatch[] = [];
     const feeds = await reader.feedsOf(staged);
     let feed = feeds.find((name) => name === wanted);
     for await (const batch of reader.read(staged, { scratchFolder, signal })) {
       if (batch.rows.length > 0) feed ??= batch.feed;
       if (batch.feed !== feed) continue;
-      tally.add(batch);
-      chunk ??= batch.chunk;
+      batches.push(batch);
       rowsRead += batch.rows.length;
       if (rowsRead >= ROWS_READ) break;
     }
-    return { ...tally.preview, rowsRead, chunk, feed, feeds };
+    for (const batch of run.snapshot ? rejectingContradictions(batches, model) : batches) tally.add(batch);
+    return { ...tally.preview, rowsRead, chunk: batches[0]?.chunk, feed, feeds };
   });
 }

@@ -143,10 +143,11 @@ export function originOf({ parts }: Pick<Claim, 'parts'>, attribute: string): Or
 
 /** True if identification and merge would see no difference. */
 export function sameContent(a: Claim, b: Claim): boolean {
-  const content = ({ parts }: Claim) =>
-    parts.map((part) => [part.class, sortedEntries(part.attributes), sortedEntries(part.relations ?? {})]);
-  return !a.gone === !b.gone && sameValue(content(a), content(b));
+  return !a.gone === !b.gone && sameValue(contentOf(a), contentOf(b));
 }
+
+export const contentOf = ({ parts }: Claim) =>
+  parts.map((part) => [part.class, sortedEntries(part.attributes), sortedEntries(part.relations ?? {})]);
 
 const sortedEntries = <T>(record: Record<string, T>) => Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
 

@@ -98,6 +98,8 @@ export type DraftFeed = Readonly<{
   /** What becomes of the key's review item: a bad row opens it, and a good row of a later run ends it. */
   rejection?: { origin: string; chunk: Timestamp; position: string; cause: string } | 'ended' | 'as it is';
   rejectedIn?: Timestamp;
+  /** How many more of the key's rows that run has had rejected. */
+  moreRejected?: number;
 }>;
 
 /** What a replay has made of one key so far. Only `KeyDraft` changes it, and explains its states. */

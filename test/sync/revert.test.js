@@ -155,6 +155,32 @@ t.test('decisions outlast it', async (t) => {
   t.match(await estate.ci('assets:a2'), { members: { length: 1 }, attributes: { Owner: 'user2' } });
 });
 
+t.test('it warns of a pin that ends with its record', async (t) => {
+  const estate = await loaded(t);
+  const { run } = await estate.push('desk', [device('d1', { SerialNumber: serial(1) })]);
+  for (const ref of ['desk:d1', 'assets:a2']) await estate.decide('pin', { ref, attribute: 'Location', value: 'Hall' });
+  for (const dryRun of [true, false]) {
+    const { warnings } = await estate.decide('revert', { runs: [run], dryRun });
+    t.match(warnings, { length: 1, 0: /^d-1 \(pin Location of desk:d1 .* stops applying/ });
+  }
+});
+
+t.test('rows that share a key count alike in a push, a replay and the preview', async (t) => {
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  estate.write(
+    'mappings/assets.xml',
+    `<integration><target_entities><source_instance query-name="*"><target_entity name="Device" key="Root['id']">
+      <target_mapping name="HostName" value="Root['name']"/>
+    </target_entity></source_instance></target_entities></integration>`,
+  );
+  await estate.reopen({ assets: { mapping: 'mappings/assets.xml', snapshot: true } });
+  const rows = ['one', 'uno', 'two'].map((name, n) => ({ id: n < 2 ? 'A1' : 'A2', name }));
+  t.match(await estate.push('assets', rows), { rejected: 2, created: 1 });
+  t.match(await estate.call('replay', { source: 'assets' }), { received: 3, rejected: 2, unchanged: 1 });
+  t.match((await estate.call('mapping-preview', { name: 'assets.xml' })).sample.counts, { records: 1, rejected: 2 });
+});
+
 t.test('a dry run shows the differences and stores nothing', async (t) => {
   const estate = await loaded(t);
   const { run } = await estate.push(
@@ -186,11 +212,28 @@ t.test('a replay honours it, and one since the run is done again', async (t) => 
   const { run } = await estate.push('assets', [{ id: 'pc', owner: 'wrong', site: 'wrong' }]);
   await edit(`<target_mapping name="Location" value="Root['site']"/>`);
   await estate.call('replay', { source: 'assets' });
-  t.match(await estate.decide('revert', { runs: [run] }), { warnings: [/replayed again/] });
+  const tried = (name, input) => estate.decide(name, { ...input, dryRun: true, withVersion: true });
+  const refusal = { code: 'CONFLICT', message: /mapping of assets has changed/ };
+  const { version: basedOn } = await tried('revert', { runs: [run] });
+  await edit();
+  await t.rejects(estate.decide('revert', { runs: [run], basedOn }), refusal);
+  await edit(`<target_mapping name="Location" value="Root['site']"/>`);
+  const reverted = await estate.decide('revert', { runs: [run], basedOn });
+  t.match(reverted, { warnings: [/replayed again/], received: 1, updated: 1, unchanged: 0 });
+  const { id } = reverted.decision;
+  const { version } = await tried('decision-withdraw', { id });
   t.strictSame(await attributes(), { HostName: 'pc', Owner: 'ann', Location: 'right' });
   await edit(`<target_mapping name="Description" value="Root['site']"/>`);
+  await t.rejects(estate.decide('decision-withdraw', { id, basedOn: version }), refusal);
   await estate.call('replay', { source: 'assets' });
   t.strictSame(await attributes(), { HostName: 'pc', Owner: 'ann', Description: 'right' });
+
+  const again = await estate.push('assets', [{ id: 'pc', owner: 'ann', site: 'right' }]);
+  const { version: unreplayed } = await tried('revert', { runs: [again.run] });
+  await edit();
+  await estate.call('replay', { source: 'assets' });
+  await t.rejects(estate.decide('revert', { runs: [again.run], basedOn: unreplayed }), /assets has been replayed/);
+  t.match(await tried('revert', { runs: [again.run] }), { items: { length: 0 }, received: 1, updated: 0 });
 });
 
 t.test('it reaches back to values whose own run has left staging', async (t) => {

@@ -9,12 +9,14 @@ import { answerItems, VERDICTS } from '../../sync/decide/answer-items.js';
 import { type Decided, decide, findDecision, unpin, withdraw } from '../../sync/decide/decide.js';
 import { membersOf, type Proposal, proposeJoin, proposePin, proposeSplit } from '../../sync/decide/rulings.js';
 import { replayIfDue } from '../../sync/jobs/take-run.js';
-import { type BasedOn, basedOnFields, requireAsTried } from '../common/based-on.js';
+import { NetChanges } from '../../sync/revert/net-changes.js';
+import { type BasedOn, basedOnFields } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
 import { type Call, operation, type Services, signedByCaller } from '../common/operation.js';
 import { countingDown, numberCursor, pageFrom } from '../common/paging.js';
 import { reportOf, runDry } from '../common/report.js';
 import { type AnsweringParts, answerAndDeliver, decideAndDeliver } from './answer-and-deliver.js';
+import { requireSameBasis, revertBasis, versionOfBasis } from './revert-basis.js';
 import { type ShownDecision, shownDecision } from './shown-decision.js';
 import { partsAfterSplit } from './split-parts.js';
 import {
@@ -22,7 +24,6 @@ import {
   isRegrouping,
   lateAnswers,
   requireCisAsShown,
-  runsVersion,
   versionsField,
   versionsToWithdraw,
 } from './versions.js';
@@ -49,16 +50,20 @@ export const decideOrDryRun = (
   act: SyncWork<Decided>,
 ) =>
   decideAndDeliver(parts, { dryRun }, call, async (context, state) => {
-    const version = source === undefined ? '' : await runsVersion(staging, state, source);
-    if (source !== undefined) requireAsTried(basedOn, version, `Another run of ${source} has come`);
-    const { decision, job } = await act(context, state);
-    const slot = decision.kind === 'revert' ? sources.get(decision.source) : undefined;
-    const replay = slot && (await replayIfDue(context, { staging, reader: slot.source.reader() }, slot.name));
-    const held = slot && state.fresh().heldRuns.get(slot.name);
+    // Taken once, so that the replay uses the mapping that was checked.
+    const reader = sources.get(source ?? '')?.source.reader();
+    const basis = source === undefined ? undefined : await revertBasis(staging, state, source, reader?.version);
+    if (basis) requireSameBasis(basedOn, basis);
+    const net = basis?.lastReplay ? new NetChanges(basis.source) : undefined;
+    const watched = { ...context, onClaim: net?.onClaim };
+    const { decision, job } = await act(watched, state);
+    const replay = basis && reader && (await replayIfDue(watched, { staging, reader }, basis.source));
+    const held = basis && reader && state.fresh().heldRuns.get(basis.source);
+    const version = basis ? versionOfBasis(basis, Boolean(replay || held)) : '';
     return {
       decision: shownDecision(decision),
       ...(withVersion && { version }),
-      jobs: replay ? [job, replay] : [job],
+      jobs: replay ? (net?.recounted(job, replay) ?? [job, replay]) : [job],
       letsRunsGo: held !== undefined,
       warnings: [
         ...(replay ? ['the source was replayed since that run, so it is replayed again'] : []),

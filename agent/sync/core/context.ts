@@ -1,4 +1,5 @@
 import type { Timestamp } from '../../../staging/types.js';
+import type { Claim } from '../../identity/claim.js';
 import type { Model } from '../../identity/model.js';
 import type { TwinPolicy } from '../../identity/neighbourhood.js';
 import type { SourceRecord } from '../../identity/reading.js';
@@ -53,6 +54,7 @@ export interface SyncContext {
   giveWay(): Promise<void>;
   onProgress?(progress: Progress): void;
   onChange?(ci: CiId): void;
+  onClaim?(before: Claim | undefined, after: Claim): void;
   /** Is told when a job changes the content of a stored claim. */
   onRewrite?(claim: ClaimId, revision: Revision): void;
 }

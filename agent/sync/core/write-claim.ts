@@ -41,6 +41,7 @@ export async function prefetchIndexes(
 
 /** Stores a claim, keeps every index true to it, and queues whatever it may affect. True if its content changed. */
 export function writeClaim(step: Step, before: Claim | undefined, after: Claim): boolean {
+  step.context.onClaim?.(before, after);
   const { state, footprints } = step;
   state.claims.put(after.id, after);
   if (!before) {

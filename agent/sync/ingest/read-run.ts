@@ -19,6 +19,9 @@ export const stagedRun = (staging: Staging, { id }: CompleteRun): StagedRun => (
   chunks: () => staging.chunks(id),
 });
 
+export const causeOfContradiction = (key: string): string =>
+  `the key "${key}" is repeated in this snapshot with other content`;
+
 interface ReadOptions {
   ingestion: Ingestion;
   reader: RunReader;
@@ -172,7 +175,7 @@ class Pass {
     if (!this.#options.run.snapshot) return { row, repeated: this.#keys.meet(row.key, '') !== 'first' };
     const name = `${feed}\n${row.key}`;
     if (this.#toReject.has(name)) {
-      const cause = `the key "${row.key}" is repeated in this snapshot with other content`;
+      const cause = causeOfContradiction(row.key);
       return { row: { kind: 'rejected', position: row.position, key: row.key, cause }, repeated: false };
     }
     const verdict = this.#keys.meet(name, row.kind === 'record' ? row.digest : '');

@@ -131,7 +131,9 @@ export class KeyDraft {
 
   noteRejected({ position, cause }: Pick<RejectedRow, 'position' | 'cause'>): void {
     const { origin, chunk, end } = this.#batch;
-    this.#setFeed({ seen: end, rejectedIn: end, rejection: { origin, chunk, position, cause } });
+    const { rejection, rejectedIn, moreRejected: more = 0 } = this.#feed ?? {};
+    const moreRejected = typeof rejection === 'object' && rejectedIn === end ? more + 1 : undefined;
+    this.#setFeed({ seen: end, rejectedIn: end, moreRejected, rejection: { origin, chunk, position, cause } });
   }
 
   notePassedOver({ kind }: Row): void {

@@ -48,7 +48,7 @@ export async function rebuildClaims(step: Step, ingestion: Replaying, keys: read
 /** Opens, keeps or closes the review item of one feed's bad rows for a key. */
 function updateRejection(step: Step, { source, replay }: Replaying, key: string, draft: Draft, own: DraftFeed): void {
   const { state, job } = step;
-  const { feed, rejection, rejectedIn = Infinity } = own;
+  const { feed, rejection, rejectedIn = Infinity, moreRejected = 0 } = own;
   if (!rejection) return;
   const hasEnded = () => {
     const id = rejectionId(source, feed, key);
@@ -58,7 +58,9 @@ function updateRejection(step: Step, { source, replay }: Replaying, key: string,
   if (rejection === 'ended' || hasEnded()) closeRejection(step, source, feed, key);
   else if (rejection === 'as it is') keepRejection(step, source, feed, key);
   else {
-    job.counts.unchanged -= 1;
+    // They share one item, but each row counts, as in its run.
+    job.counts.unchanged -= 1 + moreRejected;
+    job.counts.rejected += moreRejected;
     reject(step, source, { ...rejection, feed }, { ...rejection, key });
   }
 }

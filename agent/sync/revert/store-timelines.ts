@@ -1,4 +1,5 @@
 import { type Claim, sameContent, sameValue } from '../../identity/claim.js';
+import { decisionIdText } from '../../identity/decision.js';
 import type { CiId, ClaimId } from '../../identity/types.js';
 import { CLAIM_CODEC } from '../../state/codecs.js';
 import { prefetchCisOf } from '../core/prefetch.js';
@@ -33,6 +34,7 @@ function store(step: Step, present: Claim, timeline: Timeline): void {
     const stored = state.claims.require(id);
     if (stored.gone?.why === 'reverted') continue;
     const { source, key, born } = stored;
+    warnOfPins(step, id);
     hasChanged = rewrite(step, { id, source, key, born, parts: [], gone: departure(step, 'reverted') }) || hasChanged;
   }
   for (const thing of things) {
@@ -56,6 +58,14 @@ function store(step: Step, present: Claim, timeline: Timeline): void {
   }
   job.counts.received += 1;
   job.counts[hasChanged ? 'updated' : 'unchanged'] += 1;
+}
+
+/** A pin hangs on one record, even if others keep its CI alive. */
+function warnOfPins(step: Step, claim: ClaimId): void {
+  for (const { id, kind, summary } of step.state.decisionsOn([claim])) {
+    if (kind === 'pin')
+      revertOf(step).warnings.push(`${decisionIdText(id)} (${summary}) stops applying, since its record is taken away`);
+  }
 }
 
 /** True if the claim's content changes. */
