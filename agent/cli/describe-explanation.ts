@@ -12,10 +12,11 @@ type Attribute = Explanation['attributes'][number];
 const section = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];
 
-export function describeDecision({ id, summary, by, at, why, withdrawn }: ShownDecision): string {
+export function describeDecision({ id, summary, by, at, why, withdrawn, overruledBy }: ShownDecision): string {
   const signed = (signature: { by: string; at: string; why?: string }) =>
     `${signature.by}, ${showTime(signature.at)}${signature.why ? `: ${signature.why}` : ''}`;
-  return `${id}  ${summary} (${signed({ by, at, why })})${withdrawn ? `; withdrawn (${signed(withdrawn)})` : ''}`;
+  const end = withdrawn ? `; withdrawn (${signed(withdrawn)})` : overruledBy ? `; overruled by ${overruledBy}` : '';
+  return `${id}  ${summary} (${signed({ by, at, why })})${end}`;
 }
 
 function describeMember(member: Member): string[] {

@@ -24,6 +24,8 @@ const signIn = z.union(
   { error: 'needs "token" or "code"' },
 );
 
+const signOn = z.strictObject({ asAnother: z.boolean().optional() });
+
 export type ConsoleServices = Services & { sessions: Sessions };
 
 export type SignIn = z.output<typeof signIn>;
@@ -53,8 +55,13 @@ export function requireSignIn({ tokens, sessions, config: { oidc } }: ConsoleSer
   }
   return async (request: FastifyRequest, reply: FastifyReply) => {
     const given = bearerOf(request);
-    const caller = given ? tokens.callerWith(given, ownerToken) : asOfNow(sessions.callerOf(credentialsOf(request)));
+    const signedIn = given ? undefined : sessions.callerOf(credentialsOf(request));
+    const caller = given ? tokens.callerWith(given, ownerToken) : asOfNow(signedIn);
+    if (!caller && signedIn?.identity)
+      return refuse(reply, 401, 'NO_ROLE', `The account ${signedIn.name} no longer has a role here.`);
     if (!caller) return refuse(reply, 401, 'UNAUTHORIZED', 'Sign in first.');
+    // So that an open page follows a change of role.
+    reply.raw.setHeader('x-console-role', caller.role);
     request.setDecorator('caller', caller);
   };
 }
@@ -92,10 +99,14 @@ export async function addSignInRoutes(
   }
 
   scope.get('/console/sso', async () => ({ isOffered: provider !== undefined }));
-  scope.post('/console/sso', async (_, reply) => {
+  scope.post('/console/sso', { bodyLimit: MAX_SIGN_IN_BYTES }, async (request, reply) => {
     if (!provider) return refuse(reply, 404, 'NOT_FOUND', NO_SSO);
     const secret = newSecret();
-    return { secret, url: await provider.begin(secret), returnsTo: provider.redirectUri };
+    return {
+      secret,
+      url: await provider.begin(secret, parseInput(signOn, request.body ?? {})),
+      returnsTo: provider.redirectUri,
+    };
   });
   const named = (action: string) => ({ config: { action }, bodyLimit: MAX_SIGN_IN_BYTES });
   scope.post('/console/session', named('sign-in'), async (request, reply) => {

@@ -47,7 +47,8 @@ function failure(what: string, error: unknown): BridgeError {
 export class OidcClient {
   readonly #settings: Settings;
   readonly #dispatcher: Dispatcher;
-  #discovered: Promise<client.Configuration> | undefined;
+  #discovering: Promise<client.Configuration> | undefined;
+  #discovered: client.Configuration | undefined;
 
   /** Reads `caFile`, and calls nothing. */
   constructor(settings: Settings) {
@@ -55,9 +56,13 @@ export class OidcClient {
     this.#dispatcher = createDispatcher(settings, proxyFor(settings.issuer, settings.proxy));
   }
 
-  /** Where the browser is to go. */
-  async begin(secret: string): Promise<string> {
-    return client.buildAuthorizationUrl(await this.discover(), {
+  /** Where the browser is to go. It throws if the provider does not answer now, since the browser could not say why. */
+  async begin(secret: string, { asAnother = false } = {}): Promise<string> {
+    const configuration = await this.discover();
+    // A provider may refuse `select_account`, but each must know `login`.
+    const canChoose = [configuration.serverMetadata().prompt_values_supported].flat().includes('select_account');
+    return client.buildAuthorizationUrl(configuration, {
+      ...(asAnother && { prompt: canChoose ? 'select_account' : 'login' }),
       redirect_uri: this.redirectUri,
       scope: [...new Set(['openid', ...this.#settings.scopes])].join(' '),
       code_challenge: await client.calculatePKCECodeChallenge(secret),
@@ -70,7 +75,7 @@ export class OidcClient {
   /** `query` is what the provider sent the browser back with. */
   async finish(secret: string, query: string): Promise<Person> {
     const { nameClaim, groupsClaim } = this.#settings;
-    const configuration = await this.discover();
+    const configuration = this.#discovered ?? (await this.discover());
     const claims = await this.#claimsOf(configuration, secret, query).catch((error) => {
       throw failure('The identity provider has not signed you in', error);
     });
@@ -86,7 +91,7 @@ export class OidcClient {
     return `${this.#settings.consoleUrl}/`;
   }
 
-  /** A provider that is down is asked again with the next sign-in. */
+  /** Asks the provider. Calls that overlap share one request, since a stranger can cause them. */
   discover(): Promise<client.Configuration> {
     const { issuer, clientId, clientSecret } = this.#settings;
     const dispatcher = this.#dispatcher;
@@ -99,13 +104,21 @@ export class OidcClient {
         ...(issuer.startsWith('http:') ? [client.allowInsecureRequests] : []),
       ],
     };
-    this.#discovered ??= client
+    this.#discovering ??= client
       .discovery(new URL(issuer), clientId, undefined, authenticationBy(clientSecret), options)
-      .catch((error) => {
-        this.#discovered = undefined;
-        throw failure(`The identity provider at ${issuer} cannot be used`, error);
+      .then(
+        (configuration) => {
+          this.#discovered = configuration;
+          return configuration;
+        },
+        (error) => {
+          throw failure(`The identity provider at ${issuer} cannot be used`, error);
+        },
+      )
+      .finally(() => {
+        this.#discovering = undefined;
       });
-    return this.#discovered;
+    return this.#discovering;
   }
 
   close(): Promise<void> {

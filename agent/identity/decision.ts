@@ -65,6 +65,16 @@ export function claimsOf(ruling: Ruling): ClaimId[] {
   }
 }
 
+/** Whether `later` leaves nothing of a join or a split: it parts all that was joined, or joins all that was parted. */
+export function overrules(later: Decision, earlier: Decision): boolean {
+  if (later.id <= earlier.id) return false;
+  if (earlier.kind === 'split' && later.kind === 'join')
+    return claimsOf(earlier).every((id) => later.claims.includes(id));
+  if (earlier.kind !== 'join' || later.kind !== 'split') return false;
+  const sides = earlier.anchors.map((id) => later.sides.findIndex((side) => side.includes(id)));
+  return !sides.includes(-1) && new Set(sides).size === sides.length;
+}
+
 const pairKey = (a: ClaimId, b: ClaimId): string => (a < b ? `${a} ${b}` : `${b} ${a}`);
 
 /** The latest split or join about each pair of claims. */

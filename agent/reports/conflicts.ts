@@ -73,7 +73,7 @@ export function conflictReport(
         const row = {
           ci: ciIdText(thing.ci.id),
           class: thing.class,
-          name: nameOfThing(thing),
+          name: nameOfThing(scope.model, thing),
           attribute,
           shown: ownValue(thing.attributes, attribute) ?? null,
           pin: pin && decisionIdText(pin.id),

@@ -64,7 +64,7 @@ export async function coverageReport(
         ci: ci && ciIdText(ci.id),
         held: !ci,
         class: thing.class,
-        name: nameOfThing(thing),
+        name: nameOfThing(scope.model, thing),
         sources: scope.sources.filter((name) => members.some(({ source }) => source === name)),
         records: members.map(({ claim, source, key }) => ({ source, key, lastSeen: lastSeenOf(claim) })),
         review: questionsAbout(state, thing, byCandidate),

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { type ClaimId, labelOf, refText } from '../identity/types.js';
+import { labelIn } from '../identity/label.js';
+import type { Model } from '../identity/model.js';
+import { type ClaimId, refText } from '../identity/types.js';
 import type { Filtered } from './filter.js';
 import type { Thing } from './walk.js';
 
@@ -18,5 +20,5 @@ export interface RowReport<Row, Summary> {
   summary(): Summary;
 }
 
-export const nameOfThing = ({ attributes, members: [first] }: Thing): string =>
-  labelOf(attributes, first && refText(first));
+export const nameOfThing = (model: Model, thing: Thing): string =>
+  labelIn(model, thing, thing.members[0] && refText(thing.members[0]));

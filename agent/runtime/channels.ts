@@ -9,6 +9,7 @@ import {
   createUncheckedSource,
   isChannelType,
   type SourceSettings,
+  sourceKindOf,
 } from '../sources/kinds.js';
 import { pairsDigest, refuseStraySpaces } from '../sources/rabbitmq/pairs.js';
 import type { ChannelRecord } from '../state/records.js';
@@ -84,18 +85,29 @@ export class Channels {
       );
   }
 
-  /** Without settings, it brings back a deleted channel of the configuration. */
-  create(name: string, given: Row | undefined): Promise<SourceSlot> {
+  /** Without settings, it brings back a deleted channel of the configuration. With `probe`, it is kept only if it can be read now. */
+  create(name: string, given: Row | undefined, { probe = false } = {}): Promise<SourceSlot> {
     return this.#mutex.runExclusive(async () => {
-      const { config, folder, signal, now } = this.#environment;
+      const { config, folder, signal, now, log } = this.#environment;
       const settings = this.#settingsFor(name, given);
       if (given) refuseStraySpaces(given);
-      const source: StreamSource = await createSource(name, settings, readModel(config), config.folder);
+      const model = readModel(config);
+      const source: StreamSource = await createSource(name, settings, model, config.folder);
       const keep = () => {
         const kept = given && withoutSecrets(given, settings, (key, secret) => folder.keepSecret(name, key, secret));
         return this.#record(name, kept && { kind: 'created', at: now(), settings: kept });
       };
       try {
+        // To establish a channel is to try its broker.
+        if (probe && !source.establish)
+          await sourceKindOf(settings).probe(settings, {
+            name,
+            place: `sources.${name}`,
+            model,
+            location: undefined,
+            log,
+            signal,
+          });
         await (source.establish?.({ signal, notes: this.#parts.sources.notes(name) }, keep) ?? keep());
       } catch (error) {
         folder.forgetSecrets(name);

@@ -10,7 +10,9 @@ import { unlessAborted } from '../support/waiting.js';
 import { type Delivery, type DeliveryOptions, deliver, OFFER_ALL } from '../sync/deliver/deliver.js';
 import { openLedger } from '../sync/deliver/ledger.js';
 import type { JobRunner } from '../sync/jobs/job-runner.js';
-import type { PlanEntry, PlanItem, Wave } from '../targets/common/target.js';
+import type { CmdbBinding } from '../targets/cmdb/bindings.js';
+import { Bindings } from '../targets/cmdb/bindings.js';
+import type { Ledger, PlanEntry, PlanItem, Wave } from '../targets/common/target.js';
 import { createTarget } from '../targets/kinds.js';
 import { LastErrors } from './last-errors.js';
 import { type Parts, Registry, type TargetSlot } from './parts.js';
@@ -126,14 +128,18 @@ export class Targets extends Registry<TargetSlot> {
     throw new UsageError(`The target "${name}" holds no records to compare with or bind to.`, { code: 'NO_PLAN' });
   }
 
-  /** What a person means by `text`, a record's id or "new". It stores nothing. */
+  /** What a person means by `text`, a record's id or "new", and which CI is bound to that record. It stores nothing. */
   readChoice({ name, target }: TargetSlot, ci: Ci, text: string) {
     const { folder, now, signal, log } = this.#environment;
     return this.#jobs.read((settled) =>
       withOverlay(folder, this.#store, (store) =>
         folder.withScratch(async (scratchFolder) => {
           const ledger = openLedger({ target: name, settled, live: new State(store), now });
-          return (await target.readChoice?.(ledger, { log, signal, scratchFolder }, ci, text)) ?? {};
+          const choice = (await target.readChoice?.(ledger, { log, signal, scratchFolder }, ci, text)) ?? {};
+          return {
+            ...choice,
+            owner: choice.record && new Bindings(ledger as Ledger<CmdbBinding>, '').ownerOf(choice.record),
+          };
         }),
       ),
     );

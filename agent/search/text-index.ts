@@ -9,6 +9,7 @@ import { appliedModel } from '../state/applied-model.js';
 import { IdSet } from '../state/id-set.js';
 import type { State } from '../state/state.js';
 import { inBatches, range, readingAhead } from '../support/batches.js';
+import { foldText } from '../support/text.js';
 import { SearchableText } from './searchable-text.js';
 
 const CLAIMS_PER_PAGE = 64;
@@ -36,10 +37,7 @@ function addTextsOf(texts: Set<string>, model: Model, claim: Claim): void {
 
 /** One text a line, with a line break before the first, so that a whole value can be looked for too. */
 export const asLines = (texts: Iterable<string>): string =>
-  `\n${Array.from(texts, (text) => text.replaceAll('\n', ' ')).join('\n')}\n`
-    .normalize()
-    .toLowerCase()
-    .replaceAll('ς', 'σ');
+  foldText(`\n${Array.from(texts, (text) => text.replaceAll('\n', ' ')).join('\n')}\n`);
 
 /** What a search looks through for these claims. `decisionsOn` gives those among which a claim's pins are. */
 export function linesOfClaims(

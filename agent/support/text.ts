@@ -27,3 +27,16 @@ export const cut = (text: string, longest: number): string =>
 /** `a`, `a and b`, `a, b and c`. */
 export const listOf = (items: readonly string[]): string =>
   items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
+
+/** Letters that Unicode does not take apart into a plain one and an accent, and the Greek final sigma. */
+const PLAIN_LETTERS: Record<string, string> = { ß: 'ss', æ: 'ae', œ: 'oe', ø: 'o', ł: 'l', đ: 'd', ı: 'i', ς: 'σ' };
+
+/** As a search compares text: without case and accents. */
+export function foldText(text: string): string {
+  const lower = text.toLowerCase();
+  if (!/[\u0080-\uffff]/.test(lower)) return lower;
+  return lower
+    .normalize('NFD')
+    .replace(/[\u0300-\u036f]|[ßæœøłđıς]/g, (letter) => PLAIN_LETTERS[letter] ?? '')
+    .normalize();
+}

@@ -19,9 +19,9 @@ t.test('what the network can reach, and with which role', async (t) => {
         review-records decision-page mapping-list mapping-read mapping-preview ticket-page ticket-show topic-list
         topic-events listener-list event-queue-page dead-letter-page channel-list channel-try review-export
         change-page explain-past`),
-    reviewer: words('bind unpin split join pin revert review-decide review-import decision-withdraw'),
+    reviewer: words('bind bind-preview unpin split join pin revert review-decide review-import decision-withdraw'),
     admin: words(`
-        plan-apply target-retry audit-page
+        plan-apply wave-check target-retry audit-page
         push replay staging-discard source-pause source-resume
         draft-check draft-preview draft-impact mapping-save ticket-create ticket-update topic-add topic-remove
         listener-add listener-remove event-queue-retry event-queue-discard dead-letter-retry dead-letter-discard
@@ -67,9 +67,9 @@ t.test("a command that is no viewer's is on record, unless it only reads", async
   t.strictSame(
     unrecorded.sort(),
     words(`
-        api-audit audit-list audit-page changes decision-list doctor draft-check draft-impact draft-preview export profile
-        report-conflicts report-coverage report-trend review-list review-show staged-run staging-list staging-show
-        ticket-list token-list`),
+        api-audit audit-list audit-page bind-preview changes decision-list doctor draft-check draft-impact draft-preview export
+        profile report-conflicts report-coverage report-trend review-list review-show staged-run staging-list staging-show
+        ticket-list token-list wave-check`),
   );
 });
 

@@ -84,6 +84,19 @@ await t.test(
   },
 );
 
+await t.test("what a file says stays text in a report, and the agent's advice is a link", async (t) => {
+  const name = 'see "status".jsonl';
+  site.write(name, `{"key":"bad"}\n${JSON.stringify(device('junk', { SerialNumber: 'N/A' }))}\n`);
+  await site.call('push', { source: 'b' }, [name]);
+  await visit('runs?source=b');
+  await press('Replay…');
+  await press('Start', dialog);
+  await shows(t, dialog.locator('.notice.warn'), /^Rejected see "status"/);
+  t.same(await dialog.locator('.notice.warn a').allTextContents(), ['the review queue']);
+  await submit('Close');
+  t.match((await site.call('ci-list', { search: 'b:junk' })).rows, [{ label: 'b:junk' }], 'junk is no name');
+});
+
 await t.test('a revert and its withdrawal are refused after a later run', async (t) => {
   const push = (Owner) => site.push('a', [device('k', { HostName: 'k', Owner })]);
   const isRefused = async (button, verb) => {
@@ -101,7 +114,7 @@ await t.test('a revert and its withdrawal are refused after a later run', async 
   await site.decide('revert', { runs: [run] });
   await visit('review/decisions');
   await named('link', 'Apply again…').click();
-  await isRefused('Apply again…', 'Withdraw');
+  await isRefused('Apply again…', 'Apply again');
   t.match(await site.call('run-show', { id: run }), { run: { status: 'reverted' } });
 });
 
@@ -163,13 +176,30 @@ await t.test("a held run warns of a shift, and a retirement's count is asked for
   t.equal(asked, 2);
 });
 
-await t.test("commands lead to their own tabs, but only in the agent's tickets", async (t) => {
-  const description = [
+await t.test("commands lead to their own tabs, but only in the agent's own words", async (t) => {
+  const hint = [
     'see what it changes with "plan smax", then add --apply',
     'Say which record it is with "bind ci-7 smax RECORD", or "bind ci-7 smax new".',
     'See "changes --ci ci-1".',
     'Run "channel try FILE --channel zabbix".',
   ].join('\n');
+  const linksIn = (part) => part.getByRole('link').evaluateAll((links) => links.map(({ hash }) => hash));
+  const error = { code: 'FAILED', message: 'See "status".', hint };
+  await page.route('**/ci-list', (route) => route.fulfill({ status: 400, json: { error } }), { times: 1 });
+  await visit('cis');
+  await shows(
+    t,
+    main.getByRole('alert'),
+    /on the Plan tab of smax, then apply it\n.* is on the Waiting tab of smax\.\n/,
+  );
+  t.same(await linksIn(main.getByRole('alert')), [
+    '#/targets/smax/plan',
+    '#/targets/smax/waiting',
+    '#/cis/ci-1?tab=history',
+    '#/channels?channel=zabbix',
+  ]);
+
+  const description = 'A server said: see "status"\nSee "review show abc", then approve or dismiss it.';
   const open = async (channel) => {
     const ticket = { description, severity: 'Minor', ticketType: 'case', channel };
     const { id } = await site.agent.tickets.edit((writer) => writer.create(ticket));
@@ -178,13 +208,7 @@ await t.test("commands lead to their own tabs, but only in the agent's tickets",
   };
   await open(AGENT_CHANNEL);
   const prose = pane.locator('.lead .prose');
-  await shows(t, prose, /on the Plan tab of smax, then apply it\n.* is on the Waiting tab of smax\.\n/);
-  t.same(await prose.getByRole('link').evaluateAll((links) => links.map(({ hash }) => hash)), [
-    '#/targets/smax/plan',
-    '#/targets/smax/waiting',
-    '#/cis/ci-1?tab=history',
-    '#/channels?channel=zabbix',
-  ]);
+  t.same(await linksIn(prose), ['#/review?item=abc']);
   await open({ id: AGENT_CHANNEL.id });
   await shows(t, prose, description);
 });

@@ -134,6 +134,35 @@ t.test('a CI shows what it is kept apart from, and the decision can be found', a
   t.same((await site.call('explain', { ref: 'a:0' })).found[0].keptApart, []);
 });
 
+t.test('a join that a split has overruled says so, and is found by a name', async (t) => {
+  const { decision: join } = await site.decide('join', { refs: ['b:n41', 'b:n42'] });
+  await visit('cis/b:n42');
+  await press('Split apart…');
+  await dialog.getByRole('table').waitFor();
+  const { decision: split } = await site.decide('split', { ref: 'b:n42' });
+  await Promise.all([page.waitForResponse('**/explain'), press('Split', dialog)]);
+  await dialog.getByRole('table').waitFor({ state: 'detached' });
+  t.equal(await dialog.getByRole('alert').count(), 1, 'a refusal is shown once');
+  await submit('Cancel');
+  await shows(t, region('Its record'), new RegExp(`decided to join.*Overruled\\s*by ${split.id}`));
+  const found = async (search) =>
+    (await site.call('decision-page', { search })).rows.map(({ id, overruledBy }) => [id, overruledBy]);
+  t.same(await found('NODE42'), [
+    [split.id, undefined],
+    [join.id, split.id],
+  ]);
+  await site.decide('decision-withdraw', { id: split.id });
+  t.same((await found('node42'))[1], [join.id, undefined]);
+});
+
+t.test('the queue is searched by a value of its records', async (t) => {
+  await site.push('b', [device('h1', { Owner: 'Zoë' }), device('h2', { Owner: 'Max' })]);
+  await visit('review');
+  await shows(t, main.locator('.panes > :first-child'), 'b:h2');
+  await page.getByLabel('Search the queue').fill('zoe');
+  await shows(t, main.locator('.panes > :first-child tbody tr:only-child'), 'b:h1');
+});
+
 t.test('CIs are filtered by source', async (t) => {
   await visit('cis');
   await page.getByLabel('Source', { exact: true }).selectOption('c');

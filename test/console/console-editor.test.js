@@ -75,17 +75,21 @@ await t.test('a refused save is merged, and Undo cannot take the other change ou
   t.match(await ann.xml.textContent(), 'trim()', 'nor in an editor that has followed the file by itself');
 });
 
-await t.test('a conflict must be settled', async (t) => {
+await t.test('a conflict must be settled, and a new line below it is no part of it', async (t) => {
+  const vendor = `<target_mapping name="Vendor" datatype="STRING" value="'Dell'"/>`;
+  const edited = (call) => merged.replace('trim', call).replace(/(?<=Root\['Room'\].*\n)/, `${vendor}\n`);
   await ann.type(merged.replace('trim', 'toLowerCase'));
-  await bob.type(`${merged.replace('trim', 'toUpperCase')}<!-- bob -->`);
+  await bob.type(`${edited('toUpperCase')}<!-- bob -->`);
   await ann.save();
   await bob.press('Compare and merge…');
   await bob.press('Merge', bob.dialog);
   await shows(t, bob.dialog, '1 conflict to settle');
+  t.equal(await bob.dialog.getByRole('radio').count(), 2, 'both would map the attribute twice');
   await bob.dialog.getByRole('radio', { name: /^Theirs/ }).check();
   await bob.submit('Merge');
   await bob.save();
-  t.equal(site.read(FILE), `${merged.replace('trim', 'toLowerCase')}<!-- bob -->`);
+  t.equal(site.read(FILE), `${edited('toLowerCase')}<!-- bob -->`);
+  t.match(site.read(FILE), vendor);
 });
 
 await t.test('neither an old report nor a version drops an edit unasked', async (t) => {

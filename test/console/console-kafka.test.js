@@ -24,12 +24,15 @@ await t.test('a Kafka channel is tried, created, read, paused and deleted', asyn
   await field('Type').selectOption('Kafka');
   await field('Brokers').fill(kafka.settings.brokers.join());
   await field('Topic').fill('no spaces');
-  await field('Use TLS').uncheck();
   await field('Sample message').fill(JSON.stringify(host('web00')));
   await shows(t, named('region', 'What becomes of the sample'), 'HostNameweb00');
   await press('Create', dialog);
   await shows(t, dialog.getByRole('alert'), /^Topic: /);
   await field('Topic').fill(topic);
+  await press('Create', dialog);
+  await shows(t, dialog.getByRole('alert'), /Kafka at .*“Use TLS”/);
+  t.same((await site.ask('channel-list')).items, [], 'a broker that cannot be used is refused');
+  await field('Use TLS').uncheck();
   await submit('Create');
 
   await kafka.publish(topic, [host('web01'), host('web02')]);

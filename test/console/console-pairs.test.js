@@ -79,6 +79,7 @@ await t.test('of two edits, the later is merged with the earlier', async (t) => 
   await bob.submit('Merge');
   await bob.press('Save pairs');
   await shows(t, bob.page.locator('.toasts'), 'are saved');
+  t.notMatch(await bob.page.locator('.toasts').textContent(), /Nothing was saved|not yet saved/);
   t.strictSame(await savedPairs(), {
     shift: { id: 'key', name: 'attributes.HostName', os: 'attributes.OsName', room: 'attributes.Location' },
     default: { class: 'Device', 'attributes.Cores': 8 },

@@ -52,22 +52,22 @@ t.test('coverage narrows to a combination, pages its rows, and downloads all of 
   await main.getByRole('heading', { name: 'pc91', level: 1 }).waitFor();
 });
 
-t.test('conflicts show each side, and a wrong filter says so and can be removed', async (t) => {
+t.test('conflicts show each side, and a wrong filter says so at its field', async (t) => {
   await visit('reports/conflicts');
   await shows(t, region('Summary'), /Owner\s*register and scan\s*5/);
   await shows(t, region('Conflicts'), /=Bob scan:1.*Ann register:1/);
   await equalsCommand(t, 'Download CSV', 'conflicts');
   await main.getByLabel('Value', { exact: true }).fill('laptop');
   await page.keyboard.press('Enter');
-  await shows(t, main, 'must be NAME=VALUE');
-  await main.getByRole('button', { name: 'Remove laptop' }).click();
-  await region('Conflicts').waitFor();
+  await shows(t, main.locator('.toolbar').getByRole('alert'), 'Write it as Owner=Ann');
+  t.notMatch(page.url(), 'laptop');
 });
 
 t.test('completeness has a trend, and leads to the CIs that lack a value', async (t) => {
   await visit('reports/completeness?attribute=Owner');
   await shows(t, region('Summary'), /register\s*75\.0%/);
   await shows(t, region('Trend'), /register, \S+: 25\.0%register, \S+: 50\.0%register, \S+: 75\.0%/);
+  t.notMatch(await main.textContent(), 'Choose an attribute');
   await equalsCommand(t, 'Download CSV', 'completeness', '--attribute', 'Owner');
   await equalsCommand(t, 'Download the trend', 'completeness', '--attribute', 'Owner', '--trend');
   await main.getByRole('link', { name: 'CIs without' }).click();

@@ -151,7 +151,7 @@ t.test('a run is reverted after a dry run, and applied again', async (t) => {
   await visit(`runs/${run}`);
   t.same(await decide('Revert…', 'Revert', 'typo', /1 CI would change.*wrongann0/), ['wrong', 'ann0']);
   await shows(t, main, /It was reverted by owner, .*“typo”/);
-  t.same(await decide('Apply again…', 'Withdraw', 'right after all', /ann0wrong/), ['ann0', 'wrong']);
+  t.same(await decide('Apply again…', 'Apply again', 'right after all', /ann0wrong/), ['ann0', 'wrong']);
   await visit('runs?source=pcs');
   await shows(t, main.locator('tbody'), /pcsRevert withdrawn.*pcsRevert–.*pcsSnapshot/);
   await main.locator('.row-link').first().click();

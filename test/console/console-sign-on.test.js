@@ -59,15 +59,38 @@ t.test('a reviewer comes back to the view that she had asked for, and can decide
   t.ok(await button(page, 'Push…').isDisabled());
   t.notMatch(await page.getByRole('navigation', { name: 'Views' }).textContent(), /Audit|Tokens/);
 
+  await setUp({ roles: { viewer: roles.viewer } });
+  await shows(t, page.locator('.who'), /rita\s*Viewer/);
   await setUp({ roles: { admin: roles.admin } });
-  await shows(t, page.getByRole('dialog'), 'Your session has ended');
+  await shows(t, page.getByRole('dialog'), /Your session has ended.*rita no longer has a role/);
   await setUp();
+});
+
+t.test('unsaved work waits while the same person signs in, and goes for another', async (t) => {
+  const page = await signOn('u1', 'cis/a:1');
+  await button(page, 'Join with…').click();
+  await page.getByLabel('Reason').fill('half a thought');
+  async function signOnAgain(login) {
+    await page.context().clearCookies();
+    const [second] = await Promise.all([
+      page.context().waitForEvent('page'),
+      button(page, 'Sign in with single sign-on').click(),
+    ]);
+    await second.getByLabel('Login').fill(login);
+    await Promise.all([second.waitForEvent('close'), second.keyboard.press('Enter')]);
+  }
+  await signOnAgain('u1');
+  await page.getByRole('dialog', { name: 'Sign in' }).waitFor({ state: 'detached' });
+  t.equal(await page.getByLabel('Reason').inputValue(), 'half a thought');
+  await signOnAgain('u2');
+  await shows(t, page.locator('.who'), 'ada@example.com');
+  t.equal(await page.locator('dialog').count(), 0);
 });
 
 t.test('an admin gets the highest role of her groups, and reads the trail', async (t) => {
   const page = await signOn('u2', 'audit');
   await shows(t, page.locator('.who'), /ada@example.com\s*Admin/);
-  await page.getByLabel('Name').fill('rita');
+  await page.getByLabel('Name').fill('RÏT');
   await page.keyboard.press('Enter');
   await shows(t, page.locator('tbody'), /^[^@]*rita.*pin\s*Done.*ref: ci-1[^@]*$/);
 });
@@ -80,7 +103,16 @@ t.test('groups may stand in the ID token, and at a path', async (t) => {
 });
 
 t.test('a refusal says why, and is on record', async (t) => {
-  await shows(t, (await signOn('u3')).getByRole('alert'), /guest is in no group that has a role.*visitors/);
+  const page = await signOn('u3');
+  await shows(t, page.getByRole('alert'), /guest is in no group that has a role.*visitors/);
+  provider.hangUp();
+  await button(page, 'Use another account').click();
+  await shows(t, page.getByRole('alert'), /identity provider at .* cannot be used/);
+  provider.serve(daemon.url);
+  await button(page, 'Use another account').click();
+  await page.getByLabel('Login').fill('u1');
+  await page.keyboard.press('Enter');
+  await shows(t, page.locator('.who'), 'rita');
   await shows(t, (await signOn('nobody')).getByRole('alert'), 'access_denied');
   await setUp({ clientSecret: 'another secret' });
   await shows(t, (await signOn('u1')).getByRole('alert'), 'invalid_client');

@@ -71,6 +71,18 @@ t.test('a refusal names its CI and reason, and an admin offers it again', async 
   t.equal(named('odd').length, 1);
 });
 
+t.test('a typed id shows whose record it is, before it is taken', async (t) => {
+  const [{ Id }] = named('pc1');
+  await rob.visit('targets/live/waiting');
+  await rob.main.getByRole('button', { name: /^Bind ci-/ }).click();
+  await rob.dialog.getByLabel('Another record').check();
+  await rob.dialog.getByLabel('Its id').fill(`${Id}`);
+  await rob.button('Bind', rob.dialog).click();
+  await shows(t, rob.dialog, /Device \d+ is pc1\..*the record of ci-\d+ “pc1”.*Take it from ci-/);
+  await rob.submit('Cancel');
+  t.same(await site.json('decision', 'list'), []);
+});
+
 t.test('a reviewer binds a CI that waits, and a choice on an older screen is refused', async (t) => {
   await rob.visit('cis/a:alike');
   await shows(t, rob.main, /It waits at live: .*Say which record it is on the Waiting tab of live\./);
@@ -113,10 +125,14 @@ t.test('a wave is applied only as it was shown', async (t) => {
     await ann.button('Apply', ann.dialog).click();
     await shows(t, ann.dialog, 'The plan has changed since it was shown');
     t.equal(next.writes().length, before);
+    t.ok(await ann.button('Apply', ann.dialog).isDisabled());
     await ann.submit('Cancel');
   };
   await ann.visit('targets/next/plan');
   await ann.button('Wave…').click();
+  await ann.dialog.getByLabel('Condition').fill("Root['HostName'");
+  await ann.button('Show its plan', ann.dialog).click();
+  await shows(t, ann.dialog.getByRole('alert'), "The wave's condition");
   await ann.dialog.getByLabel('Condition').fill("Root['HostName'].startsWith('pc')");
   await ann.dialog.getByLabel('At most').fill('5');
   await ann.submit('Show its plan');
@@ -126,6 +142,7 @@ t.test('a wave is applied only as it was shown', async (t) => {
     site.run('plan', 'next', '--where', "Root['HostName'].startsWith('pc')", '--limit', '5', '--apply'),
   );
   await ann.button('Apply…').click();
+  await shows(t, ann.dialog, '5 records to create.');
   await ann.submit('Apply');
   await shows(t, ann.page.locator('.toasts'), 'Applied to next: 5 created');
   t.equal(devices(next).length, 12);
@@ -164,6 +181,11 @@ t.test('a split gives each part a record, and a join keeps the older', async (t)
       [false, undefined],
     ],
   );
+});
+
+t.test('the command says from which CI it takes a record', async (t) => {
+  const [{ Id }] = devices(next).filter(({ HostName }) => HostName.startsWith('pc'));
+  t.match(await site.run('bind', 'a:odd', 'next', `${Id}`), /of next, taking it from ci-\d+ "pc\d+"/);
 });
 
 t.test('an approved retirement marks the records, and deletes none', async (t) => {

@@ -46,7 +46,7 @@ t.test('what is found', async (t) => {
   const expected = [
     [['web1'], '198.51.100.9', '51.100', id, 'b:other', 'other', '4096', 'hewlett', attributes.Vendor],
     [['web1'], 'B026.2800.0001', `{${uuid(1).toUpperCase()}}`, uuid(1).replaceAll('-', ''), 'web1.example.com'],
-    [['web2'], 'ZOË', 'οδος', 'οδοσ', 'first second', 'scratch'],
+    [['web2'], 'ZOË', 'zoe', 'οδός', 'οδος', 'οδοσ', 'first second', 'scratch'],
     [['a:bare'], '192.0.2.77', 'a:bare'],
     [['web1', 'a:bare'], '192.0.2.'],
     [[], 'HostName', 'web.', 'web*', 'ci-99', 'k1 web1', 'k1\nweb1'],

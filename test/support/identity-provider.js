@@ -46,5 +46,6 @@ export async function startProvider(t, people) {
       });
     });
   }
-  return { issuer, serve };
+  const hangUp = () => server.removeAllListeners('request').on('request', ({ socket }) => socket.destroy());
+  return { issuer, serve, hangUp };
 }

@@ -132,7 +132,7 @@ export function Frame({ who }: { who: SignedIn }) {
             <img src="console/assets/icon.svg" alt="" />
             cmdb-bridge
           </a>
-          <button type="button" class="search" onClick={search}>
+          <button type="button" class="search" onClick={() => (section === 'cis' ? search() : go(href(['cis'])))}>
             <Icon name="search" />
             Find a CI <kbd>/</kbd>
           </button>

@@ -1,9 +1,10 @@
 import { render } from 'preact';
-import { useState } from 'preact/hooks';
 import { Frame } from './frame.js';
-import { Failure, finishSingleSignOn, isLockedOut, resumeSession, session, signIn } from './lib/api.js';
+import { Failure, lockout, resumeSession, session, signIn } from './lib/api.js';
 import { go } from './lib/route.js';
+import { finishSingleSignOn } from './lib/sign-on.js';
 import { useStore } from './lib/store.js';
+import { toast } from './parts/toasts.js';
 import { SignInForm } from './views/sign-in.js';
 
 /** Removes the sign-in code from the address before anything else happens. */
@@ -14,28 +15,34 @@ async function followLink(): Promise<void> {
   await signIn({ code });
 }
 
+function closeSecondWindow(): undefined {
+  window.close();
+  // A browser may refuse to close it.
+  toast('You are signed in. Close this window, and go on in the first.', 'info');
+}
+
 function Console({ refusal }: { refusal: Error | undefined }) {
   const who = useStore(session);
-  const isLocked = useStore(isLockedOut);
-  const [error, setError] = useState(refusal);
+  const lock = useStore(lockout);
   return (
     <>
       {who && (
-        <div class="session" hidden={isLocked}>
+        <div class="session" hidden={lock !== undefined}>
           <Frame who={who} />
         </div>
       )}
-      {(!who || isLocked) && <SignInForm error={error} onOutcome={setError} isAgain={who !== undefined} />}
+      {(!who || lock) && <SignInForm refusal={who ? undefined : refusal} ended={who && lock} />}
     </>
   );
 }
 
 let refusal = await followLink()
   .then(finishSingleSignOn)
+  .then((isSecond) => (isSecond ? closeSecondWindow() : undefined))
   .catch((error: Error) => error);
 if (!session.value) {
   await resumeSession().catch((error: Error) => {
-    if (!(error instanceof Failure && error.code === 'UNAUTHORIZED')) refusal = error;
+    if (!(error instanceof Failure && error.code === 'UNAUTHORIZED')) refusal ??= error;
   });
 }
 // A link that is pasted into an open console only changes its fragment.

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type AuditEntry, AuditState, OUTCOMES, WAYS_IN } from '../../state/audit-state.js';
+import { foldText } from '../../support/text.js';
 import { isoTime } from '../../support/time.js';
 import { firstMoment, moment } from '../common/moment.js';
 import { type Call, operation } from '../common/operation.js';
@@ -34,13 +35,17 @@ const shownEntry = z
 
 export type ShownEntry = z.output<typeof shownEntry>;
 
+/** `who` is any part of a name. */
+type Wanted = z.output<typeof query> & { who?: string };
+
 /** Gives an entry as it is shown, if it fits. */
-function chooser({ since, until, by, action = '', outcome }: z.output<typeof query>, now: number) {
+function chooser({ since, until, by, who = '', action = '', outcome }: Wanted, now: number) {
+  const part = foldText(who);
   const [first, last] = [since?.(now) ?? 0, until?.(now) ?? Infinity];
   return (entry: AuditEntry): ShownEntry | undefined => {
     const { at, lastAt } = entry;
     const isInTime = (lastAt ?? at) >= first && at <= last;
-    const isByThem = by === undefined || entry.by.toLowerCase() === by.toLowerCase();
+    const isByThem = by === undefined ? foldText(entry.by).includes(part) : entry.by.toLowerCase() === by.toLowerCase();
     if (!isInTime || !isByThem || !entry.action.startsWith(action) || entry.outcome !== (outcome ?? entry.outcome))
       return undefined;
     return { ...entry, at: isoTime(at), lastAt: lastAt === undefined ? undefined : isoTime(lastAt) };
@@ -66,7 +71,7 @@ export const auditOperations = {
     input: query.omit({ by: true }).extend({ who: query.shape.by, cursor: numberCursor }),
     role: 'admin',
     isChange: false,
-    run: ({ store, now }, { who: by, ...input }) => pageOfTrail(new AuditState(store), { ...input, by }, now()),
+    run: ({ store, now }, input) => pageOfTrail(new AuditState(store), input, now()),
   }),
   'api-audit': operation({
     input: query.extend({ cursor: numberCursor }),
@@ -87,11 +92,7 @@ export const auditOperations = {
   }),
 };
 
-const pageOfTrail = (
-  { entries, lastId }: AuditState,
-  input: z.output<typeof query> & { cursor?: number },
-  now: number,
-) =>
+const pageOfTrail = ({ entries, lastId }: AuditState, input: Wanted & { cursor?: number }, now: number) =>
   pageFrom(
     countingDown(Math.min(input.cursor ?? lastId, lastId), (id) => entries.get(id)),
     chooser(input, now),

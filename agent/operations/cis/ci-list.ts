@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { attributesOf, type Claim, classNameOf } from '../../identity/claim.js';
+import { labelIn } from '../../identity/label.js';
 import {
   type Attributes,
   type CiId,
   ciIdText,
   type ExportedCi,
   exportedCi,
-  labelOf,
   refText,
   type Value,
 } from '../../identity/types.js';
@@ -29,22 +29,22 @@ const listed = (attributes: Attributes) =>
     Record<(typeof LISTED_ATTRIBUTES)[number], Value>
   >;
 
-export const ciSummary = (ci: StoredCi) => ({
+export const ciSummary = (state: State, ci: StoredCi) => ({
   ref: ciIdText(ci.id),
   class: ci.class,
   status: ci.status as string,
-  label: labelOf(ci.attributes, liveRefs(ci)[0] ?? ciIdText(ci.id)),
+  label: labelIn(appliedModel(state), ci, liveRefs(ci)[0] ?? ciIdText(ci.id)),
   sources: [...new Set(ci.members.filter(({ gone }) => !gone).map(({ source }) => source))].sort(),
   attributes: listed(ci.attributes),
 });
 
 export type CiSummary = ReturnType<typeof ciSummary>;
 
-const claimSummary = (claim: Claim): CiSummary => ({
+const claimSummary = (state: State, claim: Claim): CiSummary => ({
   ref: refText(claim),
   class: classNameOf(claim) ?? '',
   status: 'held',
-  label: labelOf(attributesOf(claim), refText(claim)),
+  label: labelIn(appliedModel(state), { class: classNameOf(claim), attributes: attributesOf(claim) }, refText(claim)),
   sources: [claim.source],
   attributes: listed(attributesOf(claim)),
 });
@@ -68,7 +68,7 @@ export const ciOperations = {
       jobs.read(async (state) => {
         const { rows, next } = await listThings({ textIndex, sources }, state, { ...input, q });
         const summaries = rows.flatMap(({ ci, claim }) => {
-          const summary = ci ? ciSummary(ci) : claim && claimSummary(claim);
+          const summary = ci ? ciSummary(state, ci) : claim && claimSummary(state, claim);
           return summary ? { ...summary, version: ciVersion(state, { ci, claim }) } : [];
         });
         return { rows: summaries, next, classes: [...appliedModel(state).classes.keys()] };
@@ -86,11 +86,13 @@ export const ciOperations = {
         return {
           incoming: referrers.slice(0, MAX_NEIGHBOURS).flatMap((id) => {
             const other = state.cis.require(id);
-            return other.relations.filter(({ to }) => to === ci?.id).map(({ type }) => ({ type, ...ciSummary(other) }));
+            return other.relations
+              .filter(({ to }) => to === ci?.id)
+              .map(({ type }) => ({ type, ...ciSummary(state, other) }));
           }),
           outgoing: relations
             .slice(0, MAX_NEIGHBOURS)
-            .map(({ type, to }) => ({ type, ...ciSummary(state.cis.require(to)) })),
+            .map(({ type, to }) => ({ type, ...ciSummary(state, state.cis.require(to)) })),
           isCut: Math.max(referrers.length, relations.length) > MAX_NEIGHBOURS,
         };
       }),

@@ -12,6 +12,7 @@ import {
   versionOf,
 } from '../../identity/claim.js';
 import { decisionIdText } from '../../identity/decision.js';
+import { labelIn } from '../../identity/label.js';
 import { attributeNamesOf, latestPins, type Offer, offersFor, supersedersOf, whyItLost } from '../../identity/merge.js';
 import { classNamed, withoutIgnoreLists } from '../../identity/model.js';
 import { holdsShared, type Link, type Node, tokensOfLink } from '../../identity/neighbourhood.js';
@@ -19,7 +20,7 @@ import { isJunk, normalValueOf } from '../../identity/normalise.js';
 import { describeTokens, profileOf, spellingOf, tokensOf } from '../../identity/profile.js';
 import { type Grouping, regroup } from '../../identity/regroup.js';
 import type { Value } from '../../identity/types.js';
-import { ciIdText, exportedCi, labelOf, refText } from '../../identity/types.js';
+import { ciIdText, exportedCi, refText } from '../../identity/types.js';
 import { appliedModel } from '../../state/applied-model.js';
 import { Footprints } from '../../state/index-keys.js';
 import { unpackLinks } from '../../state/packed-links.js';
@@ -39,7 +40,7 @@ import { operation, type Services } from '../common/operation.js';
 import { PartialFailures } from '../common/partial-failures.js';
 import { sightingsOf } from '../common/sightings.js';
 import { itemToSettle } from '../review/review.js';
-import { shownDecision } from '../review/shown-decision.js';
+import { shownAsItStands } from '../review/shown-decision.js';
 import { ciVersion } from '../review/versions.js';
 import { findByValue } from './find-by-value.js';
 import { keptApart } from './kept-apart.js';
@@ -108,8 +109,9 @@ export function explanationOf(
   const items = [...new Set(itemIds)].flatMap((id) => state.review.get(id) ?? []);
   const attributes = describeAttributes(staging, state, ci, claims, latestPins(decisions), matching?.nodes, failures);
   return {
-    label: labelOf(
-      ci?.attributes ?? attributesOf(start ?? { parts: [] }),
+    label: labelIn(
+      appliedModel(state),
+      ci ?? { class: start && classNameOf(start), attributes: attributesOf(start ?? { parts: [] }) },
       start ? refText(start) : ciIdText(ci?.id ?? 0),
     ),
     ci: ci && exportedCi(publicCi(ci)),
@@ -136,7 +138,7 @@ export function explanationOf(
       .map(({ type, far }) => ({ type, to: refText(far) })),
     turnedDown: matching?.turnedDown ?? [],
     keptApart: keptApart(state, claims, decisions),
-    decisions: decisions.map(shownDecision),
+    decisions: decisions.map((decision) => shownAsItStands(state, decision)),
     review: items.map((item) => itemToSettle(state, item)),
     records: [...targets.values()].flatMap(({ name, target }) => {
       const binding = ci && target.recordOf && state.bindings(name, target.isLight).get(ci.id);

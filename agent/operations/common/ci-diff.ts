@@ -1,5 +1,7 @@
+import { labelIn } from '../../identity/label.js';
 import type { Ci, Revision } from '../../identity/types.js';
 import { type CiRelation, ciIdText, labelOf, refText, type Value } from '../../identity/types.js';
+import { appliedModel } from '../../state/applied-model.js';
 import type { StoredCi } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { publicCi } from '../../state/state.js';
@@ -67,7 +69,7 @@ export function diffIn(
   const named = {
     id: ciIdText(ci.id),
     class: ci.class,
-    label: labelOf(ci.attributes, liveRefs(ci)[0] ?? ciIdText(ci.id)),
+    label: labelIn(appliedModel(state), ci, liveRefs(ci)[0] ?? ciIdText(ci.id)),
   };
   if (ci.created.revision === revision) {
     const first = ciAsOf(state, ci, revision);

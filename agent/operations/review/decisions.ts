@@ -1,13 +1,16 @@
 import { z } from 'zod';
+import { attributesOf } from '../../identity/claim.js';
 import type { Decision, Signature } from '../../identity/decision.js';
 import { claimsOf } from '../../identity/decision.js';
+import { labelOf } from '../../identity/types.js';
 import type { SyncWork } from '../../runtime/syncer.js';
 import type { State } from '../../state/state.js';
 import type { SyncContext } from '../../sync/core/context.js';
-import { findRef, requireRef } from '../../sync/core/find-ref.js';
+import type { Found } from '../../sync/core/find-ref.js';
+import { foundClaim, requireRef } from '../../sync/core/find-ref.js';
 import { answerItems, VERDICTS } from '../../sync/decide/answer-items.js';
 import { type Decided, decide, findDecision, unpin, withdraw } from '../../sync/decide/decide.js';
-import { membersOf, type Proposal, proposeJoin, proposePin, proposeSplit } from '../../sync/decide/rulings.js';
+import { type Proposal, proposeJoin, proposePin, proposeSplit } from '../../sync/decide/rulings.js';
 import { replayIfDue } from '../../sync/jobs/take-run.js';
 import { type BasedOn, basedOnFields, requireAsTried } from '../common/based-on.js';
 import type { CiDiff } from '../common/ci-diff.js';
@@ -15,8 +18,9 @@ import { type Call, operation, type Services, signedByCaller } from '../common/o
 import { countingDown, numberCursor, pageFrom } from '../common/paging.js';
 import { reportOf, runDry } from '../common/report.js';
 import { type AnsweringParts, answerAndDeliver, decideAndDeliver } from './answer-and-deliver.js';
-import { type ShownDecision, shownDecision } from './shown-decision.js';
+import { type ShownDecision, shownAsItStands, shownDecision } from './shown-decision.js';
 import { partsAfterSplit } from './split-parts.js';
+import { compileTextSearch } from './text-search.js';
 import {
   isPinOf,
   isRegrouping,
@@ -70,15 +74,30 @@ export const decideOrDryRun = (
 export const makeDecision = (parts: DecisionContext, { by, why }: Author, propose: (state: State) => Proposal) =>
   applyAndDeliver(parts, (context) => decide(context, propose, { by, why }));
 
-/** A CI id or `source:key` finds the decisions on that CI's records, and a decision's id finds it. Else any text counts. */
+const subjectsOf = (state: State, decision: Decision): Found[] =>
+  claimsOf(decision)
+    .flatMap((id) => state.claims.get(id) ?? [])
+    .map((claim) => foundClaim(state, claim));
+
+const MAX_NAMES = 4;
+
+/** A summary has only keys. */
+function namesIn(state: State, decision: Decision): string[] {
+  const names = subjectsOf(state, decision).map(({ ci, claim }) =>
+    labelOf(ci?.attributes ?? attributesOf(claim ?? { parts: [] })),
+  );
+  return [...new Set(names)].filter(Boolean).slice(0, MAX_NAMES);
+}
+
+/** A decision's id finds it too. */
 function compileSearch(state: State, search: string): (decision: Decision) => boolean {
-  const found = findRef(state, search);
-  const members = new Set(found && membersOf(found));
-  const [named, part] = [findDecision(state, search), search.toLowerCase()];
+  const [named, isHit] = [findDecision(state, search), compileTextSearch(state, search)];
   return (decision) => {
     const { id, kind, summary, by, why, withdrawn } = decision;
-    if (id === named?.id || claimsOf(decision).some((claim) => members.has(claim))) return true;
-    return [kind, summary, by, why, withdrawn?.by, withdrawn?.why].some((text) => text?.toLowerCase().includes(part));
+    return (
+      id === named?.id ||
+      isHit([kind, summary, by, why, withdrawn?.by, withdrawn?.why], () => subjectsOf(state, decision))
+    );
   };
 }
 
@@ -172,24 +191,25 @@ export const decisionOperations = {
     run: ({ jobs }, _, call: Call<ShownDecision>) =>
       jobs.read(async (state) => {
         for await (const entries of state.decisions.batches())
-          await call.emit(entries.map(([, decision]) => shownDecision(decision)));
+          await call.emit(entries.map(([, decision]) => shownAsItStands(state, decision)));
         return {};
       }),
   }),
-  /** The newest first. `versions` are for withdrawing a decision, and `run` is the first that a revert has undone. */
+  /** The newest first. `versions` are for withdrawing a decision, and `run` is the first staged one that a revert has undone. */
   'decision-page': operation({
     input: z.strictObject({ search: z.string().trim().max(1000).default(''), cursor: numberCursor }),
     role: 'viewer',
-    run: ({ jobs }, { search, cursor }) =>
+    run: ({ jobs, staging }, { search, cursor }) =>
       jobs.read((state) => {
         const isHit = compileSearch(state, search);
         return pageFrom(
           countingDown(cursor ?? state.totals.decisions, (id) => state.decisions.get(id)),
           (decision) =>
             isHit(decision) && {
-              ...shownDecision(decision),
+              ...shownAsItStands(state, decision),
+              names: namesIn(state, decision),
               versions: versionsToWithdraw(state, decision),
-              run: decision.kind === 'revert' ? decision.runs[0] : undefined,
+              run: decision.kind === 'revert' ? decision.runs.find((id) => staging.run(id)) : undefined,
             },
         );
       }),

@@ -13,6 +13,7 @@ export const decisionShape = z
     ...signature,
     isFinal: z.boolean(),
     withdrawn: z.object(signature).optional(),
+    overruledBy: z.string().optional().describe('The later split or join that leaves nothing of this one.'),
   })
   .meta({ id: 'Decision' });
 

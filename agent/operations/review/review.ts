@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { attributesOf, classNameOf } from '../../identity/claim.js';
+import { labelIn } from '../../identity/label.js';
 import type { CiClass } from '../../identity/model.js';
 import { profileOf, tokensOf, tokenText } from '../../identity/profile.js';
-import { type Attributes, type ClaimId, ciIdText, labelOf, refText } from '../../identity/types.js';
+import { type Attributes, type ClaimId, ciIdText, refText } from '../../identity/types.js';
 import { requireKnown } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
 import type { StoredCi } from '../../state/records.js';
@@ -24,6 +25,7 @@ import { sightingsOf } from '../common/sightings.js';
 import { countGoingMissing, fateOf } from './retirement-effect.js';
 import { itemShape } from './review-shapes.js';
 import { shownDecision } from './shown-decision.js';
+import { compileTextSearch } from './text-search.js';
 import { ciVersion, dismissalOf, itemVersion } from './versions.js';
 
 /** Of an item in a list, so many records are described. */
@@ -111,7 +113,10 @@ export type RecordDetails = ReturnType<typeof detailsOf>;
 function detailsOf(state: State, ref: string, { claim, ci }: Found = findRef(state, ref) ?? {}) {
   return {
     ref,
-    label: labelOf(claim ? attributesOf(claim) : (ci?.attributes ?? {})),
+    label: labelIn(
+      appliedModel(state),
+      claim ? { class: classNameOf(claim), attributes: attributesOf(claim) } : (ci ?? { attributes: {} }),
+    ),
     ci: ci && ciIdText(ci.id),
     held: claim !== undefined && state.held.has(claim.id),
     ...(claim && sightingsOf(state, claim)),
@@ -199,9 +204,15 @@ export const reviewOperations = {
       }),
   }),
   'review-page': operation({
-    input: filter.extend({ cursor: itemCursor }),
+    input: filter.extend({ search: z.string().trim().max(1000).default(''), cursor: itemCursor }),
     role: 'viewer',
-    run: ({ jobs }, input) => jobs.read((state) => pageOfItems(state, input, (item) => itemRow(state, item))),
+    run: ({ jobs }, input) =>
+      jobs.read((state) => {
+        const isHit = compileTextSearch(state, input.search);
+        const isFound = ({ id, reason, source, records }: ReviewItem) =>
+          isHit([id, reason, source, ...records], () => records.flatMap((ref) => findRef(state, ref) ?? []));
+        return pageOfItems(state, input, (item) => isFound(item) && itemRow(state, item));
+      }),
   }),
   'api-review': operation({
     input: filter.extend({

@@ -1,4 +1,12 @@
-import { type Decision, decisionIdText, isFinal, type Signature } from '../../identity/decision.js';
+import {
+  claimsOf,
+  type Decision,
+  decisionIdText,
+  isFinal,
+  overrules,
+  type Signature,
+} from '../../identity/decision.js';
+import type { State } from '../../state/state.js';
 import { isoTime } from '../../support/time.js';
 
 const shownSignature = ({ by, at, why }: Signature) => ({ by, at: isoTime(at), why });
@@ -12,4 +20,11 @@ export const shownDecision = (decision: Decision) => ({
   withdrawn: decision.withdrawn && shownSignature(decision.withdrawn),
 });
 
-export type ShownDecision = ReturnType<typeof shownDecision>;
+export type ShownDecision = ReturnType<typeof shownDecision> & { overruledBy?: string };
+
+/** With the later decision that has made it void. It holds again if that one is withdrawn. */
+export function shownAsItStands(state: State, decision: Decision): ShownDecision {
+  const others = decision.withdrawn ? [] : state.decisionsOn(claimsOf(decision));
+  const later = others.find((other) => overrules(other, decision));
+  return { ...shownDecision(decision), ...(later && { overruledBy: decisionIdText(later.id) }) };
+}

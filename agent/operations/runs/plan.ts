@@ -105,6 +105,16 @@ export const planOperations = {
       return { ...summary, examples, asOf };
     },
   }),
+  /** Throws if a wave's condition cannot be read, without the work of a plan. */
+  'wave-check': operation({
+    input: z.strictObject({ where: z.string() }),
+    role: 'admin',
+    isChange: false,
+    async run(_, { where }) {
+      conditionOf(where);
+      return {};
+    },
+  }),
   'plan-csv': operation({
     input: waveInput,
     role: 'viewer',

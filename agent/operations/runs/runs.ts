@@ -113,7 +113,7 @@ function runDiffOf(state: State, id: CiId, revision: Revision): (CiDiff & { forg
   const ci = state.cis.get(id);
   if (!ci || state.history.causes.get(revision)) return ci && diffIn(state, ci, revision);
   const op = ci.created.revision === revision ? 'create' : 'update';
-  return { id: ciIdText(id), class: ci.class, label: ciSummary(ci).label, op, fields: [], forgotten: true };
+  return { id: ciIdText(id), class: ci.class, label: ciSummary(state, ci).label, op, fields: [], forgotten: true };
 }
 
 export const runOperations = {

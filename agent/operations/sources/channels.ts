@@ -60,11 +60,11 @@ export const channelOperations = {
     },
   }),
   'channel-create': operation({
-    input: z.strictObject({ name: sourceName, settings: givenSettings.optional() }),
+    input: z.strictObject({ name: sourceName, settings: givenSettings.optional(), probe: z.boolean().default(false) }),
     role: 'admin',
     screen: screenChannel,
-    run: async ({ channels, daemonLog, sources, isDaemon }, { name, settings }) => {
-      const slot = await channels.create(name, settings && { type: 'rabbitmq', ...settings });
+    run: async ({ channels, daemonLog, sources, isDaemon }, { name, settings, probe }) => {
+      const slot = await channels.create(name, settings && { type: 'rabbitmq', ...settings }, { probe });
       daemonLog.info({ source: name }, `${name}: the channel was created.`);
       return { name, type: slot.type, details: slot.source.describe(sources.notes(name)), daemon: isDaemon };
     },

@@ -2,11 +2,15 @@ import { z } from 'zod';
 import { requireResolved } from '../../config/load-config.js';
 import { decisionIdText } from '../../identity/decision.js';
 import { ciIdText, labelOf } from '../../identity/types.js';
+import type { StoredCi } from '../../state/records.js';
 import { publicCi, type State } from '../../state/state.js';
 import { idOfKey } from '../../state/table-cache.js';
 import { UsageError } from '../../support/errors.js';
 import { isoTime } from '../../support/time.js';
+import { foundClaim, survivorOf } from '../../sync/core/find-ref.js';
 import { proposeBind, requireBindable } from '../../sync/decide/rulings.js';
+import { recordText } from '../../targets/cmdb/driver.js';
+import { findByValue } from '../cis/find-by-value.js';
 import { operation, type Services, signedByCaller } from '../common/operation.js';
 import { numberCursor, pageFrom } from '../common/paging.js';
 import { authorFields, makeDecision } from '../review/decisions.js';
@@ -25,32 +29,71 @@ function refuseIfBoundSince(state: State, ref: string, target: string, asOf: num
   });
 }
 
+const choiceFields = {
+  ref: z.string(),
+  target: z.string(),
+  record: z.string(),
+  /** The number of the latest decision that the caller can have seen. */
+  asOf: z.int().min(0).default(Number.MAX_SAFE_INTEGER),
+};
+
+const namedCi = (ci: StoredCi) => ({ ci: ciIdText(ci.id), label: labelOf(ci.attributes) });
+
+/** `holder` is the other CI that would lose the record. */
+async function readChoice(
+  parts: Pick<Services, 'targets' | 'jobs' | 'config'>,
+  { ref, target, record, asOf }: z.output<z.ZodObject<typeof choiceFields>>,
+) {
+  const { targets, jobs } = parts;
+  const slot = targets.requireCmdb(target);
+  requireSettings(parts, target);
+  const ci = await jobs.read(async (state) => {
+    refuseIfBoundSince(state, ref, target, asOf);
+    return publicCi(requireBindable(state, ref));
+  });
+  const { owner, ...choice } = await targets.readChoice(slot, ci, record);
+  // A paused target has not yet heard of a join.
+  const holder = owner ? await jobs.read((state) => survivorOf(state, owner)) : undefined;
+  return { ci, choice, holder: holder && holder.id !== ci.id ? namedCi(holder) : undefined };
+}
+
+const MAX_NAMESAKES = 5;
+
 export const targetOperations = {
-  /** `asOf` is the number of the latest decision that the caller can have seen. */
+  /** What `bind` would take. Before a first delivery no record is bound, so `namesake` is another CI of that record's name. */
+  'bind-preview': operation({
+    input: z.strictObject(choiceFields),
+    role: 'reviewer',
+    isChange: false,
+    async run(parts, input) {
+      const { ci, choice, holder } = await readChoice(parts, input);
+      const { record, label } = choice;
+      const namesake = await parts.jobs.read(async (state) => {
+        const claims = label ? await findByValue(state, label, MAX_NAMESAKES) : [];
+        const cis = claims.flatMap((id) => foundClaim(state, state.claims.require(id)).ci ?? []);
+        return cis.filter(({ id }) => id !== ci.id).map(namedCi)[0];
+      });
+      return { record: record && recordText(record), label, holder, namesake };
+    },
+  }),
+  /** `takeFrom` is the CI that the caller was told has the record, or null if none. Without it, any CI loses it. */
   bind: operation({
-    input: z.strictObject({
-      ref: z.string(),
-      target: z.string(),
-      record: z.string(),
-      asOf: z.int().min(0).optional(),
-      ...authorFields,
-    }),
+    input: z.strictObject({ ...choiceFields, takeFrom: z.string().nullable().optional(), ...authorFields }),
     role: 'reviewer',
     screen: signedByCaller,
-    run: async (parts, { ref, target, record, asOf = Infinity, ...author }) => {
-      const { targets, jobs } = parts;
-      const slot = targets.requireCmdb(target);
-      requireSettings(parts, target);
-      const ci = await jobs.read(async (state) => {
-        refuseIfBoundSince(state, ref, target, asOf);
-        return publicCi(requireBindable(state, ref));
-      });
-      const choice = await targets.readChoice(slot, ci, record);
-      return makeDecision(parts, author, (state) => {
+    run: async (parts, input) => {
+      const { ref, target, asOf, takeFrom } = input;
+      const { choice, holder } = await readChoice(parts, input);
+      const loser = holder && `${holder.ci} ${JSON.stringify(holder.label)}`;
+      if (holder && takeFrom !== undefined && takeFrom !== holder.ci)
+        throw new UsageError(`That record has gone to ${loser} meanwhile, so nothing was bound.`, { code: 'CONFLICT' });
+      const report = await makeDecision(parts, input, (state) => {
         // Again, since reading the choice has taken a call to the CMDB.
         refuseIfBoundSince(state, ref, target, asOf);
-        return proposeBind(state, ref, target, choice);
+        const proposal = proposeBind(state, ref, target, choice);
+        return loser ? { ...proposal, summary: `${proposal.summary}, taking it from ${loser}` } : proposal;
       });
+      return { ...report, takenFrom: holder?.ci };
     },
   }),
   /** The CIs that a target has refused, or that wait. `asOf` is for `bind`. */

@@ -3,11 +3,9 @@ import type { DiffCounts } from '../../../operations/common/diff-tally.js';
 import type { ConsoleName, InputOf, ItemOf, ResultOf } from '../../../operations/operations.js';
 import type { Progress } from '../../../sync/core/context.js';
 import type { SignedIn, SignIn } from '../../sign-in-routes.js';
-import { go } from './route.js';
 import { Store } from './store.js';
 
 const KEY = `console-key ${location.pathname}`;
-const FLOW = `console-sign-on ${location.pathname}`;
 
 /** Without `by`, which the daemon sets to the caller's name. */
 export type Input<N extends ConsoleName> = Omit<InputOf<N>, 'by'>;
@@ -26,7 +24,7 @@ export class Failure extends Error {
 
 export const session = new Store<SignedIn | undefined>(undefined);
 /** Set when a session ends by itself, so that unsaved work can wait behind the sign-in form. */
-export const isLockedOut = new Store(false);
+export const lockout = new Store<{ cause?: string } | undefined>(undefined);
 /** Counts changes, so that whatever is on screen is read anew. */
 export const changes = new Store(0);
 
@@ -35,20 +33,26 @@ export const refresh = (): void => changes.set(changes.value + 1);
 const unreachable = () =>
   new Failure({ code: 'UNREACHABLE', message: 'The daemon does not answer.', hint: 'Check that it is running.' });
 
-async function send(method: string, path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+export async function send(method: string, path: string, body?: object, signal?: AbortSignal): Promise<Response> {
   const isJson = body !== undefined && !(body instanceof FormData);
+  const key = localStorage.getItem(KEY);
   const response = await fetch(`console/${path}`, {
     method,
     signal,
     headers: {
-      'x-console-key': localStorage.getItem(KEY) ?? 'none',
+      'x-console-key': key ?? 'none',
       ...(isJson && { 'content-type': 'application/json' }),
     },
     body: isJson ? JSON.stringify(body) : body,
   }).catch(() => Promise.reject(unreachable()));
+  const role = response.headers.get('x-console-role') as SignedIn['role'] | null;
+  if (role && session.value && !lockout.value && role !== session.value.role) session.set({ ...session.value, role });
   if (response.ok) return response;
-  if (response.status === 401 && session.value) isLockedOut.set(true);
   const { error } = await response.json().catch(() => ({}));
+  // The refusal of a former session's call may come after the next sign-in.
+  const isSignIn = method === 'POST' && path === 'session';
+  if (response.status === 401 && session.value && !isSignIn && key === localStorage.getItem(KEY))
+    lockout.set({ cause: error?.code === 'NO_ROLE' ? error.message : undefined });
   throw error?.message ? new Failure(error) : unreachable();
 }
 
@@ -62,42 +66,22 @@ export async function resumeSession(): Promise<void> {
 export async function signIn(given: SignIn): Promise<void> {
   const { key, ...who } = await (await send('POST', 'session', given)).json();
   localStorage.setItem(KEY, key);
-  if (session.value && session.value.person !== who.person) return startAfresh();
-  session.set(who);
-  isLockedOut.set(false);
-  refresh();
+  goOnAs(who);
+}
+
+function goOnAs(who: SignedIn): void {
+  if (session.value && session.value.person !== who.person) startAfresh();
+  else {
+    session.set(who);
+    lockout.set(undefined);
+    refresh();
+  }
 }
 
 /** Drafts, dialogs and reports must not wait for whoever comes next. */
 function startAfresh(): void {
   session.set(undefined);
   location.reload();
-}
-
-export const offersSingleSignOn = async (): Promise<boolean> => (await (await send('GET', 'sso')).json()).isOffered;
-
-/** Leaves for the identity provider, which sends the browser back with a query. */
-export async function beginSingleSignOn(): Promise<void> {
-  const { secret, url, returnsTo } = await (await send('POST', 'sso')).json();
-  // Only the page at that address could read the secret.
-  if (new URL(returnsTo).origin !== location.origin)
-    throw new Failure({
-      code: 'WRONG_ADDRESS',
-      message: `Single sign-on works at ${returnsTo}`,
-      hint: 'Open the console there.',
-    });
-  sessionStorage.setItem(FLOW, JSON.stringify({ secret, view: location.hash }));
-  location.assign(url);
-}
-
-/** Takes the provider's answer out of the address, and signs in with it. */
-export async function finishSingleSignOn(): Promise<void> {
-  const { search: query, pathname } = location;
-  if (!new URLSearchParams(query).has('state')) return;
-  const { secret = '', view = '' } = JSON.parse(sessionStorage.getItem(FLOW) ?? '{}');
-  sessionStorage.removeItem(FLOW);
-  go(pathname + view, { replace: true });
-  if (secret) await signIn({ secret, query });
 }
 
 export async function signOut(): Promise<void> {
@@ -108,13 +92,9 @@ export async function signOut(): Promise<void> {
 
 // Tabs share the key, so one may find itself acting for whoever has signed in through another.
 addEventListener('storage', ({ key }) => {
-  const { person } = session.value ?? {};
-  if (key !== KEY || !person) return;
-  isLockedOut.set(true);
-  whoIsSignedIn().then(
-    (who) => (who.person === person ? isLockedOut.set(false) : startAfresh()),
-    () => {},
-  );
+  if (key !== KEY || !session.value) return;
+  lockout.set({});
+  whoIsSignedIn().then(goOnAs, () => {});
 });
 
 async function* eventsIn({ body }: Response): AsyncGenerator<WireEvent> {

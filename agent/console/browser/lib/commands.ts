@@ -36,8 +36,8 @@ const SCREENS: [command: RegExp, screen: (...words: string[]) => Screen][] = [
   [/^replay ([\w.-]+) --dry-run$/, (source) => runsOf(source, `start a dry replay of ${source}`)],
   [/^source (pause|resume) ([\w.-]+)$/, (verb, source) => runsOf(source, `${verb} ${source}`)],
   [/^staging list$/, () => ({ address: href(['runs']), name: 'the runs' })],
-  [/^staging discard (\d+)$/, (id) => run(id, 'discard the run')],
-  [/^revert (\d+)$/, (id) => run(id, 'revert the run')],
+  [/^staging discard (\d+)$/, (id) => run(id, `discard run ${id}`)],
+  [/^revert (\d+)$/, (id) => run(id, `revert run ${id}`)],
   [/^plan (\w[\w.-]*)$/, (target) => ({ ...tabOf(target, 'plan'), sequel: [', then add --apply', ', then apply it'] })],
   [
     /^bind (ci-\d+) ([\w.-]+) RECORD$/,

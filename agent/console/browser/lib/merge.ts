@@ -1,4 +1,4 @@
-import { diff3Merge } from 'node-diff3';
+import { diff3Merge, diffIndices } from 'node-diff3';
 
 /** Two edits, and what both began from. */
 export type Sides = Record<'base' | 'mine' | 'theirs', string[]>;
@@ -15,15 +15,53 @@ export function settled(sides: Sides): Region {
   return isSame(theirs, base) || isSame(theirs, mine) ? mine : sides;
 }
 
+/** What a line is about: its tag with the first attribute, such as `<target_mapping name="Owner"`. */
+export const headOf = (line: string): string => /<[^"'>]*(["']).*?\1/.exec(line)?.[0] ?? line.trim();
+
+/** Whether the lines close as many elements as they open, and so can come or go by themselves. */
+function areWhole(lines: string[]): boolean {
+  const text = lines.join('\n');
+  return text.match(/<[^/!?]/g)?.length === text.match(/\/>|<\//g)?.length;
+}
+
+/**
+ * An edit in slots: what it adds before the first line of `base`, what it makes of that line, what it adds after it, and
+ * so on. Undefined if it is not clear which line has become which, or if the nesting has changed.
+ */
+function slotsOf(base: string[], edit: string[]): string[][] | undefined {
+  const hunks = diffIndices(base.map(headOf), edit.map(headOf));
+  const slots: string[][] = [[]];
+  let [inBase, inEdit] = [0, 0];
+  const pairUpTo = (end: number) => {
+    for (; inBase < end; inBase++) slots.push(edit.slice(inEdit, ++inEdit), []);
+  };
+  for (const {
+    buffer1: [start, removed],
+    buffer2: [, added],
+  } of hunks) {
+    if (removed === added) continue;
+    pairUpTo(start);
+    const [gone, fresh] = [base.slice(start, start + removed), edit.slice(inEdit, inEdit + added)];
+    if ((removed > 0 && added > 0) || !areWhole(fresh) || !gone.every((line) => areWhole([line]))) return undefined;
+    slots.at(-1)?.push(...fresh);
+    slots.push(...gone.flatMap(() => [[], []]));
+    inBase += removed;
+    inEdit += added;
+  }
+  pairUpTo(base.length);
+  return slots;
+}
+
+/** To diff3, edits of neighbouring lines conflict. In a mapping, each line stands for itself. */
+function byLine(conflict: Sides): Region[] {
+  const [base, mine, theirs] = [conflict.base, conflict.mine, conflict.theirs].map((side) =>
+    slotsOf(conflict.base, side),
+  );
+  if (!base || !mine || !theirs) return [conflict];
+  return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
+}
+
 export const mergeLines = (sides: Sides): Region[] =>
-  diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] => {
-    if (!conflict) return [ok];
-    const { o: base, a: mine, b: theirs } = conflict;
-    const whole = [{ base, mine, theirs }];
-    if (mine.length !== base.length || theirs.length !== base.length) return whole;
-    // To diff3, edits of neighbouring lines conflict. In a mapping, each line stands for itself.
-    const byLine = base.map((line, at) =>
-      settled({ base: [line], mine: mine.slice(at, at + 1), theirs: theirs.slice(at, at + 1) }),
-    );
-    return base.length > 0 && byLine.every(Array.isArray) ? byLine : whole;
-  });
+  diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] =>
+    conflict ? byLine({ base: conflict.o, mine: conflict.a, theirs: conflict.b }) : [ok],
+  );

@@ -50,3 +50,9 @@ export const titled = (name: string): string =>
     .replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)
     .replaceAll('-', ' ')
     .replace(/^./, (letter) => letter.toUpperCase());
+
+export const capitalised = (text: string): string => text.replace(/^./, (letter) => letter.toUpperCase());
+
+/** A warning is worded to follow "warning:". One that starts with the name of a file or a field keeps its spelling. */
+export const asSentence = (warning: string): string =>
+  warning.replace(/^(?:a|an|and|it|its|no|nothing|rejected|that|the|there|this|unless) /, capitalised);

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from 'preact';
-import { useId, useState } from 'preact/hooks';
+import { useId, useRef, useState } from 'preact/hooks';
 import { type Role, suffices } from '../../../support/roles.js';
 import { session } from '../lib/api.js';
 import { filterBy, useRoute } from '../lib/route.js';
 import { useStore } from '../lib/store.js';
-import { toastError } from './toasts.js';
+import { dismissError, toastError } from './toasts.js';
 
 export const useMay = (needed: Role): boolean => suffices(useStore(session)?.role ?? 'viewer', needed);
 
@@ -23,13 +23,16 @@ interface ActionProps {
 export function Action({ look, label, disabled, needs = 'admin', onAct, children }: ActionProps) {
   const may = useMay(needs);
   const [isBusy, setBusy] = useState(false);
+  const lastError = useRef<Error | undefined>(undefined);
   const act = async () => {
     if (isBusy) return;
+    if (lastError.current) dismissError(lastError.current);
     setBusy(true);
     try {
       await onAct();
     } catch (error) {
-      toastError(error as Error);
+      lastError.current = error as Error;
+      toastError(lastError.current);
     }
     setBusy(false);
   };

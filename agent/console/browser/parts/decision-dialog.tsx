@@ -1,11 +1,11 @@
-import type { ComponentChildren } from 'preact';
+import { type ComponentChildren, isValidElement, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ShownDecision } from '../../../operations/review/shown-decision.js';
 import { call, change, session } from '../lib/api.js';
 import { useLoad, useSettled } from '../lib/query.js';
 import { href } from '../lib/route.js';
 import { legible, plural } from '../lib/words.js';
-import { type Entries, Field, RowAction } from './controls.js';
+import { type Entries, Field, RowAction, useMay } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
 import { Loaded } from './states.js';
 import type { Column } from './table.js';
@@ -19,14 +19,17 @@ interface Question {
   submit: string;
   danger?: boolean;
   body: ComponentChildren;
-  decide(why: string | undefined, entries: Entries): Promise<string | { decision: ShownDecision }>;
+  /** May resolve to a dialog that asks once more. */
+  decide(why: string | undefined, entries: Entries): Promise<string | VNode | { decision: ShownDecision }>;
 }
+
+export const decidedText = ({ decision }: { decision: ShownDecision }): string => `Decided: ${decision.summary}`;
 
 /** Every decision says what it will do, and asks why. */
 export function askToDecide({ body, decide, ...dialog }: Question): void {
   const onSubmit = async (entries: Entries) => {
     const outcome = await decide(entries.optional('why'), entries);
-    return typeof outcome === 'string' ? outcome : `Decided: ${outcome.decision.summary}`;
+    return typeof outcome === 'string' || isValidElement(outcome) ? outcome : decidedText(outcome);
   };
   openDialog(
     <FormDialog {...dialog} onSubmit={onSubmit}>
@@ -56,8 +59,8 @@ export const askToWithdraw = ({ id, kind, summary }: ShownDecision, versions?: V
     decide: (why) => change('decision-withdraw', { id, versions, why }).then(() => `${id} is withdrawn.`),
   });
 
-/** A list of all decisions has the versions with each, and of a revert its run. */
-type ListedDecision = ShownDecision & { versions?: Versions; run?: number };
+/** A list of all decisions has the versions with each, the names of its CIs, and of a revert a run that is still staged. */
+type ListedDecision = ShownDecision & { versions?: Versions; names?: string[]; run?: number };
 
 export function Withdrawal({
   decision,
@@ -66,18 +69,42 @@ export function Withdrawal({
   decision: ListedDecision;
   versions?: Versions;
 }) {
-  const { id, withdrawn, isFinal, run } = decision;
+  const { id, kind, withdrawn, isFinal, run } = decision;
+  const mayDecide = useMay('reviewer');
   if (withdrawn) return <span class="muted">Withdrawn by {withdrawn.by}</span>;
   if (isFinal) return null;
+  if (kind === 'revert' && !run) return <span class="muted">No longer staged</span>;
   // The run's page shows a dry run first.
-  if (run) return <a href={href(['runs', run])}>Apply again…</a>;
+  if (run) return <a href={href(['runs', run])}>{mayDecide ? 'Apply again…' : 'Open the run'}</a>;
   return <RowAction needs="reviewer" verb="Withdraw" subject={id} onAct={() => askToWithdraw(decision, versions)} />;
 }
+
+/** What was decided, struck out once it no longer holds. */
+export const Ruled = ({
+  of: { withdrawn, overruledBy },
+  children,
+}: {
+  of: ShownDecision;
+  children: ComponentChildren;
+}) => (
+  <span>
+    {withdrawn || overruledBy ? <s class="muted">{children}</s> : children}{' '}
+    {overruledBy && <Badge word="overruled" tone="warn" />} {overruledBy && <span class="muted">by {overruledBy}</span>}
+  </span>
+);
 
 export const decisionColumns = (versions?: Versions): Column<ListedDecision>[] => [
   { title: 'Id', kind: 'tight', cell: ({ id }) => <span class="mono">{id}</span> },
   { title: 'Kind', kind: 'tight', cell: ({ kind }) => <Badge word={kind} tone="plain" /> },
-  { title: 'Decision', cell: ({ summary, withdrawn }) => (withdrawn ? <s class="muted">{summary}</s> : summary) },
+  {
+    title: 'Decision',
+    cell: (decision) => (
+      <>
+        <Ruled of={decision}>{decision.summary}</Ruled>
+        {!!decision.names?.length && <Chips words={decision.names} />}
+      </>
+    ),
+  },
   { title: 'Reason', cell: ({ why }) => why || <None /> },
   { title: 'By', kind: 'tight', cell: ({ by }) => by },
   { title: 'When', kind: 'tight', cell: ({ at }) => <Time at={at} /> },

@@ -5,7 +5,7 @@ import { onSessionEnd } from '../lib/session-end.js';
 import { Store, useStore } from '../lib/store.js';
 import { Entries } from './controls.js';
 import { CloseButton } from './icon.js';
-import { ErrorNotice, Notice } from './states.js';
+import { ErrorNotice, Notice, ShownError } from './states.js';
 import { toast, toastError } from './toasts.js';
 
 interface Shown {
@@ -127,7 +127,13 @@ interface FormDialogProps extends DialogProps {
 }
 
 /** What the form was based on has changed, so sending it again cannot work. */
-const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED'];
+const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED', 'OUTDATED'];
+
+/** For the `catch` of a form that cannot get over a conflict. */
+export function asOutdated(error: unknown): never {
+  if (!(error instanceof Failure && error.code === 'CONFLICT')) throw error;
+  throw new Failure({ code: 'OUTDATED', message: error.message, hint: error.hint });
+}
 
 /** The daemon names an input's field where a person sees its label. */
 function withLabels(error: Error, form: HTMLFormElement): Error {
@@ -168,7 +174,9 @@ export function FormDialog({ submit, danger, onSubmit, children, ...dialog }: Fo
           if (submit && !state.isBusy) void send(event.currentTarget);
         }}
       >
-        <div class="body">{children}</div>
+        <div class="body">
+          <ShownError.Provider value={state.error}>{children}</ShownError.Provider>
+        </div>
         <ErrorNotice error={state.error} />
         {isOutdated && <Notice tone="plain">Close this dialog to see how things are now.</Notice>}
         <footer>

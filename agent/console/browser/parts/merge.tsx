@@ -1,6 +1,6 @@
 import { diffIndices } from 'node-diff3';
 import { useMemo } from 'preact/hooks';
-import type { Region, Sides } from '../lib/merge.js';
+import { headOf, type Region, type Sides } from '../lib/merge.js';
 import { legible, plural } from '../lib/words.js';
 import type { Entries } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
@@ -39,10 +39,14 @@ export function LineChanges({ title, from, to, isNumbered }: LineChangesProps) {
   );
 }
 
-const choicesOf = ({ mine, theirs }: Sides, allowsBoth: boolean): Record<string, string[]> => ({
-  Theirs: theirs,
-  Yours: mine,
-  ...(allowsBoth && theirs.length > 0 && mine.length > 0 && { Both: [...theirs, ...mine] }),
+/** Two versions of one line cannot both stay. */
+const areSeparate = ({ base, mine: [mine = ''], theirs: [theirs = ''] }: Sides): boolean =>
+  base.length === 0 && headOf(mine) !== headOf(theirs);
+
+const choicesOf = (sides: Sides, allowsBoth: boolean): Record<string, string[]> => ({
+  Theirs: sides.theirs,
+  Yours: sides.mine,
+  ...(allowsBoth && areSeparate(sides) && { Both: [...sides.theirs, ...sides.mine] }),
 });
 
 const Conflict = ({ number, choices }: { number: number; choices: Record<string, string[]> }) => (

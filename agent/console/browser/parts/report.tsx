@@ -4,10 +4,10 @@ import type { ShownDecision } from '../../../operations/review/shown-decision.js
 import type { PushReport } from '../../../operations/runs/push.js';
 import type { TargetReport } from '../../../runtime/targets.js';
 import type { Counts } from '../../../state/job.js';
-import { count } from '../lib/words.js';
+import { asSentence, count } from '../lib/words.js';
 import { DryRunChanges } from './dry-run-changes.js';
 import { type Stat, Stats } from './layout.js';
-import { Empty, Message, Notice } from './states.js';
+import { Empty, Notice, Quoting } from './states.js';
 
 export type Outcome = PushReport & { items: CiDiff[]; emitted: number; tally?: DiffCounts; decision?: ShownDecision };
 
@@ -50,18 +50,23 @@ function TargetOutcome({ name, outcome }: { name: string; outcome: TargetReport 
   return <Notice tone="good">{name} is up to date.</Notice>;
 }
 
+const verdictOf = ({ id, kind, withdrawn }: ShownDecision): string =>
+  !withdrawn ? 'Decided' : kind === 'revert' ? `Applied again, which ends ${id}` : 'Withdrawn';
+
 export function RunReport({ outcome }: { outcome: Outcome }) {
   const { items, emitted, dryRun, warnings, targets, files = [], tally, decision } = outcome;
   return (
     <>
-      {decision && !dryRun && (
-        <Notice tone="good">{`${decision.withdrawn ? 'Withdrawn' : 'Decided'}: ${decision.summary}`}</Notice>
-      )}
+      {decision && !dryRun && <Notice tone="good">{`${verdictOf(decision)}: ${decision.summary}`}</Notice>}
       <RunCounts counts={outcome} isBrief={decision !== undefined} />
       {files.length > 0 && <Notice tone="plain">From {files.join(', ')}</Notice>}
       {warnings.length > 0 && (
         <Notice tone="warn">
-          <Message text={warnings.join('\n')} />
+          {warnings.map((warning, position) => (
+            <div key={position}>
+              <Quoting text={asSentence(warning)} />
+            </div>
+          ))}
         </Notice>
       )}
       {Object.entries(targets).map(([name, target]) => (

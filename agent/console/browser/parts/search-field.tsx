@@ -2,13 +2,20 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { useSettled } from '../lib/query.js';
 import { filterBy, useRoute } from '../lib/route.js';
 
+interface SearchProps {
+  label: string;
+  placeholder: string;
+  /** False where searching is not what one comes for. */
+  takesFocus?: boolean;
+}
+
 /** Keeps what is typed in the URL, as `q`. */
-export function SearchField({ label, placeholder }: { label: string; placeholder: string }) {
+export function SearchField({ label, placeholder, takesFocus = true }: SearchProps) {
   const { q: asked = '' } = useRoute().query;
   const field = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState(asked);
   const settled = useSettled(typed, 200);
-  useEffect(() => field.current?.focus(), []);
+  useEffect(() => void (takesFocus && field.current?.focus()), []);
   // Only typing changes the URL.
   useEffect(() => void (settled !== asked && filterBy({ q: settled })), [settled]);
   // Only going back or following a link changes the field.

@@ -1,4 +1,6 @@
-import type { ComponentChildren } from 'preact';
+import { type ComponentChildren, createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import { aroundAdvice } from '../lib/advice.js';
 import { Failure, refresh } from '../lib/api.js';
 import { phrasesOf } from '../lib/commands.js';
 import type { Query } from '../lib/query.js';
@@ -19,6 +21,18 @@ export const Message = ({ text }: { text: string }) => (
     )}
   </>
 );
+
+/** A message that may quote anybody. Only the agent's own advice in it may become a link. */
+export function Quoting({ text }: { text: string }) {
+  const [before, advice, after] = aroundAdvice(text);
+  return (
+    <>
+      {before}
+      <Message text={advice} />
+      {after}
+    </>
+  );
+}
 
 interface NoticeProps {
   tone: Tone;
@@ -76,6 +90,9 @@ const ABOVE_ROLE = ['READ_ONLY', 'NOT_ADMIN', 'NOT_OWNER'];
 
 const isGone = (error: Error | undefined) => error instanceof Failure && error.code === 'NOT_FOUND';
 
+/** The error that a form shows, which a preview within it need not repeat. */
+export const ShownError = createContext<Error | undefined>(undefined);
+
 interface LoadedProps<T> {
   query: Query<T>;
   /** In place of the daemon's words, when the thing is not there. */
@@ -92,6 +109,8 @@ export function Loaded<T>({
   onRetry = refresh,
   children,
 }: LoadedProps<T>) {
+  const shown = useContext(ShownError);
+  if (error && error.message === shown?.message) return null;
   if (error && isGone(error)) return <>{missing ?? <Empty title="Not found">{error.message}</Empty>}</>;
   if (data !== undefined) {
     return (

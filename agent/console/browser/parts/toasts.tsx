@@ -27,7 +27,9 @@ const dismiss = (id: string) => keep((other) => other.id !== id);
 function show(added: Toast): void {
   // An answer may come after its session has ended.
   if (!session.value) return;
-  toasts.set([...toasts.value.filter(({ id }) => id !== added.id).slice(-3), added]);
+  // A success may outdate the one before it, as "saved" does "not yet saved".
+  const stays = ({ id, tone }: Toast) => id !== added.id && !(tone === 'good' && added.tone === 'good');
+  toasts.set([...toasts.value.filter(stays).slice(-3), added]);
   setTimeout(() => {
     added.isRead = true;
     if (added.tone === 'good') keep((other) => other !== added);
@@ -38,6 +40,12 @@ let unnamed = 0;
 
 export const toast = (text: ComponentChildren, tone: Tone = 'good'): void =>
   show({ id: typeof text === 'string' ? text : `${++unnamed}`, text, tone });
+
+export function toastWarnings(warnings: readonly string[]): void {
+  if (warnings.length > 0) toast(warnings.join('\n'), 'warn');
+}
+
+export const dismissError = (error: Error): void => dismiss(error.message);
 
 export const toastError = (error: Error): void =>
   show({ id: error.message, text: <ErrorText error={error} />, tone: 'bad' });

@@ -1,20 +1,29 @@
-import { useLayoutEffect, useRef } from 'preact/hooks';
-import { beginSingleSignOn, offersSingleSignOn, signIn } from '../lib/api.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { signIn } from '../lib/api.js';
 import { useLoad } from '../lib/query.js';
+import { beginSingleSignOn, offersSingleSignOn } from '../lib/sign-on.js';
 import { Entries, Field } from '../parts/controls.js';
 import { ErrorNotice } from '../parts/states.js';
 
 interface SignInProps {
-  error: Error | undefined;
+  /** Of the sign-in with which the page was loaded. */
+  refusal: Error | undefined;
   /** A session has ended, and its view waits behind the form. */
-  isAgain: boolean;
-  onOutcome(error: Error | undefined): void;
+  ended: { cause?: string } | undefined;
 }
 
-export function SignInForm({ error, isAgain, onOutcome }: SignInProps) {
+const USUAL_CAUSES =
+  'It was idle or old, you have signed out, the daemon has restarted, or a token is no longer valid.';
+
+export function SignInForm({ refusal, ended }: SignInProps) {
+  const [error, setError] = useState(refusal);
   const dialog = useRef<HTMLDialogElement>(null);
   const hasSso = useLoad('sso', offersSingleSignOn).data;
   useLayoutEffect(() => dialog.current?.showModal(), []);
+  const signOn = (asAnother: boolean) => {
+    setError(undefined);
+    beginSingleSignOn({ asAnother }).catch(setError);
+  };
   return (
     <dialog ref={dialog} class="sign-in" aria-label="Sign in" onClose={() => dialog.current?.showModal()}>
       <form
@@ -22,22 +31,27 @@ export function SignInForm({ error, isAgain, onOutcome }: SignInProps) {
         onSubmit={(event) => {
           event.preventDefault();
           const token = new Entries(event.currentTarget).text('token').trim();
-          signIn({ token }).then(() => onOutcome(undefined), onOutcome);
+          signIn({ token }).catch(setError);
         }}
       >
         <img src="console/assets/icon.svg" alt="" />
-        <h1>{isAgain ? 'Your session has ended' : 'Sign in to cmdb-bridge'}</h1>
-        {isAgain && (
+        <h1>{ended ? 'Your session has ended' : 'Sign in to cmdb-bridge'}</h1>
+        {ended && (
           <p class="muted">
-            It was idle or old, the daemon has restarted, or its token was revoked. Unsaved work waits if you sign in
-            with a token of the same name. Nobody else gets to see it.
+            {ended.cause ?? USUAL_CAUSES} Unsaved work waits until you sign in again as the same person
+            {hasSso && ', for which single sign-on opens a second window'}. Nobody else gets to see it.
           </p>
         )}
         <ErrorNotice error={error} />
         {hasSso && (
-          <button type="button" class="primary" onClick={() => beginSingleSignOn().catch(onOutcome)}>
-            Sign in with single sign-on
-          </button>
+          <>
+            <button type="button" class="primary" onClick={() => signOn(false)}>
+              Sign in with single sign-on
+            </button>
+            <button type="button" onClick={() => signOn(true)}>
+              Use another account
+            </button>
+          </>
         )}
         <Field name="token" label="Token" kind="password" required />
         <button type="submit" class={hasSso ? undefined : 'primary'}>

@@ -7,7 +7,7 @@ import { titled } from '../../lib/words.js';
 import { Action, Checkbox, type Entries, RowAction } from '../../parts/controls.js';
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { Card, View } from '../../parts/layout.js';
-import { Empty, Message, Notice } from '../../parts/states.js';
+import { Empty, Notice, Quoting } from '../../parts/states.js';
 import { type Column, LoadedTable } from '../../parts/table.js';
 import { Badge, Facts, Figure, Shown, Time } from '../../parts/text.js';
 import { PauseAction } from '../runs/run-list.js';
@@ -24,7 +24,7 @@ function ChannelDetails({ channel }: { channel: ShownChannel }) {
     <>
       {failure && (
         <Notice tone="bad">
-          <Message text={configured ? failure : inFormTerms(failure)} />
+          <Quoting text={configured ? failure : inFormTerms(failure)} />
         </Notice>
       )}
       <Card title={name} aside={<a href={href(['runs'], { source: name })}>Its runs</a>}>

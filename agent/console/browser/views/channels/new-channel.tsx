@@ -108,6 +108,7 @@ function NewChannel({ mappings }: { mappings: string[] }) {
     const own = isKafka ? kafkaSettings(entries) : rabbitmqSettings(entries, pairs);
     await change('channel-create', {
       name,
+      probe: true,
       settings: { type: entries.text('type'), priority: Number(entries.text('priority')), ...own },
     }).catch(rethrowInFormTerms(pairs));
     go(href(['channels'], { channel: name }));

@@ -149,7 +149,7 @@ export function History(thing: Explanation) {
   return (
     <>
       {decisions.length > 0 && (
-        <Card title="Decisions in force">
+        <Card title="Decisions">
           <Table rows={decisions} keyOf={({ id }) => id} columns={decisionColumns(versionsOf(thing))} />
         </Card>
       )}

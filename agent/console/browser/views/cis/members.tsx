@@ -1,7 +1,7 @@
 import type { Explanation } from '../../../../operations/cis/explain.js';
 import { legible, relativeTime } from '../../lib/words.js';
 import { RowAction } from '../../parts/controls.js';
-import { askToJoin, type Versions, Withdrawal } from '../../parts/decision-dialog.js';
+import { askToJoin, Ruled, type Versions, Withdrawal } from '../../parts/decision-dialog.js';
 import { Icon } from '../../parts/icon.js';
 import { Card } from '../../parts/layout.js';
 import { Badge, RefLink, Seen, Shown, Time } from '../../parts/text.js';
@@ -116,12 +116,12 @@ export function Members(thing: Explanation) {
           ))}
           {decisions
             .filter(({ kind }) => kind !== 'pin' && kind !== 'split')
-            .map(({ id, summary, by, why }) => (
-              <li key={id}>
-                <span>
-                  {by} decided to {summary}
-                </span>
-                {why && <small>“{why}”</small>}
+            .map((decision) => (
+              <li key={decision.id}>
+                <Ruled of={decision}>
+                  {decision.by} decided to {decision.summary}
+                </Ruled>
+                {decision.why && <small>“{decision.why}”</small>}
               </li>
             ))}
         </ul>

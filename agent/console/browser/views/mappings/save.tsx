@@ -5,7 +5,7 @@ import { Action, Checkbox, type Entries } from '../../parts/controls.js';
 import { closeDialog, FormDialog, openDialog } from '../../parts/dialog.js';
 import { LineChanges } from '../../parts/merge.js';
 import { Notice } from '../../parts/states.js';
-import { toast } from '../../parts/toasts.js';
+import { toastWarnings } from '../../parts/toasts.js';
 import { replay } from '../runs/start-run.js';
 import { changesOf, type Draft, drafts, freshDraft } from './drafts.js';
 import type { MappingFile } from './mapping.js';
@@ -32,7 +32,7 @@ function SaveDialog({ file: { name, sources }, draft, harms: foreseen }: SavePro
     });
     // The dialog may have been closed, and more typed, while the answer was on its way.
     drafts.set(name, { ...freshDraft({ text, digest }), text: drafts.get(name)?.text ?? text });
-    for (const warning of warnings) toast(warning, 'warn');
+    toastWarnings(warnings);
     if (entries.has('replay')) for (const source of sources) replay(source);
     return `${name} is saved.`;
   };

@@ -4,7 +4,7 @@ import { href } from '../../lib/route.js';
 import { isLowerBound, type SourceStatus, type Status } from '../../lib/status.js';
 import { plural } from '../../lib/words.js';
 import { Icon } from '../../parts/icon.js';
-import { Message, Notice } from '../../parts/states.js';
+import { Message, Notice, Quoting } from '../../parts/states.js';
 import type { Tone } from '../../parts/text.js';
 
 type Trouble = [tone: Tone, subject: string, text: ComponentChildren, address?: string];
@@ -13,8 +13,8 @@ type Trouble = [tone: Tone, subject: string, text: ComponentChildren, address?: 
 const linked = (text: string | undefined) => text && <Message text={text} />;
 
 const troublesOfSource = ({ name, failure, stuck, brokenEdit, stale }: SourceStatus): Trouble[] => [
-  ['bad', name, linked(failure?.message), href(['runs'], { source: name })],
-  ['bad', name, linked(stuck), href(['runs'], { source: name })],
+  ['bad', name, failure && <Quoting text={failure.message} />, href(['runs'], { source: name })],
+  ['bad', name, stuck && <Quoting text={stuck} />, href(['runs'], { source: name })],
   [
     'warn',
     name,

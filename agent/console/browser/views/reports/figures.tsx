@@ -70,6 +70,7 @@ const columnsFor = (report: FigureReport, filter: string[]): Column<Row>[] => [
 
 /** All rows come at once, since a page would take the same walk over the estate. */
 function Rows({ report, rows, filter }: { report: FigureReport; rows: Row[]; filter: string[] }) {
+  const isOfOne = useFilters().scope.attribute.length === 1;
   const last = Math.ceil(rows.length / PAGE_SIZE);
   const number = Math.max(1, Math.min(last, Math.trunc(Number(useRoute().query.page)) || 1));
   const shown = rows.slice((number - 1) * PAGE_SIZE, number * PAGE_SIZE);
@@ -77,7 +78,7 @@ function Rows({ report, rows, filter }: { report: FigureReport; rows: Row[]; fil
   return (
     <Card
       title="By class, attribute and source"
-      aside={<span class="muted">Choose an attribute to see its trend</span>}
+      aside={!isOfOne && filter.length === 0 && <span class="muted">Choose an attribute to see its trend</span>}
     >
       <Table
         rows={shown}

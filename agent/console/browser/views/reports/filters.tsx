@@ -1,3 +1,4 @@
+import { useState } from 'preact/hooks';
 import { useQuery } from '../../lib/query.js';
 import { filterBy, useRoute } from '../../lib/route.js';
 import { useStatus } from '../../lib/status.js';
@@ -20,6 +21,33 @@ export function useFilters() {
   const list = (name: ListName) => query[name]?.split(SEPARATOR).filter(Boolean) ?? [];
   const scope = { class: query.class, source: list('source'), attribute: list('attribute'), filter: list('filter') };
   return { scope, notIn: list('notIn'), list };
+}
+
+const CONDITION = /^[^=!]+!?=/;
+
+/** What is no condition stays in the field, to be put right. */
+function ValueFilter({ onAdd }: { onAdd(event: { currentTarget: HTMLInputElement }): void }) {
+  const [isWrong, setWrong] = useState(false);
+  return (
+    <>
+      <input
+        aria-label="Value"
+        aria-invalid={isWrong}
+        placeholder="Value, as in SubType=laptop or Owner!=Ann"
+        onInput={() => setWrong(false)}
+        onChange={(event) => {
+          const text = event.currentTarget.value.trim();
+          if (text === '' || CONDITION.test(text)) onAdd(event);
+          else setWrong(true);
+        }}
+      />
+      {isWrong && (
+        <small class="bad toned caption" role="alert">
+          Write it as Owner=Ann, Owner!=Ann, or Owner= for no value.
+        </small>
+      )}
+    </>
+  );
 }
 
 export function Filters({ hasNotIn }: { hasNotIn: boolean }) {
@@ -56,7 +84,7 @@ export function Filters({ hasNotIn }: { hasNotIn: boolean }) {
             <option key={name} value={name} />
           ))}
         </datalist>
-        <input aria-label="Value" placeholder="Value, as in SubType=laptop or Owner!=Ann" onChange={adding('filter')} />
+        <ValueFilter onAdd={adding('filter')} />
       </div>
       {chosen.length > 0 && (
         <ul class="chosen" aria-label="Filters">

@@ -73,6 +73,9 @@ function TrendChart({ days }: { days: Days }) {
           </li>
         ))}
       </ul>
+      <small>
+        Each point is one figure, taken once on that day (UTC). The summary is of now, so it may differ from today's.
+      </small>
     </div>
   );
 }

@@ -51,9 +51,9 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
   const { query } = useRoute();
   const status = useStatus().data;
   const filter = { kind: oneOf(KIND_NAMES, query.kind), only: dismissed ? undefined : of, dismissed };
-  const page = usePage('review-page', filter, { live: true });
+  const page = usePage('review-page', { ...filter, search: query.q }, { live: true });
   const [ticked, setTicked] = useState<ReadonlySet<string>>(new Set());
-  useEffect(() => setTicked(new Set()), [query.kind, query.page]);
+  useEffect(() => setTicked(new Set()), [query.kind, query.q, query.page]);
   const rows = page.data?.rows ?? [];
   const selectable = rows.filter((item) => !isHeldByBrake(item));
   const chosen = selectable.filter(({ id }) => ticked.has(id));
@@ -101,7 +101,10 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
         {selectable.length < rows.length && <small>A retirement or a mass change is answered by itself.</small>}
       </>
     ) : (
-      <Filter name="kind" label="Kind" choices={[['', 'All kinds'], ...asChoices(kinds, kindTitle)]} />
+      <div class="toolbar">
+        <SearchField label="Search the queue" placeholder="A name, a value or a key" takesFocus={false} />
+        <Filter name="kind" label="Kind" choices={[['', 'All kinds'], ...asChoices(kinds, kindTitle)]} />
+      </div>
     );
   return (
     <div class={current ? 'panes' : 'panes single'}>
@@ -113,7 +116,15 @@ function Queue({ of }: { of: keyof typeof EMPTY }) {
           keyOf={({ id }) => id}
           addressOf={({ id }) => here({ item: id, records: undefined })}
           isCurrent={({ id }) => id === current}
-          empty={filter.kind ? <Empty title="Nothing of this kind" /> : EMPTY[of]}
+          empty={
+            query.q ? (
+              <Empty title="No item matches" />
+            ) : filter.kind ? (
+              <Empty title="Nothing of this kind" />
+            ) : (
+              EMPTY[of]
+            )
+          }
         />
       </Card>
       {current && <ReviewItem key={current} id={current} onSettled={moveOn} />}
@@ -133,7 +144,7 @@ function Decisions() {
       <div class="toolbar">
         <SearchField
           label="Search decisions"
-          placeholder="A CI id, source:key, a person, a kind, or any part of a decision or its reason"
+          placeholder="A CI's name, id or value, a person, a kind, or any part of a decision or its reason"
         />
       </div>
       <Card>

@@ -6,7 +6,7 @@ import { startTask } from '../../parts/tasks.js';
 
 interface Undoing {
   verb: string;
-  subject: string;
+  title: string;
   consequence: string;
   decide(
     input: Pick<Input<'revert'>, 'dryRun' | 'withVersion' | 'basedOn' | 'why'>,
@@ -15,8 +15,7 @@ interface Undoing {
 }
 
 /** The dry run comes first. Only from its report can one go on, to give a reason and decide. */
-function tryThenDecide({ verb, subject, consequence, decide }: Undoing): void {
-  const title = `${verb} ${subject}`;
+function tryThenDecide({ verb, title, consequence, decide }: Undoing): void {
   const askWhy = (basedOn: string | undefined) =>
     openDialog(
       <FormDialog
@@ -44,15 +43,15 @@ function tryThenDecide({ verb, subject, consequence, decide }: Undoing): void {
 export const askToRevert = ({ id, source }: { id: number; source: string }): void =>
   tryThenDecide({
     verb: 'Revert',
-    subject: `this run of ${source}`,
+    title: `Revert this run of ${source}`,
     consequence: `The records of ${source} become what they would be had this run never come, and the targets follow. Later runs keep their effect.`,
     decide: (input, options) => change('revert', { runs: [id], ...input }, options),
   });
 
 export const askToApplyAgain = ({ id, runs }: { id: string; runs: number[] }): void =>
   tryThenDecide({
-    verb: 'Withdraw',
-    subject: `the revert ${id}`,
-    consequence: `${runs.length > 1 ? `All ${runs.length} runs that it reverted take` : 'The run takes'} effect again, and the targets follow. The revert stays on record.`,
+    verb: 'Apply again',
+    title: runs.length > 1 ? `Apply ${runs.length} reverted runs again` : 'Apply this run again',
+    consequence: `${runs.length > 1 ? `All ${runs.length} runs that ${id} reverted take` : 'The run takes'} effect again, and the targets follow. The revert stays on record.`,
     decide: (input, options) => change('decision-withdraw', { id, ...input }, options),
   });

@@ -6,7 +6,7 @@ import { type SourceStatus, useStatus } from '../../lib/status.js';
 import { bytes, duration, plural, titled } from '../../lib/words.js';
 import { Action, asChoices, Filter } from '../../parts/controls.js';
 import { Card, View } from '../../parts/layout.js';
-import { Empty, Message, Notice } from '../../parts/states.js';
+import { Empty, Notice, Quoting } from '../../parts/states.js';
 import { type Column, PagedTable } from '../../parts/table.js';
 import { Badge, Figure, None, Shown, Time, type Tone } from '../../parts/text.js';
 import { askToPush, askToReplay } from './start-run.js';
@@ -104,7 +104,7 @@ export function RunList() {
     >
       {trouble && (
         <Notice tone="bad">
-          <Message text={trouble} />
+          <Quoting text={trouble} />
         </Notice>
       )}
       <Card>

@@ -4,7 +4,7 @@ import { useStatus } from '../../lib/status.js';
 import { legible } from '../../lib/words.js';
 import { Card } from '../../parts/layout.js';
 import { MassChange, shortReason } from '../../parts/mass-change.js';
-import { Message, Notice } from '../../parts/states.js';
+import { Notice, Quoting } from '../../parts/states.js';
 import { Time } from '../../parts/text.js';
 
 export type ShownRun = Answer<'run-show'>;
@@ -42,7 +42,7 @@ function Waiting({ run, hold }: ShownRun) {
   if (!hold?.run)
     return (
       <Notice tone="warn">
-        <Message text={stuck ?? 'It is staged, and takes effect when its turn comes.'} />
+        <Quoting text={stuck ?? 'It is staged, and takes effect when its turn comes.'} />
       </Notice>
     );
   return (

@@ -1,10 +1,11 @@
 import { useState } from 'preact/hooks';
 import type { Lookalike } from '../../../../targets/common/target.js';
-import { change } from '../../lib/api.js';
+import { type Answer, call, change } from '../../lib/api.js';
 import { legible } from '../../lib/words.js';
 import { Action, type Choice, Field } from '../../parts/controls.js';
-import { askToDecide } from '../../parts/decision-dialog.js';
-import { Message } from '../../parts/states.js';
+import { askToDecide, decidedText } from '../../parts/decision-dialog.js';
+import { asOutdated, FormDialog } from '../../parts/dialog.js';
+import { Message, Notice } from '../../parts/states.js';
 import { Chips, Shown } from '../../parts/text.js';
 
 export interface WaitingCi {
@@ -45,6 +46,38 @@ function RecordPicker({ candidates }: Pick<WaitingCi, 'candidates'>) {
   );
 }
 
+interface ConfirmProps {
+  waiting: WaitingCi;
+  preview: Answer<'bind-preview'>;
+  onBind(): Promise<string>;
+}
+
+const ciText = ({ ci, label }: { ci: string; label: string }) => (label ? `${ci} “${legible(label)}”` : ci);
+
+function ConfirmBinding({ waiting, preview: { record, label, holder, namesake }, onBind }: ConfirmProps) {
+  return (
+    <FormDialog
+      title={`Bind ${waiting.ci} to ${record}?`}
+      submit={holder ? `Take it from ${holder.ci}` : 'Bind to this record'}
+      danger={(holder ?? namesake) !== undefined}
+      onSubmit={onBind}
+    >
+      <p>
+        {record} is{' '}
+        <strong>
+          <Shown value={label} />
+        </strong>
+        . It is overwritten with the values of {ciText(waiting)}.
+      </p>
+      {holder && <Notice tone="warn">It is the record of {ciText(holder)}, which would lose it.</Notice>}
+      {!holder && namesake && (
+        <Notice tone="warn">No CI is bound to it yet, but {ciText(namesake)} has that name.</Notice>
+      )}
+      {!holder && !namesake && <p>No other CI has it.</p>}
+    </FormDialog>
+  );
+}
+
 const askToBind = ({ target, waiting: { ci, label, candidates }, asOf }: BindProps) =>
   askToDecide({
     title: `Bind ${ci} to a record of ${target}`,
@@ -62,9 +95,15 @@ const askToBind = ({ target, waiting: { ci, label, candidates }, asOf }: BindPro
         <p>The CI's values are written to that record. If you withdraw this decision, what was written stays.</p>
       </>
     ),
-    decide(why, entries) {
-      const record = entries.text(entries.text('record') === OTHER ? 'id' : 'record');
-      return change('bind', { ref: ci, target, record, asOf, why });
+    async decide(why, entries) {
+      const isTyped = entries.text('record') === OTHER;
+      const choice = { ref: ci, target, record: entries.text(isTyped ? 'id' : 'record'), asOf };
+      const preview = choice.record === 'new' ? undefined : await call('bind-preview', choice).catch(asOutdated);
+      const takeFrom = preview?.holder?.ci ?? null;
+      const bind = () => change('bind', { ...choice, takeFrom, why }).then(decidedText, asOutdated);
+      // One wrong digit names another machine's record.
+      if (!preview?.record || !(isTyped || takeFrom)) return bind();
+      return <ConfirmBinding waiting={{ ci, label, candidates }} preview={preview} onBind={bind} />;
     },
   });
 

@@ -5,9 +5,9 @@ import { download } from '../../lib/download.js';
 import { useLoad } from '../../lib/query.js';
 import { filterBy, go, here, useRoute } from '../../lib/route.js';
 import { useStore } from '../../lib/store.js';
-import { count } from '../../lib/words.js';
+import { capitalised, count, plural } from '../../lib/words.js';
 import { Action, type Entries, Field, useMay } from '../../parts/controls.js';
-import { FormDialog, openDialog } from '../../parts/dialog.js';
+import { asOutdated, FormDialog, openDialog } from '../../parts/dialog.js';
 import { Card } from '../../parts/layout.js';
 import { Empty, Loaded, Notice } from '../../parts/states.js';
 import { type Column, Table } from '../../parts/table.js';
@@ -20,7 +20,15 @@ type Wave = Input<'plan-summary'>;
 type Kind = keyof typeof MEANINGS;
 
 const KINDS = Object.keys(MEANINGS) as Kind[];
-const CHANGES = ['create', 'bind', 'update', 'retire', 'edited', 'deleted'] as const;
+const WORK = {
+  create: 'create',
+  bind: 'bind',
+  update: 'update',
+  retire: 'retire',
+  edited: 'put right',
+  deleted: 'create again',
+};
+const CHANGES = Object.keys(WORK) as (keyof typeof WORK)[];
 
 const totalsOf = ({ counts, findingCounts }: Summary) => ({ ...counts, ...findingCounts });
 
@@ -32,10 +40,14 @@ const FIELD_COLUMNS: Column<Summary['fields'][number]>[] = [
 ];
 
 function askToApply(wave: Wave, { counts, fields, version }: Summary, compareAgain: () => void): void {
-  const work = CHANGES.flatMap((kind) => (counts[kind] > 0 ? `${count(counts[kind])} ${kind}` : [])).join(', ');
+  const work = CHANGES.flatMap((kind) =>
+    counts[kind] > 0 ? `${plural(counts[kind], 'record')} to ${WORK[kind]}` : [],
+  ).join(', ');
   const lost = fields.reduce((sum, { overwrite, clear }) => sum + overwrite + clear, 0);
   const apply = async () => {
-    const { delivery } = await change('plan-apply', { ...wave, version }).finally(compareAgain);
+    const { delivery } = await change('plan-apply', { ...wave, version })
+      .catch(asOutdated)
+      .finally(compareAgain);
     return `Applied to ${wave.target}: ${deliveryText(delivery)}.`;
   };
   openDialog(
@@ -50,7 +62,12 @@ function askToApply(wave: Wave, { counts, fields, version }: Summary, compareAga
 }
 
 function askForWave({ where, limit }: Wave): void {
-  const show = (entries: Entries) => filterBy({ where: entries.optional('where'), limit: entries.optional('limit') });
+  const show = async (entries: Entries) => {
+    const [where, limit] = [entries.optional('where'), entries.optional('limit')];
+    if (limit && !/^\d+$/.test(limit)) throw new Error('The number of CIs must be a whole number, 0 or more.');
+    if (where) await call('wave-check', { where });
+    filterBy({ where, limit });
+  };
   openDialog(
     <FormDialog title="Plan a wave" submit="Show its plan" onSubmit={show}>
       <p>A wave sends a part of the changes. The target must stay paused until the last one.</p>
@@ -67,7 +84,7 @@ function Contents({ target, plan }: { target: string; plan: Summary }) {
   const types = `: ${newRecords.map((one) => `${count(one.count)} ${one.type}`).join(', ')}`;
   const columns: Column<Kind>[] = [
     { title: 'Kind', kind: 'tight', cell: (kind) => <Badge word={kind} /> },
-    { title: 'Meaning', cell: (kind) => MEANINGS[kind] + (kind === 'create' ? types : '') },
+    { title: 'Meaning', cell: (kind) => capitalised(MEANINGS[kind]) + (kind === 'create' ? types : '') },
     { title: 'Count', kind: 'figure', cell: (kind) => <Figure value={totals[kind]} /> },
   ];
   return (

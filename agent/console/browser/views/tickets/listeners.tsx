@@ -8,13 +8,13 @@ import { Card } from '../../parts/layout.js';
 import { Empty } from '../../parts/states.js';
 import { LoadedTable } from '../../parts/table.js';
 import { None } from '../../parts/text.js';
-import { toast } from '../../parts/toasts.js';
+import { toastWarnings } from '../../parts/toasts.js';
 import { laneColumns } from './pools.js';
 
 async function create(entries: Entries) {
   const listener = { callback: entries.text('callback'), ...entries.given('topic', 'query', 'secret') };
   const { warnings } = await change('listener-add', listener);
-  for (const warning of warnings) toast(warning, 'warn');
+  toastWarnings(warnings);
   return 'The listener is added.';
 }
 

@@ -8,7 +8,7 @@ import { Action, asChoices, type Entries, Field, Filter } from '../../parts/cont
 import { FormDialog, openDialog } from '../../parts/dialog.js';
 import { Icon } from '../../parts/icon.js';
 import { Card } from '../../parts/layout.js';
-import { Empty, Loaded, Message } from '../../parts/states.js';
+import { Empty, Loaded, Quoting } from '../../parts/states.js';
 import { PagedTable } from '../../parts/table.js';
 import { Badge, Facts, Time } from '../../parts/text.js';
 import { mayNameCommands, relatedFacts } from './related.js';
@@ -99,7 +99,7 @@ const Details = ({ ticket }: { ticket: Ticket }) => (
     </header>
     <div class="lead stack">
       {ticket.name && <h2>{ticket.name}</h2>}
-      <p class="prose">{mayNameCommands(ticket) ? <Message text={ticket.description} /> : ticket.description}</p>
+      <p class="prose">{mayNameCommands(ticket) ? <Quoting text={ticket.description} /> : ticket.description}</p>
     </div>
     <Facts
       facts={{

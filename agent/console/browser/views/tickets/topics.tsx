@@ -9,7 +9,7 @@ import { Card } from '../../parts/layout.js';
 import { Empty, Loaded } from '../../parts/states.js';
 import { LoadedTable, Pager } from '../../parts/table.js';
 import { Facts, Json, Time } from '../../parts/text.js';
-import { toast } from '../../parts/toasts.js';
+import { toastWarnings } from '../../parts/toasts.js';
 
 const addressOf = ({ id }: { id: string }) => href(['tickets', 'topics'], { topic: id });
 
@@ -19,7 +19,7 @@ async function create(entries: Entries) {
   const optional = entries.given('headerQuery', 'contentQuery', 'namespace');
   const topic = await change('topic-add', { name: entries.text('name'), ...optional });
   go(addressOf(topic));
-  for (const warning of topic.warnings) toast(warning, 'warn');
+  toastWarnings(topic.warnings);
   return `The topic ${topic.name} is created.`;
 }
 
