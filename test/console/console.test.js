@@ -175,7 +175,7 @@ await step('a merged CI is found by keyboard, explained, split, joined again and
 
 await step('review items are settled, and a retirement only with its set in view', async (t) => {
   await upload('scan', scanned.slice(0, 2));
-  await shows(t, dialog, 'the brake keeps 59');
+  await shows(t, dialog, 'The brake keeps 59');
   await submit('Close');
   await open('Review');
   await shows(t, page.locator('main'), /scan:pc-2.*Nobody else/);
