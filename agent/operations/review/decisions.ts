@@ -207,7 +207,7 @@ export const decisionOperations = {
           (decision) =>
             isHit(decision) && {
               ...shownAsItStands(state, decision),
-              names: namesIn(state, decision),
+              names: claimsOf(decision).length > 0 ? namesIn(state, decision) : undefined,
               versions: versionsToWithdraw(state, decision),
               run: decision.kind === 'revert' ? decision.runs.find((id) => staging.run(id)) : undefined,
             },

@@ -127,12 +127,12 @@ interface FormDialogProps extends DialogProps {
 }
 
 /** What the form was based on has changed, so sending it again cannot work. */
-const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED', 'OUTDATED'];
+const OUTDATED = ['CI_CHANGED', 'ITEM_CHANGED', 'ALREADY_ANSWERED', 'FORM_OUTDATED'];
 
 /** For the `catch` of a form that cannot get over a conflict. */
 export function asOutdated(error: unknown): never {
   if (!(error instanceof Failure && error.code === 'CONFLICT')) throw error;
-  throw new Failure({ code: 'OUTDATED', message: error.message, hint: error.hint });
+  throw new Failure({ code: 'FORM_OUTDATED', message: error.message, hint: error.hint });
 }
 
 /** The daemon names an input's field where a person sees its label. */
