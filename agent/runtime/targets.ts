@@ -126,7 +126,7 @@ export class Targets extends Registry<TargetSlot> {
     throw new UsageError(`The target "${name}" holds no records to compare with or bind to.`, { code: 'NO_PLAN' });
   }
 
-  /** What a person means by `text`, a record's id or "new". It stores nothing. */
+  /** What a person means by `text`, a record's id or "new", and which CI is bound to that record. It stores nothing. */
   readChoice({ name, target }: TargetSlot, ci: Ci, text: string) {
     const { folder, now, signal, log } = this.#environment;
     return this.#jobs.read((settled) =>

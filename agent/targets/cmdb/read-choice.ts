@@ -18,7 +18,11 @@ import { textOf } from './values.js';
 const refusal = (message: string, hint?: string) => new UsageError(message, { code: 'CANNOT_DECIDE', hint });
 
 /** Takes `12`, `device 12` or `new`. Throws a `UsageError` if that cannot be so. It leaves the ledger unfit to be kept. */
-export async function readChoice(context: Context, ci: Ci, text: string): Promise<RecordChoice & { label?: string }> {
+export async function readChoice(
+  context: Context,
+  ci: Ci,
+  text: string,
+): Promise<RecordChoice & { label?: string; owner?: CiId }> {
   const { mapping, driver, ledger, product, labelField, ids } = context;
   const types = mapping.typesOf(ci).map(({ type }) => type);
   if (types.length === 0) throw refusal(`A ${ci.class} is not written to ${product}.`);
@@ -45,7 +49,7 @@ export async function readChoice(context: Context, ci: Ci, text: string): Promis
   const named = found.map(({ record }) => recordText(record));
   if (another && !ids.areGlobal) throw refusal(`${product} has ${listOf(named)}.`, `Say which, as in "${named[0]}".`);
   const owner = ledger.chosenFor(choice.record) ?? ci.id;
-  if (owner === ci.id) return choice;
+  if (owner === ci.id) return { ...choice, owner: context.bindings.ownerOf(choice.record) };
   throw refusal(
     `${named[0]} is bound to ${ciIdText(owner)} by d-${ledger.choiceFor(owner)?.decision}.`,
     'Withdraw that decision, or join the two CIs.',

@@ -178,13 +178,13 @@ export interface Target<Binding = unknown> {
   forget?(ledger: Ledger<Binding>, id: CiId): void;
   /** A bound record as the target's users know it. */
   recordOf?(binding: Binding): string;
-  /** What a person means by `text`, a record's id or "new". Throws a `UsageError` if that cannot be so for the CI. */
+  /** What a person means by `text`, a record's id or "new", and the CI that has that record. Throws a `UsageError` if that cannot be so for the CI. */
   readChoice?(
     ledger: Ledger<Binding>,
     context: TargetContext,
     ci: Ci,
     text: string,
-  ): Promise<RecordChoice & { label?: string }>;
+  ): Promise<RecordChoice & { label?: string; owner?: CiId }>;
   /** The notes to store when the agent opens. */
   notesAtStart?(ledger: Pick<Ledger<Binding>, 'note'>): [name: string, value: unknown][];
   /** The path of its XML, if that has an edit which no plan has applied. */
