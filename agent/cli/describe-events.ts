@@ -18,7 +18,7 @@ function describeLane(label: string, { backlog, deadLetters, failure }: Figures)
 export function describeEvents({ events, escalation }: Status): string[] {
   const { queue, bus, topics, listeners, subscribers } = events;
   const lines: string[] = [];
-  if (topics + listeners + queue.new + queue.inProgress + queue.error > 0) {
+  if (topics + listeners + queue.new + queue.inProgress + queue.error > 0 || subscribers.some(hasWork)) {
     const rows = `${queue.new} new, ${queue.inProgress} in progress, ${queue.error} in error`;
     lines.push(`Events (${bus ?? 'no bus'}): ${plural(topics, 'topic')}, ${plural(listeners, 'listener')}; ${rows}`);
     lines.push(...subscribers.filter(hasWork).flatMap((lane) => describeLane(lane.subscriber, lane)));

@@ -3,7 +3,7 @@ import { stringify } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Dispatcher, FormData } from 'undici';
 import type { z } from 'zod';
-import { SECOND } from '../support/time.js';
+import { HOUR, SECOND } from '../support/time.js';
 import { unlessAborted } from '../support/waiting.js';
 import { type CallSite, excerpt, explainNetworkFailure, explainStatus, HttpError, OutcomeUnknown } from './errors.js';
 import { type Answer, createDispatcher, exchange, type NetworkFailure } from './exchange.js';
@@ -86,6 +86,8 @@ export class HttpClient {
   readonly #limiter: RateLimiter;
   readonly #sessions: SessionKeeper | undefined;
   readonly #closing = new AbortController();
+  /** Set while the server has asked for a longer pause than a request waits for. */
+  #banned: { until: number; error: HttpError } | undefined;
 
   constructor({
     service,
@@ -127,6 +129,7 @@ export class HttpClient {
     let timeoutsLeft = timeouts;
     let renewed = false;
     for (;;) {
+      if (this.#banned && performance.now() < this.#banned.until) throw this.#banned.error;
       await this.#limiter.acquire(signal);
       signal?.throwIfAborted();
       const session = sessions?.current();
@@ -142,6 +145,8 @@ export class HttpClient {
       const error = 'why' in result ? explainNetworkFailure(site, result) : explainStatus(site, result);
       if (!idempotent && mayHaveTakenEffect(result)) throw new OutcomeUnknown(error);
       const askedPause = (answer && retryAfter(answer)) ?? 0;
+      if (answer?.status === 429 && askedPause > MAX_RETRY_AFTER)
+        this.#banned = { until: performance.now() + Math.min(askedPause, HOUR), error };
       if (!isRetriable(result) || failures >= this.#settings.retries || askedPause > MAX_RETRY_AFTER) throw error;
       if (isTimeout(result) && timeoutsLeft-- === 0) throw error;
       this.#limiter.pause(askedPause);

@@ -107,9 +107,8 @@ t.test('what is repeated', async (t) => {
   };
   for (const [name, [answer, code, reads, writes]] of Object.entries(failures)) {
     const server = await serve(t, answer);
-    const client = clientOf(t, server, {}, { maxResponseBytes: 1000 });
     const attempt = async (request) => [
-      (await failureOf(client.request(request))).code,
+      (await failureOf(clientOf(t, server, {}, { maxResponseBytes: 1000 }).request(request))).code,
       server.requests.splice(0).length,
     ];
     t.same(await attempt(GET), [code, reads], `${name}: a read`);

@@ -25,6 +25,8 @@ export interface CmdbBinding extends RecordRef {
   ours?: Record<string, string[]>;
   /** Why the CMDB did not take the value that we last gave a field. It is not sent again until ours changes. */
   declined?: Record<string, string>;
+  /** The fields in which the record had our value already, and which we have not written since. */
+  found?: string[];
   /** The record's `created`, if the product gives one. */
   created?: string;
   /** We made the record, and did not find it. */

@@ -101,6 +101,7 @@ export async function findCandidates(context: Context, shape: Shape, writes: rea
       return {
         id,
         created: records.get(id)?.created,
+        isRetired: records.get(id)?.isRetired,
         isFree: owner === undefined,
         owner: ownerOf(id),
         hasWrittenName: plan.namesakes.includes(id) && held.name?.short === plan.writtenName?.short,

@@ -73,6 +73,18 @@ export class Catalogue {
     return `${place}: ${this.#product} does not take the field "${name}" of ${type}. ${reason}`;
   }
 
+  /** Warns of each lookup that can find nothing. A delivery would tell that only CI by CI. */
+  async checkLookups({ fields }: Shape): Promise<void> {
+    for (const field of fields) {
+      const { type = '', by = [] } = (field.kind === 'plain' && field.lookup) || {};
+      for (const name of by) {
+        const answer = await this.#driver.findBy(type, name, []);
+        if (typeof answer === 'string')
+          this.#warn(`${field.place}: ${this.#product} cannot look up a ${type} by "${name}". ${answer}`);
+      }
+    }
+  }
+
   async #probe(mapping: ClassMapping): Promise<Shape> {
     const { type, fields, missing, merged, place } = mapping;
     const named = [...fields, missing, merged ?? []].flat();

@@ -6,7 +6,7 @@ import { groupBy } from '../../support/batches.js';
 import { type CmdbBinding, type FieldMemory, oursIn } from './bindings.js';
 import type { CiWrite, Wanted } from './ci-write.js';
 import type { Field, Mark, Scalar, SubRecords } from './mapping.js';
-import { correction, isVacant, itemsIn, keyOf, listValue, stampOf, textOf } from './values.js';
+import { correction, isEmpty, isVacant, itemsIn, keyOf, listValue, stampOf, textOf } from './values.js';
 
 /** `value` is what to write, if anything. `ours` is what is ours in the field once that is done. */
 interface Settlement {
@@ -55,23 +55,34 @@ export const settleAll = (changes: readonly Change[], held: Attributes): Settled
 export const propertiesOf = (settled: readonly SettledChange[]): Attributes =>
   Object.fromEntries(settled.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])));
 
+/** Among what is ours in a mark's field, it starts the value that the mark has replaced. No stamp has a tab there. */
+const UNMARKED = '\twas ';
+
 /** Sets the mark of the CI's status, and lifts the others. The record of a joined CI stays missing if it was. */
-function markChanges({ ci: { status }, shape }: CiWrite, { sent, declined }: CmdbBinding, wantsAll: boolean): Change[] {
+function markChanges({ ci: { status }, shape, live }: CiWrite, binding: CmdbBinding, wantsAll: boolean): Change[] {
+  const { sent, declined } = binding;
   const marks = [shape.unmarkable ? [] : shape.missing, shape.merged ?? []].flat();
   const current = status === 'missing' ? shape.missing : status === 'merged' ? shape.merged : undefined;
   const isIn = (held: Value | undefined) => (mark: Mark) => textOf(held) === textOf(mark.value);
   return [...groupBy(marks, ({ name }) => name)].flatMap(([name, ofField]): Change | [] => {
     const [last, all] = [ownValue(sent, name), wantsAll && !ownValue(declined, name)];
+    const unmarked = oursIn(binding, name).findLast((one) => one.startsWith(UNMARKED));
     if (current?.name === name) {
       const stamp = stampOf(current.value);
-      const settle = (held: Value | undefined) => ({
-        value: isIn(held)(current) ? undefined : current.value,
-        ours: [stamp],
-      });
+      const settle = (held: Value | undefined) => {
+        const isLeft = isIn(held)(current) || (status === 'missing' && live?.isRetired);
+        const isNews =
+          !isLeft && !isEmpty(held) && !ofField.some(isIn(held)) && textOf(held) !== textOf(current.returned);
+        const kept = isNews ? [UNMARKED + JSON.stringify(held)] : unmarked ? [unmarked] : [];
+        return { value: isLeft ? undefined : current.value, ours: [stamp, ...kept] };
+      };
       return all || last !== stamp ? { name, stamp, settle } : [];
     }
     const mayBeMarked = last !== undefined || (status === 'active' && (all || !sent));
-    const settle = (held: Value | undefined) => ({ value: ofField.find(isIn(held))?.returned, ours: [] });
+    const settle = (held: Value | undefined) => {
+      const mark = ofField.find(isIn(held));
+      return { value: mark && unmarked ? JSON.parse(unmarked.slice(UNMARKED.length)) : mark?.returned, ours: [] };
+    };
     return mayBeMarked && status !== 'merged' ? { name, stamp: undefined, settle } : [];
   });
 }

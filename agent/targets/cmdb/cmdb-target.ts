@@ -128,8 +128,10 @@ export async function probeTypes(
   const mapping = parseCmdbMapping(dialect, readTextFile(file), file, model);
   const catalogue = new Catalogue(driver(context), mapping, dialect.product, (message) => log.warn(message));
   for (const classMapping of mapping.classes) {
-    const { unusable } = await catalogue.shapeOf(classMapping);
+    const shape = await catalogue.shapeOf(classMapping);
+    const { unusable } = shape;
     if (unusable) throw new HopFailure('service', unusable, `Correct that line, or check the settings of ${place}.`);
+    await catalogue.checkLookups(shape);
   }
   return [...new Set(mapping.classes.map(({ type }) => type))];
 }

@@ -5,7 +5,7 @@ import type { BoundRelation } from './bindings.js';
 import { doubtRecord } from './choices.js';
 import { type CiWrite, canProceed } from './ci-write.js';
 import type { Context } from './context.js';
-import { type Collision, type NewRecord, type RecordId, recordText } from './driver.js';
+import { type Collision, type NewRecord, type RecordId, type RecordRef, recordText } from './driver.js';
 import { hostsOf, relationTo } from './relations.js';
 
 /** What a create sends. Deferred fields are left for an update. */
@@ -21,12 +21,14 @@ export function newRecordOf(context: Context, write: CiWrite): NewRecord & { hos
   return { ci: ci.id, properties: Object.fromEntries(values), host };
 }
 
-/** By "bind new", by a split, or by binding the record to another CI. */
+/** By "bind new", by a split, by binding the record to another CI, or for all of our CIs by a setting. */
 function saidToDiffer(
-  { ledger, bindings }: Context,
+  { ledger, bindings, settings }: Context,
   { ci, shape: { type } }: CiWrite,
   other: RecordId | CiId,
 ): boolean {
+  const isOurs = typeof other === 'number' || bindings.ownerOf({ type, id: other }) !== undefined;
+  if (isOurs && settings.clashes === 'set-apart') return true;
   const apart = ledger.keptApartFrom(ci.id);
   if (typeof other === 'number') return apart.includes(other) || ledger.choiceFor(ci.id) !== undefined;
   const record = { type, id: other };
@@ -60,25 +62,37 @@ export async function rehearseCreates(context: Context, writes: readonly CiWrite
   }
 }
 
-/** Lets the CI wait for a person. */
-export function stopAt(context: Context, write: CiWrite, { record, cause, hasHappened }: Collision): void {
-  const { ledger, product, name } = context;
+/** Lets the CI wait for a person. `wasSent` if an earlier create of it got no answer, and so may have done the harm. */
+export function stopAt(
+  context: Context,
+  write: CiWrite,
+  { record, cause, hasHappened }: Collision,
+  wasSent = false,
+): void {
+  const { ledger, product } = context;
   const { id } = write.ci;
-  const other = record && { type: write.shape.type, ...record };
+  const other = record && { type: write.shape.type, id: record.id, label: record.label };
   const named = other
     ? `${recordText(other)}${other.label ? ` ${JSON.stringify(other.label)}` : ''}`
     : "another CI's new record";
-  const bind = `bind ${ciIdText(id)} ${name}`;
-  const advice = other
-    ? ` If they are one thing, say so with "${bind} ${other.id}", and otherwise with "${bind} new".`
-    : '';
-  write.waiting = `${product} ${hasHappened ? 'has written' : 'would write'} it over ${named}, since ${cause}.${advice}`;
+  const verb = hasHappened ? 'has written' : wasSent && other ? 'may have written' : 'would write';
+  const finding = `${product} ${verb} it over ${named}, since ${cause}.`;
+  write.waiting = other ? `${finding} ${adviceOn(context, id, other, record.obstacle)}` : finding;
   write.doubt = other ? [other] : [];
   write.collides = true;
-  if (!other || !hasHappened) return;
+  if (!other || !(hasHappened || wasSent)) return;
   doubtRecord(context, id, { type: other.type, id: other.id });
-  const reason = `${product} has written it over ${named}, since ${cause}. That record came to match between the dry run and the write. If it is another thing, restore its values from its history.`;
+  const reason = `${finding} If that is another thing and has our values now, restore it from its history.`;
   ledger.report(id, 'overwritten', { kind: 'suspected-duplicate', reason });
+}
+
+function adviceOn({ bindings, name }: Context, id: CiId, record: RecordRef, obstacle: string | undefined): string {
+  const [ci, owner] = [ciIdText(id), bindings.ownerOf(record)];
+  const asNew = `"bind ${ci} ${name} new"`;
+  if (obstacle)
+    return `That record cannot be bound, since ${obstacle}. If they are one thing, mend that. Only if not, say so with ${asNew}.`;
+  const asSame = owner === undefined ? `"bind ${ci} ${name} ${record.id}"` : `"join ${ciIdText(owner)} ${ci}"`;
+  return `If they are one thing, say so with ${asSame}, and otherwise with ${asNew}.`;
 }
 
 export function reportCollision({ ledger, bindings }: Context, { ci, collides, waiting }: CiWrite): void {

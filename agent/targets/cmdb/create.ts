@@ -193,6 +193,9 @@ class Creator implements BulkWriter<Creation> {
   /** The creations for which the CMDB may have returned an id whose record it then did not show. */
   readonly #unseen = new Set<Creation>();
 
+  /** Those of a request whose answer was lost on the way. */
+  readonly #unanswered = new Set<Creation>();
+
   constructor(context: Context) {
     this.#context = context;
   }
@@ -215,12 +218,14 @@ class Creator implements BulkWriter<Creation> {
       if (ok && id !== undefined && creation) this.#bind(creation, { id, created }, declined);
       else if (ok && id !== undefined) ids.push(id);
       else if (collision && creation) {
-        stopAt(this.#context, creation.write, collision);
+        stopAt(this.#context, creation.write, collision, this.#unanswered.has(creation));
         stopped.push(creation);
       }
     }
     if (stopped.length > 0) await this.#close(stopped);
     const stillOpen = () => entries.filter((creation) => this.#open.has(creation));
+    if (result.lost && result.lost.error.status !== 500)
+      for (const creation of stillOpen()) this.#unanswered.add(creation);
     if (ids.length === 0) return { result, open: stillOpen() };
 
     const records = [...(await driver.read(shape.type, ids, shape.layout)).values()];

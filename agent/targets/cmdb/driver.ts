@@ -16,6 +16,8 @@ export interface CmdbRecord {
   created?: string;
   /** Set if the CMDB has given it up as a copy of that record, so that it takes no more writes. */
   replacedBy?: RecordId;
+  /** True if the CMDB has it as out of use, so that a new thing may have taken its name. */
+  isRetired?: boolean;
 }
 
 export const recordText = ({ type, id }: RecordRef): string => `${type} ${id}`;
@@ -95,7 +97,12 @@ export interface NewRecord {
 /** The CMDB's own rules take a new record for one that it has, and would write over that. */
 export interface Collision {
   /** Absent if that record is only about to be made. */
-  record?: { id: RecordId; label?: string };
+  record?: {
+    id: RecordId;
+    label?: string;
+    /** Why no CI can be bound to it, if so. */
+    obstacle?: string;
+  };
   /** By which rule, as in `they have the same name`. */
   cause: string;
   /** True if that came to light too late. */
@@ -116,6 +123,8 @@ export interface RecordUpdate {
   properties: Attributes;
   /** The record as it was read. */
   held: Attributes;
+  /** The fields in which we only found our value, and so somebody else had written it. */
+  found: readonly string[];
 }
 
 export interface EntryResult {

@@ -16,6 +16,7 @@ import { olderFirst, type RecordId } from './driver.js';
 export interface Candidate {
   id: RecordId;
   created?: string;
+  isRetired?: boolean;
   profile: Profile;
   /** False if another CI is bound to it. */
   isFree: boolean;
@@ -64,7 +65,11 @@ function matchesOf({ profile, candidates, isShared }: Search): Match[] {
   const matches = candidates.flatMap((candidate) => {
     const comparison = compare(profile, candidate.profile, isShared);
     const by = bestMatch(comparison);
-    return by ? { ...candidate, comparison, by, score: scoreOf(comparison, by) } : [];
+    // Names are used again, so one alone does not revive what is retired.
+    const isNameOnly = sufficient(comparison).every(({ tokens }) => tokens[0]?.kind !== 'value');
+    return by && !(candidate.isRetired && isNameOnly)
+      ? { ...candidate, comparison, by, score: scoreOf(comparison, by) }
+      : [];
   });
   return matches.sort((a, b) => b.score - a.score || olderFirst(a, b));
 }

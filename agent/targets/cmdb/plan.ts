@@ -251,10 +251,12 @@ export class Planner {
 
   /** The records of the mapped types that no CI is, or may be. */
   async *#unknownRecords(): AsyncGenerator<PlanFinding> {
-    const { mapping, catalogue, driver, bindings, labelField } = this.#context;
+    const { mapping, catalogue, driver, bindings, labelField, ids } = this.#context;
+    const listed = new Set<RecordId>();
     for (const [type, [classMapping]] of groupBy(mapping.classes, (one) => one.type)) {
       const shape = classMapping && (await catalogue.shapeOf(classMapping));
       if (!shape || shape.unusable) continue;
+      await catalogue.checkLookups(shape);
       for await (const page of driver.changes(
         type,
         shape.layout.filter((name) => name === labelField),
@@ -262,6 +264,7 @@ export class Planner {
         for (const { id, properties } of page) {
           const record = recordText({ type, id });
           if (bindings.ownerOf({ type, id }) !== undefined || this.#suspected.has(record)) continue;
+          if (ids.areGlobal && listed.size === listed.add(id).size) continue;
           yield { finding: 'unknown', record, label: textOf(properties[labelField]), text: 'No source knows it.' };
         }
       }

@@ -16,4 +16,8 @@ export const cmdbFields = ({ batchSize, concurrency, settleTime }: Defaults) => 
     .describe('How long to watch for the records of a create that got no answer.'),
 });
 
-export type CmdbSettings = z.output<z.ZodObject<ReturnType<typeof cmdbFields>>> & { mapping: string };
+export type CmdbSettings = z.output<z.ZodObject<ReturnType<typeof cmdbFields>>> & {
+  mapping: string;
+  /** For a CMDB that identifies records itself. */
+  clashes?: 'wait' | 'set-apart';
+};

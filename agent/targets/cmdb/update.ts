@@ -43,7 +43,7 @@ export async function readRecords(context: Context, writes: readonly CiWrite[]):
 }
 
 function reportReplaced({ ledger, product }: Context, { ci }: CiWrite, binding: CmdbBinding, id: string): void {
-  const reason = `${product} has marked its record, ${recordText(binding)}, as a duplicate of ${id}, so that is no longer updated. The CI is bound anew by our own rules.`;
+  const reason = `${product} has marked its record, ${recordText(binding)}, as a duplicate of ${id}, so that is no longer updated. The CI is bound anew by our own rules, or gets a new record.`;
   ledger.report(ci.id, 'replaced', { kind: 'suspected-duplicate', reason });
 }
 
@@ -57,6 +57,9 @@ export async function updateRecords(context: Context, writes: readonly CiWrite[]
       return { ...memory, ours: [...new Set([...oursIn(binding, memory.name), ...memory.ours])], declined: reason };
     });
     bindings.amendFields(write.ci.id, memories);
+    const isWritten = (name: string) =>
+      memories.some((memory) => memory.name === name && memory.declined === undefined);
+    if (binding.found) bindings.amend(write.ci.id, { found: binding.found.filter((name) => !isWritten(name)) });
     write.done ??= write.ci.status === 'active' ? 'updated' : 'retired';
   };
 
@@ -71,6 +74,12 @@ export async function updateRecords(context: Context, writes: readonly CiWrite[]
       write.ci.id,
       settled.filter(({ value }) => value === undefined),
     );
+    const found = settled.filter(
+      ({ name, value, stamp, ours }) =>
+        value === undefined && ours.length > 0 && !oursIn(before, name).includes(stamp ?? ''),
+    );
+    if (found.length > 0)
+      bindings.amend(write.ci.id, { found: [...new Set([...(before.found ?? []), ...found.map(({ name }) => name)])] });
     const binding = bindings.of(write.ci.id) ?? before;
     // After a kill we must not believe that the CMDB still has the old values: the CI could return to them.
     const inDoubt = written.map(({ name, ours }) => ({
@@ -88,8 +97,9 @@ export async function updateRecords(context: Context, writes: readonly CiWrite[]
   await writeAll(context, groupBy(updates, ({ write }) => write.shape).values(), {
     ciOf: ({ write }) => write.ci.id,
     async send(entries) {
-      const rows = entries.map(({ binding: { id }, held, written }) => ({
+      const rows = entries.map(({ binding: { id, found = [] }, held, written }) => ({
         id,
+        found,
         held,
         properties: propertiesOf(written),
       }));

@@ -12,6 +12,10 @@ import type { Records } from './records.js';
 /** A record needs one of these, so they are made distinct. Any other value that clashes is withheld. */
 const NAMING = ['name', 'running_process_command'];
 
+/** True if `held` is that name as it was made distinct, however it is spelt now. */
+export const isSetApart = (held: string, name: string): boolean =>
+  normaliseText(/^(.*) \(ci-\d+\)$/s.exec(held)?.[1] ?? '') === normaliseText(name) && name !== '';
+
 interface Candidate extends Unit {
   position: number;
   record: NewRecord;
@@ -34,7 +38,7 @@ export class Creator {
       await this.#candidates(table, records),
     ))
       results.push(this.#resultOf(position, verdict, isCommitted));
-    await this.#nameCollisions(results);
+    await this.#nameCollisions(table, results);
     const made = results.filter(({ ok }) => ok);
     const fields = [...new Set(records.flatMap(({ properties }) => Object.keys(properties)))];
     const held = await this.#records.read(
@@ -56,7 +60,7 @@ export class Creator {
     for await (const round of dryRounds(this.#records.ire, await this.#candidates(table, records)))
       for (const [candidate, verdict] of round)
         results[candidate.position] = await this.#foresee(table, candidate, verdict);
-    await this.#nameCollisions(results);
+    await this.#nameCollisions(table, results);
     return results;
   }
 
@@ -113,14 +117,21 @@ export class Creator {
     return { position, ok: false, collision: { record: { id }, cause, hasHappened } };
   }
 
-  async #nameCollisions(results: readonly EntryResult[]): Promise<void> {
+  async #nameCollisions(table: string, results: readonly EntryResult[]): Promise<void> {
     const records = results.flatMap(({ collision }) => collision?.record ?? []);
-    const held = await this.#records.read(
-      'cmdb_ci',
-      records.map(({ id }) => id),
-      ['name'],
-    );
-    for (const record of records) record.label = textOf(held.get(record.id)?.properties.name) || undefined;
+    const ids = records.map(({ id }) => id);
+    const [held, ofType] = [
+      await this.#records.read('cmdb_ci', ids, ['name']),
+      await this.#records.read(table, ids, []),
+    ];
+    for (const record of records) {
+      const { name, sys_class_name: className } = held.get(record.id)?.properties ?? {};
+      record.label = textOf(name) || undefined;
+      if (!ofType.has(record.id))
+        record.obstacle = className
+          ? `it is a ${className}, which the XML does not read for this class`
+          : 'the account may not see it';
+    }
   }
 
   async #candidates(table: string, records: readonly NewRecord[]): Promise<Candidate[]> {

@@ -17,12 +17,14 @@ import {
 } from '../cmdb/driver.js';
 import { failedWrite } from '../cmdb/http-failures.js';
 import { Creator } from './create.js';
-import { type Directory, resumeAt } from './directory.js';
+import { type Directory, LATE_ARRIVAL, resumeAt } from './directory.js';
 import { isPart } from './parts.js';
 import { type Records, recordOf } from './records.js';
 import { schemaOf } from './schema.js';
 import { isUnreadable, timeOf } from './table-api.js';
 import { updateRecords } from './update.js';
+
+const MANY_ROWS = 1500;
 
 /** A write takes several requests. If one that only reads fails, that is no verdict on the entries. */
 function failed(error: unknown): BulkResult {
@@ -39,6 +41,8 @@ export class ServiceNowDriver implements CmdbDriver {
   readonly #directory: Directory;
   readonly #model: Model;
   readonly #creator: Creator;
+  /** When the changes of a type were last found to be many. */
+  readonly #bulkyReads = new Map<string, number>();
   /** A dry run holds only while we commit nothing else. */
   readonly #inserting = new Mutex();
 
@@ -65,13 +69,20 @@ export class ServiceNowDriver implements CmdbDriver {
     const { api, parts } = this.#records;
     const readAt = this.time;
     const since = resumeAt(cursor?.readAt, readAt);
+    const bulkyAt = this.#bulkyReads.get(type) ?? -Infinity;
+    // A load would read its own records again for each batch. What this misses, the dry run finds.
+    if (cursor && readAt - bulkyAt < LATE_ARRIVAL) return cursor;
+    let count = 0;
     for await (const rows of api.since(
       type,
       fields.filter((field) => !isPart(field)),
       since,
-    ))
+    )) {
+      count += rows.length;
       yield rows.map(recordOf);
+    }
     yield* parts.changes(fields, since);
+    if (cursor && count > MANY_ROWS) this.#bulkyReads.set(type, this.time);
     return { readAt };
   }
 
@@ -87,12 +98,19 @@ export class ServiceNowDriver implements CmdbDriver {
     return this.#records.read(type, ids, fields);
   }
 
-  findBy(type: string, field: string, texts: readonly string[]): Promise<Map<string, RecordId[]> | string> {
-    return this.#directory.find(this.#records.api, type, field, texts, this.#model).catch((error) => {
+  async findBy(type: string, field: string, texts: readonly string[]): Promise<Map<string, RecordId[]> | string> {
+    const { api } = this.#records;
+    try {
+      if (texts.length > 0) return await this.#directory.find(api, type, field, texts, this.#model);
+      const { rows } = await api.sample(type, [field]);
+      return rows.length > 0 && rows.every((row) => !(field in row))
+        ? 'It has no such column that the account may read.'
+        : new Map();
+    } catch (error) {
       // An account that may write CIs need not be allowed to read people.
       if (isUnreadable(error)) return error.message;
       throw error;
-    });
+    }
   }
 
   related(ends: readonly RelationEnd[]): Promise<(RecordId[] | QueryRefused)[]> {

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { HttpError } from '../../http/errors.js';
 import { AGENT, isOpen, type Ticket } from '../../state/ticket-records.js';
 import { range } from '../../support/batches.js';
 import { BridgeError } from '../../support/errors.js';
@@ -87,7 +88,9 @@ export class Incidents {
     const firsts = await this.#read(changes.map(({ ticket }) => sysIdOf(ticket, 0)));
     const errors: unknown[] = [];
     for (const change of changes)
-      errors.push(await this.#follow(change, firsts.get(sysIdOf(change.ticket, 0))).catch((error) => error));
+      errors.push(
+        await this.#follow(change, firsts.get(sysIdOf(change.ticket, 0))).catch((error) => this.#explained(error)),
+      );
     return errors;
   }
 
@@ -113,6 +116,13 @@ export class Incidents {
       parties[column] = id;
     }
     return parties;
+  }
+
+  /** A data policy refuses with HTTP 403, as a missing right does. */
+  #explained(error: unknown): unknown {
+    if (!(error instanceof HttpError && error.status === 403)) return error;
+    const hint = `Check ${this.#place}.incidents.closeCode and caller, the instance's mandatory fields, and that the account may write incidents.`;
+    return new HttpError(error.message, { code: error.code, hint });
   }
 
   async #follow(change: TicketChange, first: Row | undefined): Promise<void> {

@@ -1,27 +1,30 @@
 // The engine cannot be told to insert. So each new item is tried first, and committed only if it would be inserted.
 import { normaliseText } from '../../identity/normalise.js';
-import { groupBy } from '../../support/batches.js';
-import type { Ire, Unit, Verdict } from './ire.js';
+import { chunksOf, groupBy } from '../../support/batches.js';
+import { type Ire, MAX_UNITS, type Unit, type Verdict } from './ire.js';
 
-/** What the stock rules identify by. A site's own rules only cost more calls. */
-const IDENTIFYING = ['name', 'serial_number', 'running_process_command'];
+/** What the stock rules identify by, for an item that stands alone and for one on a host. A site's own rules only cost more calls. */
+const ALONE = [['name'], ['serial_number']];
+const ON_A_HOST = [['running_process_command', 'running_process_key_parameters'], ['mac_address'], ['ip_address']];
 
 export const isInsert = ({ operation, isContested }: Verdict): boolean => operation === 'INSERT' && !isContested;
 
-/** The values by which the engine would probably take two new items for one, each with its column. */
+/** The values by which the engine would probably take two new items for one, each with its first column. */
 export function traitsOf({ item, relation }: Unit): Map<string, string> {
-  const within = (relation?.parent ?? relation?.child)?.id ?? '';
-  const traits = [item ?? [], item?.lookup ?? []]
-    .flat()
-    .flatMap(({ values }) =>
-      IDENTIFYING.flatMap((column) =>
-        values[column] ? [[`${within} ${column} ${normaliseText(values[column])}`, column] as const] : [],
-      ),
-    );
-  return new Map(traits);
+  const host = (relation?.parent ?? relation?.child)?.id;
+  const traits = new Map<string, string>();
+  for (const { values } of [item ?? [], item?.lookup ?? []].flat()) {
+    for (const [column = '', ...others] of host ? ON_A_HOST : ALONE)
+      if (values[column])
+        traits.set(
+          normaliseText(JSON.stringify([host, column, ...[column, ...others].map((name) => values[name])])),
+          column,
+        );
+  }
+  return traits;
 }
 
-/** Dry runs of the units, in rounds in which no two look alike. Between two rounds, the caller may commit. */
+/** Dry runs of the units, in rounds in which no two look alike. The caller may commit each round's inserts before the next. */
 export async function* dryRounds<U extends Unit>(ire: Ire, units: readonly U[]): AsyncGenerator<[U, Verdict][]> {
   const uses = new Map<string, number>();
   const roundOf = (unit: U): number => {
@@ -30,13 +33,17 @@ export async function* dryRounds<U extends Unit>(ire: Ire, units: readonly U[]):
     for (const trait of traits) uses.set(trait, round + 1);
     return round;
   };
-  const rounds = [...groupBy(units, roundOf).values()];
-  for (const round of rounds) {
+  const rounds = [...groupBy(units, roundOf).values()].flatMap((round) => chunksOf(round, MAX_UNITS));
+  for (let round = rounds.shift(); round; round = rounds.shift()) {
     const verdicts = await ire.send('dry run', round);
     const judged = round.map((unit, position): [U, Verdict] => [unit, verdicts[position] ?? {}]);
-    const isUndecided = ([, { isContested }]: [U, Verdict]) => isContested && round.length > 1;
-    rounds.push(...judged.filter(isUndecided).map(([unit]) => [unit]));
-    yield judged.filter((pair) => !isUndecided(pair));
+    const contested = judged.filter(([, { isContested }]) => isContested && judged.length > 1);
+    // In the dry run, an item that matched has changed its record, which may have kept a later one from matching it.
+    const isDisturbed = verdicts.some((verdict) => verdict.operation !== undefined && !isInsert(verdict));
+    const doubtful = judged.filter(([, verdict]) => isDisturbed && isInsert(verdict));
+    if (doubtful.length > 0) rounds.unshift(doubtful.map(([unit]) => unit));
+    rounds.push(...contested.map(([unit]) => [unit]));
+    yield judged.filter((pair) => !contested.includes(pair) && !doubtful.includes(pair));
   }
 }
 

@@ -1,6 +1,7 @@
 // The Identification and Reconciliation Engine, through which every CI is written.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { excerpt } from '../../http/errors.js';
+import { excerpt, HttpError, OutcomeUnknown } from '../../http/errors.js';
 import { chunksOf } from '../../support/batches.js';
 import { BridgeError } from '../../support/errors.js';
 import type { TableApi } from './table-api.js';
@@ -64,10 +65,12 @@ type Outcome = z.output<typeof outcome>;
 const OPTIONS = 'partial_payloads:false,partial_commits:true,deduplicate_payloads:false';
 const KEEP_CLASS = { updateWithoutUpgrade: true, updateWithoutDowngrade: true, updateWithoutSwitch: true };
 /** A unit has up to two items, and a call may have 500. */
-const MAX_UNITS = 250;
-const MAX_CALLS = 4;
+export const MAX_UNITS = 250;
+const MAX_CALLS = 5;
+const LOCK_PAUSE = 200;
 const DONE = /^(INSERT|UPDATE.*|NO_CHANGE)$/;
-const NOT_ITS_FAULT = ['ABANDONED', 'LOCK_TIMEOUT'];
+const LOCKED = 'LOCK_TIMEOUT';
+const NOT_ITS_FAULT = ['ABANDONED', LOCKED];
 
 /** A `sys_id` among the values bypasses identification. */
 export const itemAt = ({ id, className }: Anchor, values: Item['values'] = {}, lookup?: Item['lookup']): Item => ({
@@ -92,7 +95,12 @@ export class Ire {
   async send(mode: 'dry run' | 'commit', units: readonly Unit[]): Promise<Verdict[]> {
     const verdicts = new Map<Unit, Verdict>();
     for (let open of chunksOf(units, MAX_UNITS)) {
-      for (let calls = 0; open.length > 0 && calls < MAX_CALLS; calls++) {
+      for (let calls = 0; open.length > 0; calls++) {
+        const reason = verdicts.get(open[0] as Unit)?.reason ?? '';
+        if (calls === MAX_CALLS && reason.includes(LOCKED))
+          throw new HttpError(reason, { code: 'HTTP_BUSY', hint: 'Its engine is busy.' });
+        if (calls === MAX_CALLS) break;
+        if (calls > 1) await sleep(LOCK_PAUSE * calls);
         for (const [position, verdict] of (await this.call(mode, open)).entries())
           verdicts.set(open[position] as Unit, verdict);
         open = open.filter((unit) => verdicts.get(unit)?.isBystander);
@@ -104,12 +112,20 @@ export class Ire {
   /** One request. */
   async call(mode: 'dry run' | 'commit', units: readonly Unit[]): Promise<Verdict[]> {
     const { items, relations, places } = payloadOf(units);
-    const response = await this.#api.request({
-      method: 'POST',
-      path: `/api/now/identifyreconcile/${mode === 'commit' ? 'enhanced' : 'queryEnhanced'}`,
-      query: { sysparm_data_source: this.#dataSource, options: OPTIONS },
-      body: { json: { items: items.map((item) => this.#onWire(item)), relations } },
-    });
+    const response = await this.#api
+      .request({
+        method: 'POST',
+        path: `/api/now/identifyreconcile/${mode === 'commit' ? 'enhanced' : 'queryEnhanced'}`,
+        query: { sysparm_data_source: this.#dataSource, options: OPTIONS },
+        body: { json: { items: items.map((item) => this.#onWire(item)), relations } },
+        idempotent: mode === 'dry run',
+      })
+      .catch((error) => {
+        // It may have choked on one item, which the engine then singles out.
+        throw mode === 'dry run' && error instanceof HttpError && error.status === 500
+          ? new OutcomeUnknown(error)
+          : error;
+      });
     const { result } = response.json(answer);
     this.#requireKnownSource(result.items);
     const byIndex = (outcomes: Outcome[]) => {

@@ -126,10 +126,10 @@ export class Parts {
     return changed.flatMap(({ id, properties }) => {
       const rows = serials.get(id) ?? [];
       return SERIAL_FIELDS.filter((field) => field in properties).flatMap((field) => {
-        const ofType = rows.filter((row) => SERIAL + row.serial_number_type === field);
-        const others = ofType.filter((row) => row.serial_number !== properties[field]);
-        const isReplaced = others.length < ofType.length;
-        const outdated = properties[field] === null ? others.slice(-1) : isReplaced ? others : [];
+        const others = rows.filter(
+          (row) => SERIAL + row.serial_number_type === field && row.serial_number !== properties[field],
+        );
+        const outdated = properties[field] === null ? others.slice(-1) : others;
         return outdated.map(({ sys_id }) => ({ table: SERIALS, id: sys_id, values: { valid: 'false' } }));
       });
     });

@@ -11,6 +11,13 @@ import type { ServiceNowSettings } from './settings.js';
 import { isUnreadable, type Row } from './table-api.js';
 
 const COMPUTERS = 'cmdb_ci_computer';
+const RELATED_TABLES = [
+  'cmdb_ci',
+  'cmdb_rel_ci',
+  'cmdb_serial_number',
+  'cmdb_ci_network_adapter',
+  'cmdb_ci_ip_address',
+];
 const SOURCES = 'sys_object_source';
 
 export async function probeServiceNow(
@@ -21,6 +28,11 @@ export async function probeServiceNow(
   try {
     const types = await probeTypes(connection, settings.mapping, context);
     const records = connection.recordsFor(context);
+    for (const table of [...types, ...RELATED_TABLES]) {
+      // The second page shows whether the account may ask for a range.
+      const pages = records.api.pages(table, [], [], 2);
+      await pages.next().then(() => pages.next());
+    }
     const { rows } = await records.api.sample(COMPUTERS, ['name', 'sys_class_name', 'duplicate_of']);
     const known = rows.filter((row) => row.name && !row.duplicate_of);
     const facts = [
@@ -28,7 +40,7 @@ export async function probeServiceNow(
       ...(await howSysIdsWork(records, known)),
       await howSourceKeysWork(records, known, settings.dataSource),
     ];
-    if (rows.length > 0 && (await records.api.slack(COMPUTERS)) > 0)
+    if (rows.length > 0 && (await records.api.slack(COMPUTERS)) !== 0)
       context.log.warn(
         'Times in queries are not read as UTC, so each delivery reads more than has changed. Put the account on UTC.',
       );

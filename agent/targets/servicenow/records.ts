@@ -11,6 +11,10 @@ import type { TableSchema } from './schema.js';
 import { type Row, SYS_ID, type TableApi, timeOf } from './table-api.js';
 
 const MAX_QUOTED = 80;
+/** Retired, stolen and absent. */
+const OUT_OF_USE = ['7', '8', '100'];
+const NOT_OPERATED = '6';
+const ALWAYS_READ = ['sys_class_name', 'sys_created_on', 'duplicate_of', 'install_status', 'operational_status'];
 
 export function recordOf({
   sys_id: id,
@@ -23,6 +27,7 @@ export function recordOf({
     id,
     created: time ? isoTime(time) : undefined,
     replacedBy: replacedBy || undefined,
+    isRetired: OUT_OF_USE.includes(properties.install_status ?? '') || properties.operational_status === NOT_OPERATED,
     properties: properties as Attributes,
   };
 }
@@ -43,7 +48,7 @@ export class Records {
   }
 
   async read(table: string, ids: Iterable<RecordId>, fields: readonly string[]): Promise<Map<RecordId, CmdbRecord>> {
-    const columns = ['sys_class_name', 'sys_created_on', 'duplicate_of', ...fields.filter((field) => !isPart(field))];
+    const columns = [...ALWAYS_READ, ...fields.filter((field) => !isPart(field))];
     const records = new Map(
       (await this.api.having(table, columns, 'sys_id', ids)).map((row) => [row.sys_id, recordOf(row)]),
     );

@@ -75,7 +75,13 @@ export async function schemaOf(
     unknown: new Map([
       ...asked
         .filter((name) => !fields.has(name))
-        .map((name) => [name, `It has no such column.${didYouMean(name, fields.keys())}`] as const),
+        .map(
+          (name) =>
+            [
+              name,
+              `It has no such column.${didYouMean(name, fields.keys()) || ' That of a subclass needs a <class> with that type.'}`,
+            ] as const,
+        ),
       ...columns.filter(isHidden).map((name) => [name, 'The account may not read it.'] as const),
     ]),
     references: new Set(attributes.flatMap(({ element, type }) => (type === 'reference' ? element : []))),

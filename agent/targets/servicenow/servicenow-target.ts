@@ -31,7 +31,7 @@ const dialect: Dialect = {
 
 export function connect(settings: ServiceNowSettings, place: string) {
   const { pageSize, dataSource, incidents, username, clientId } = settings;
-  const credentials = clientId === undefined ? undefined : 'clientId';
+  const credentials = clientId === undefined ? undefined : 'clientId and clientSecret';
   const http = new HttpClient({
     service: 'ServiceNow',
     place,

@@ -41,6 +41,10 @@ export const serviceNowSettings = (folder: string) =>
       mapping: pathOrStock(folder, 'targets/servicenow.xml', "ServiceNow's names and rules."),
       // The instance ends a request after a minute, and identifies one payload at a time.
       ...cmdbFields({ batchSize: 50, concurrency: 1, settleTime: '1m' }),
+      clashes: z
+        .enum(['wait', 'set-apart'])
+        .default('wait')
+        .describe('If ServiceNow would take two of our CIs for one: the second waits, or is set apart.'),
       pageSize: z.int().min(2).max(10_000).default(1000).describe('Rows in one page of a query.'),
       incidents: incidents.optional().describe('Opens an incident for each ticket. {} takes the defaults.'),
     })

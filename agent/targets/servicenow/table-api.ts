@@ -75,19 +75,29 @@ export class TableApi {
   }
 
   /** Each page starts at the last row of the one before, which shows that the instance has obeyed the condition. */
-  async *pages(table: string, fields: readonly string[], clauses: readonly string[] = []): AsyncGenerator<Row[]> {
+  async *pages(
+    table: string,
+    fields: readonly string[],
+    clauses: readonly string[] = [],
+    size = this.#pageSize,
+  ): AsyncGenerator<Row[]> {
+    const starts = new Set<string>();
     for (let [from, last]: (string | undefined)[] = []; ; ) {
       const conditions: readonly string[] = from === undefined ? clauses : [...clauses, `sys_id>=${from}`];
-      const { rows, total } = await this.#page(table, fields, conditions, this.#pageSize);
+      const { rows, total } = await this.#page(table, fields, conditions, size);
       if (from !== undefined && (total === 0 || rows.findIndex(({ sys_id }) => sys_id === from) > 0))
         throw ignored(table, 'sys_id');
       const fresh = rows.filter(({ sys_id }) => sys_id !== last);
       if (fresh.length > 0) yield fresh;
       if (rows.length >= total) return;
       last = fresh.at(-1)?.sys_id ?? last;
-      from = fresh.length > 0 ? last : await this.#nextVisible(table, conditions, last, total);
-      if (from === undefined) return;
-      if (!SAFE_ID.test(from)) throw ignored(table, 'sys_id');
+      const next = fresh.length > 0 ? last : await this.#nextVisible(table, conditions, last, total);
+      if (next === undefined) return;
+      // A row that was found among hidden ones starts its own page, and then the next.
+      const isAlone = next === from && fresh.length === 1;
+      if ((starts.has(next) && !isAlone) || !SAFE_ID.test(next)) throw ignored(table, 'sys_id');
+      from = next;
+      starts.add(next);
     }
   }
 
@@ -139,7 +149,18 @@ export class TableApi {
       const clauses = [`sys_id=${known.sys_id}`, `sys_updated_on>=${timeText(timeOf(known.sys_updated_on) - slack)}`];
       return (await this.#page(table, [], clauses, 1)).rows.length > 0;
     };
-    this.#slack = (await finds(0)) ? 0 : (await finds(WIDEST_ZONE)) ? WIDEST_ZONE : Infinity;
+    if ((await finds(0)) && !(await finds(-HOUR / 4))) this.#slack = 0;
+    else if (!(await finds(WIDEST_ZONE)) || (await finds(-WIDEST_ZONE - HOUR))) this.#slack = Infinity;
+    else {
+      let [low, high] = [-WIDEST_ZONE - HOUR, WIDEST_ZONE];
+      while (high - low > HOUR / 2) {
+        const middle = Math.round((low + high) / 2);
+        if (await finds(middle)) high = middle;
+        else low = middle;
+      }
+      // The row may be from the other half of the year.
+      this.#slack = high + HOUR;
+    }
     return this.#slack;
   }
 

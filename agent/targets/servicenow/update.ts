@@ -1,5 +1,6 @@
 import type { EntryResult, RecordUpdate } from '../cmdb/driver.js';
 import { textOf } from '../cmdb/values.js';
+import { isSetApart } from './create.js';
 import { type Anchor, itemAt } from './ire.js';
 import { isPart, LISTS, lookupsOf } from './parts.js';
 import type { Records } from './records.js';
@@ -14,7 +15,15 @@ export async function updateRecords(
   const anchorOf = ({ id, held }: RecordUpdate): Anchor => ({ id, className: textOf(held.sys_class_name) || table });
   // A column that the account cannot read may hold somebody's value.
   const columnsOf = ({ properties, held }: RecordUpdate) =>
-    Object.fromEntries(Object.entries(records.columnsOf(table, properties)).filter(([column]) => column in held));
+    Object.fromEntries(
+      Object.entries(records.columnsOf(table, properties)).filter(
+        ([column, value]) => column in held && !(column === 'name' && isSetApart(textOf(held.name), value)),
+      ),
+    );
+
+  // First, since the update counts as done once the new rows are there.
+  for (const { table: other, id, values } of await records.parts.outdatedSerials(updates))
+    await patch(records, other, id, values);
 
   const own = updates.filter(({ properties }) => Object.keys(properties).some((field) => !LISTS.has(field)));
   const units = own.map((update) => ({
@@ -36,8 +45,6 @@ export async function updateRecords(
     });
     remarks.set(field, await records.parts.write(field, changes));
   }
-  for (const { table: other, id, values } of await records.parts.outdatedSerials(accepted))
-    await patch(records, other, id, values);
 
   const fields = [...new Set(accepted.flatMap(({ properties }) => Object.keys(properties)))];
   const after = await records.read(
@@ -45,11 +52,16 @@ export async function updateRecords(
     accepted.map(({ id }) => id),
     fields,
   );
-  for (const { id, properties, held } of accepted) {
+  for (const { id, properties, held, found } of accepted) {
     const now = after.get(id)?.properties ?? {};
-    // By default the engine does not erase. What is cleared here is a value of ours, and still the one that was read.
+    // By default the engine does not erase. What is cleared here is a value that we wrote, and still the one that was read.
     const left = Object.keys(properties).filter(
-      (field) => properties[field] === null && !isPart(field) && now[field] && now[field] === held[field],
+      (field) =>
+        properties[field] === null &&
+        !isPart(field) &&
+        now[field] &&
+        now[field] === held[field] &&
+        !found.includes(field),
     );
     if (left.length === 0) continue;
     const row = await patch(records, table, id, Object.fromEntries(left.map((field) => [field, ''])));

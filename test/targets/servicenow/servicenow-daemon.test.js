@@ -157,4 +157,5 @@ t.test('doctor says how the instance behaves, and writes nothing', async (t) => 
   t.match(unkind, /would be fused.*fails its whole call.*clears no value.*cannot read sys_object_source/);
   t.match(unkind, /Put the account on UTC/);
   t.match(await said({}, { dataSources: [] }), /does not know the data source/);
+  t.match(await said({}, { deniedTables: ['cmdb_serial_number'] }), /cmdb_serial_number with HTTP 403/);
 });

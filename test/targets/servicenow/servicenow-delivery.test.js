@@ -53,6 +53,7 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
       waits[2].reason,
       `ServiceNow would write it over cmdb_ci_computer ${old[2]} "host2", since it finds the same name`,
     );
+    t.match([waits[1].reason, waits[2].reason], [/the account may not see it/, /it is a cmdb_ci_netgear/]);
     t.equal((await estate.review()).length, 100);
     t.strictSame(snow.parked, []);
   });
@@ -172,7 +173,7 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
     for (const { id } of await estate.review('suspected-duplicate')) t.fail(`${id} asks about them`);
     t.match((await plan()).counts, { create: 2, waiting: 1 });
     t.match((await plan({ apply: true })).delivery, { created: 2, waiting: 1 });
-    t.match(await notices(), [/would write it over .* "web".*"bind ci-2 snow new"/]);
+    t.match(await notices(), [/would write it over .* "web".*"join ci-1 ci-2".*"bind ci-2 snow new"/]);
     await bind('a:m2', 'new');
     t.match(
       (await plan()).items[0].fields.find(({ field }) => field === 'name'),
@@ -188,9 +189,38 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
     );
     t.match(await notices(), [/name: ServiceNow would take it for \w+ by that, so it is "WEB \(ci-2\)"/]);
     await agrees();
+    await push(rows.with(1, row(2, { HostName: 'Web' })));
+    await plan({ apply: true });
+    t.equal(column('name')[2], 'WEB (ci-2)', 'another spelling is the same name');
     await push(rows.with(1, row(2)));
     await plan({ apply: true });
     t.strictSame([column('name')[2], await notices()], ['host2', []]);
+  });
+
+  t.test(`${name}: nor a retired one by a machine that has no serial`, async (t) => {
+    const { snow, push } = await open(t, answers);
+    for (const n of [1, 2])
+      snow.insert('cmdb_ci_server', { name: `host${n}`, serial_number: `CZJ${n}X${n}Q`, install_status: 7 });
+    const [before] = snow.rows('cmdb_ci');
+    const others = many(4, (n) => row(n + 10));
+    t.match(await push([device('vm', { HostName: 'host1', BiosUuid: UUID }), row(2, { OsName: 'AIX' }), ...others]), {
+      updated: 1,
+      waiting: 1,
+    });
+    await push(others);
+    t.match(
+      snow.rows('cmdb_ci').slice(0, 2),
+      [before, { os: 'AIX', install_status: '7' }],
+      'and one that goes missing stays retired',
+    );
+  });
+
+  t.test(`${name}: nor one that another item of the dry run would have renamed`, async (t) => {
+    const { snow, push } = await open(t, answers);
+    snow.hide(snow.insert('cmdb_ci_server', { name: 'host2', serial_number: 'CZJ1X1Q' }));
+    const before = snow.rows('cmdb_ci');
+    t.match(await push([row(1), row(2)]), { waiting: 2 });
+    t.strictSame(snow.rows('cmdb_ci'), before);
   });
 
   t.test(`${name}: one bad CI stops no other`, async (t) => {
@@ -247,6 +277,68 @@ t.test(
     await agrees();
   },
 );
+
+t.test('a value that we only found there is not cleared behind the back of the engine', async (t) => {
+  const { snow, push, column, notices } = await open(t, UNKIND);
+  snow.insert('cmdb_ci_server', { name: 'host1', os: 'AIX' });
+  for (const OsName of ['AIX', null]) await push([row(1, { OsName }), row(2, { OsName })]);
+  t.strictSame(column('os'), ['AIX', '']);
+  t.match(await notices(), [/os: ServiceNow keeps "AIX" in place of nothing/]);
+});
+
+t.test('instances of one program on a host are no collision, in the plan either', async (t) => {
+  const { push, plan } = await open(t, {}, () => ({ paused: true }));
+  await push([row(1)]);
+  await plan({ apply: true });
+  await push([
+    row(1),
+    ...['one', 'two'].map((InstanceName) => software(InstanceName, { DisplayLabel: 'PostgreSQL', InstanceName }, 'm1')),
+  ]);
+  t.match(await plan({ apply: true }), { counts: { create: 2, waiting: 0 }, delivery: { created: 2 } });
+});
+
+t.test('a lost answer leaves no former UUID valid, and hides no overwritten record', async (t) => {
+  const { snow, push, column, notices } = await open(t);
+  const loseAnswer = () => snow.fail({ when: ({ kind }) => kind === 'commit', applied: true });
+  await push([device('a', { HostName: 'vm', MacAddresses: [mac(1)], BiosUuid: UUID })], 'b');
+  loseAnswer();
+  await push([device('a', { HostName: 'vm', MacAddresses: [mac(1)], BiosUuid: UUID.replace('4213', '5555') })], 'b');
+  t.strictSame(column('valid', 'cmdb_serial_number'), ['false', 'true']);
+
+  const old = snow.insert('cmdb_ci_server', { name: 'other', serial_number: 'OLD-1' });
+  snow.clockOffset = 60_000;
+  snow.options.before = ({ kind }) => kind === 'commit' && snow.edit('cmdb_ci', old, { name: 'host1' });
+  loseAnswer();
+  t.match(await push([row(1)]), { waiting: 1 });
+  t.ok((await notices()).some((text) => text.includes(`may have written it over cmdb_ci_computer ${old}`)));
+});
+
+t.test('a machine that returns gets back the status that it had', async (t) => {
+  const { snow, push, column } = await open(t);
+  snow.insert('cmdb_ci_server', { name: 'host0', install_status: 3 });
+  const statuses = [];
+  for (const first of [0, 1, 0]) {
+    await push(many(6, row).slice(first));
+    statuses.push(column('install_status')[0]);
+  }
+  t.strictSame(statuses, ['3', '100', '3']);
+});
+
+t.test('a setting sets our own CIs apart, and still no other record', async (t) => {
+  const { snow, push, column, agrees } = await open(t, {}, () => ({ clashes: 'set-apart' }));
+  const laptops = many(4, (n) => row(n, { HostName: 'MacBook-Pro' }));
+  t.match(await push(laptops), { created: 4, waiting: 0 });
+  t.strictSame(column('name'), ['MacBook-Pro', ...[2, 3, 4].map((n) => `MacBook-Pro (ci-${n})`)]);
+  await agrees();
+  snow.hide(snow.insert('cmdb_ci_server', { name: 'host9' }));
+  t.match(await push([...laptops, row(9)]), { waiting: 1 });
+});
+
+t.test('the plan warns of a lookup that can find nothing', async (t) => {
+  const { snow, plan } = await open(t, { deniedTables: ['cmn_location'], hiddenFields: ['sys_user.email'] });
+  snow.insert('sys_user', { name: 'Ann' });
+  t.match((await plan()).items, [{ text: /xml:\d+: .* cmn_location by "name".*403/ }, { text: /sys_user by "email"/ }]);
+});
 
 t.test('dropped and hidden fields are reported', async (t) => {
   const { snow, push, plan, notices, column } = await open(t, {
@@ -315,6 +407,14 @@ t.test('a condition that is dropped, emptied or forbidden stops the delivery, an
     const { snow, push } = await open(t, options, () => ({ pageSize: 10 }));
     many(30, (n) => snow.insert('cmdb_ci_server', { name: `old${n}` }));
     t.match(await push([row(1)]), { error: /query_range/ }, JSON.stringify(options));
+    snow.hide(
+      ...snow
+        .rows('cmdb_ci')
+        .map(({ sys_id }) => sys_id)
+        .sort()
+        .slice(0, 12),
+    );
+    t.match(await push([row(1)]), { error: /query_range/ }, 'also behind hidden rows');
     t.equal(snow.writes(), 0);
   }
 });
@@ -338,7 +438,9 @@ t.test('OAuth, with a token that ends and a rate limit', async (t) => {
   t.equal(snow.requests.filter(({ kind }) => kind === 'login').length, 2);
   snow.fail({ status: 429, retryAfter: 3000 });
   t.match(await push(many(3, row)), { error: /429/ });
-  t.match(await push(many(3, row)), { created: 1 });
+  const asked = snow.requests.length;
+  t.match(await push(many(3, row)), { error: /429/ });
+  t.equal(snow.requests.length, asked, 'a long pause is kept too');
 });
 
 t.test('a wrong password is tried once', async (t) => {
@@ -351,6 +453,9 @@ t.test('an unknown data source, a failing read or a sleeping instance sets no CI
   const { snow, push } = await open(t, { dataSources: ['ServiceNow'] });
   t.match(await push(many(3, row)), { error: /does not know the data source "cmdb-bridge".*discovery_source/s });
   snow.options.dataSources.push('cmdb-bridge');
+  snow.options.refuse = () => ({ error: 'LOCK_TIMEOUT', message: 'Busy' });
+  t.match(await push(many(3, row)), { error: /LOCK_TIMEOUT/ });
+  snow.options.refuse = undefined;
   for (const fault of [{ hibernating: true }, { when: ({ kind }) => kind === 'dryRun', status: 500 }]) {
     snow.fail({ ...fault, times: Infinity });
     t.match(await push(many(3, row)), { error: /ServiceNow/ });
