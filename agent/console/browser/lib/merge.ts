@@ -19,7 +19,7 @@ export function settled(sides: Sides): Region {
 export const headOf = (line: string): string => /<[^"'>]*(["']).*?\1/.exec(line)?.[0] ?? line.trim();
 
 /** Whether the lines close as many elements as they open, and so can come or go by themselves. */
-function areWhole(lines: string[]): boolean {
+export function areWhole(lines: string[]): boolean {
   const text = lines.join('\n');
   return text.match(/<[^/!?]/g)?.length === text.match(/\/>|<\//g)?.length;
 }
@@ -58,6 +58,13 @@ function byLine(conflict: Sides): Region[] {
     slotsOf(conflict.base, side),
   );
   if (!base || !mine || !theirs) return [conflict];
+  // A line that is moved, or that both add in different places, is no mere addition.
+  const addedIn = (slots: string[][]) =>
+    slots.flatMap((lines, at) => (at % 2 === 0 ? lines.map((line) => ({ head: headOf(line), at })) : []));
+  const [known, ofMine, ofTheirs] = [conflict.base.map(headOf), addedIn(mine), addedIn(theirs)];
+  const isMoved = [...ofMine, ...ofTheirs].some(({ head }) => known.includes(head));
+  if (isMoved || ofMine.some((one) => ofTheirs.some(({ head, at }) => head === one.head && at !== one.at)))
+    return [conflict];
   return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
 }
 

@@ -1,6 +1,6 @@
 import { diffIndices } from 'node-diff3';
 import { useMemo } from 'preact/hooks';
-import { headOf, type Region, type Sides } from '../lib/merge.js';
+import { areWhole, headOf, type Region, type Sides } from '../lib/merge.js';
 import { legible, plural } from '../lib/words.js';
 import type { Entries } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
@@ -39,15 +39,18 @@ export function LineChanges({ title, from, to, isNumbered }: LineChangesProps) {
   );
 }
 
-/** Two versions of one line cannot both stay. */
-const areSeparate = ({ base, mine: [mine = ''], theirs: [theirs = ''] }: Sides): boolean =>
-  base.length === 0 && headOf(mine) !== headOf(theirs);
-
-const choicesOf = (sides: Sides, allowsBoth: boolean): Record<string, string[]> => ({
-  Theirs: sides.theirs,
-  Yours: sides.mine,
-  ...(allowsBoth && areSeparate(sides) && { Both: [...sides.theirs, ...sides.mine] }),
-});
+/** Where both have added lines at one place, a choice is only between two versions of one line. */
+function choicesOf({ base, mine, theirs }: Sides, isText: boolean): Record<string, string[]> {
+  if (!isText || base.length > 0) return { Theirs: theirs, Yours: mine };
+  const lacking = (side: string[], other: string[]) => other.filter((line) => !side.map(headOf).includes(headOf(line)));
+  if (lacking(theirs, mine).length === mine.length || ![...mine, ...theirs].every((line) => areWhole([line])))
+    return {
+      Theirs: theirs,
+      Yours: mine,
+      ...(headOf(mine[0] ?? '') !== headOf(theirs[0] ?? '') && { Both: [...theirs, ...mine] }),
+    };
+  return { Theirs: [...theirs, ...lacking(theirs, mine)], Yours: [...mine, ...lacking(mine, theirs)] };
+}
 
 const Conflict = ({ number, choices }: { number: number; choices: Record<string, string[]> }) => (
   <fieldset class="conflict">
