@@ -268,8 +268,8 @@ export interface HeldRun {
   version: string;
   /** The kinds of change, each in its group, that an approval passes in the runs that wait. */
   kinds: string[];
-  /** The counts that start afresh with an approval. */
-  settles?: ('deleted' | 'changed')[];
+  /** The count that starts afresh with an approval. */
+  settles?: { what: 'deleted' | 'changed'; group: string };
 }
 
 /** A run that a person reverted or dismissed, or that a newer snapshot replaced while it was held. */

@@ -79,11 +79,12 @@ export function massChangeOf(world, source, run, reader) {
       .map(({ kind }) => kind)
       .filter((kind) => 2 * idsOf(alike, (one) => one.kind === kind && ids.includes(one.id)).length > ids.length)
       .map((kind) => ({ kind, feed, ciClass }));
-  if (excesses.length > 0)
-    return {
-      kinds: [...passed, ...excesses.flatMap(mainKindsOf)],
-      settles: excesses.map(({ isDeletion }) => isDeletion),
-    };
+  const orderOf = ({ isDeletion, ciClass = '', feed }) => `${Number(!isDeletion)}${ciClass}\t${feed}`;
+  const [excess] = excesses.sort((a, b) => (orderOf(a) < orderOf(b) ? -1 : 1));
+  if (excess) {
+    const { isDeletion, feed, ciClass } = excess;
+    return { kinds: window ? mainKindsOf(excess) : [], settles: { isDeletion, feed, ciClass } };
+  }
   if (!window || own.length === 0) return undefined;
   const lasting = own.filter(({ born, kind }) => kind !== DELETION || !(born > earlier[0]?.after));
   const open =
@@ -121,11 +122,14 @@ export function answerHold(world, source, isApproved) {
   const [{ id, end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
+    const { isDeletion, feed, ciClass } = state.held.settles;
+    const isAlike = ({ kind }) => (kind === DELETION) === isDeletion;
+    const counted = idsOf(state.bursts?.flatMap(({ effects }) => effects).filter(isAlike) ?? [], isIn(feed, ciClass));
     Object.assign(state, {
       approved: { run: id, until, ...state.held },
       bursts: state.bursts?.map((burst) => ({
         ...burst,
-        effects: burst.effects.filter(({ kind }) => !state.held.settles.includes(kind === DELETION)),
+        effects: burst.effects.filter((effect) => !(isAlike(effect) && counted.includes(effect.id))),
       })),
     });
   } else state.waiting.shift();

@@ -224,6 +224,34 @@ t.test('approving deletions leaves the count of changes as it is', async (t) => 
   t.match((await estate.held()).reason, 'stable values of 70');
 });
 
+t.test('an approval reaches no further than its item says', async (t) => {
+  const services = many(26, (n) => ({ key: `s${n}`, class: 'ActualService', attributes: { DisplayLabel: `s${n}` } }));
+  const ended = services.map(({ key }) => ({ key, deleted: true }));
+  const approve = async (estate) => estate.decide('review-approve', { id: (await estate.held()).id });
+  const heldAfter = async (runs, { settings = stream, meanwhile } = {}) => {
+    const estate = await loaded(t, settings, [...register(), ...services, ...programs(200)]);
+    for (const rows of runs) await estate.push('assets', rows);
+    await approve(estate);
+    await meanwhile?.(estate);
+    return (await estate.held())?.reason;
+  };
+  t.match(
+    await heldAfter([[...ended, ...deletions(41)], deletions(100, 100)]),
+    'would delete 100',
+    'not to a second class that is over its limit',
+  );
+  t.match(await heldAfter([deletions(40), ended, deletions(32, 40)]), 'delete 72', "nor to another class's count");
+  const meanwhile = async (estate) => {
+    await estate.push('assets', deletions(100));
+    await approve(estate);
+  };
+  t.match(
+    await heldAfter([deletions(50, 150), register(100, moved, 100)], { meanwhile }),
+    'would delete 100',
+    'nor does the next one renew it',
+  );
+});
+
 t.test('an approved run passes whole, although no one kind of change makes it a mass change', async (t) => {
   const estate = await loaded(t);
   await estate.push(

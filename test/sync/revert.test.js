@@ -280,6 +280,11 @@ t.test('several runs in a row', async (t) => {
   const estate = await loaded(t);
   const runs = [];
   for (const n of [31, 32, 33, 34]) runs.push((await estate.push('desk', [scanned(n)])).run);
+  for (const range of [
+    { runs: [runs[0], runs[3]], through: runs[1] },
+    { runs: [runs[2]], through: runs[0] },
+  ])
+    await t.rejects(estate.decide('revert', range), /A range is one run/);
   await estate.decide('revert', { runs: [runs[0]], through: runs[2] });
   t.strictSame(
     (await estate.groups()).filter((group) => group.startsWith('desk')),

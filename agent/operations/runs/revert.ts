@@ -37,9 +37,17 @@ function proposeRevert(staging: Staging, state: State, ids: readonly Timestamp[]
   return { kind: 'revert', source, runs: runs.map(({ id }) => id), summary };
 }
 
-/** The runs in force that took effect between the first and the last of these. Runs that overlap do so as they end. */
-async function appliedBetween(staging: Staging, state: State, named: readonly Timestamp[]): Promise<Timestamp[]> {
+/** The runs in force that took effect between these two. Runs that overlap do so as they end. */
+async function appliedBetween(
+  staging: Staging,
+  state: State,
+  from: readonly Timestamp[],
+  through: Timestamp,
+): Promise<Timestamp[]> {
+  const named = [...from, through];
   const ends = named.map((id) => requireRun(staging, id).end ?? id);
+  if (from.length > 1 || (ends[1] ?? 0) < (from[0] ?? 0))
+    throw new UsageError('A range is one run, and --through a later one.', { code: 'CANNOT_REVERT' });
   const [first, last] = [Math.min(...ends), Math.max(...ends)];
   const runs: Timestamp[] = [];
   for await (const run of staging.runsAfter(requireRun(staging, named[0] ?? 0).source, first)) {
@@ -71,7 +79,7 @@ export const revert = operation({
       call,
       async (context, before) => {
         const all = through
-          ? [...runs, through, ...(await appliedBetween(parts.staging, before, [...runs, through]))]
+          ? [...runs, through, ...(await appliedBetween(parts.staging, before, runs, through))]
           : runs;
         return decide(context, (state) => proposeRevert(parts.staging, state, all), { by, why });
       },

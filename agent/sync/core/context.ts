@@ -48,9 +48,9 @@ export interface SyncContext {
   targets: readonly string[];
   now(): number;
   signal: AbortSignal;
-  /** Lends a path that does not exist yet, and deletes whatever is there afterwards. */
   /** The run of a chunk that is still staged. */
   runOf(chunk: Timestamp): Timestamp | undefined;
+  /** Lends a path that does not exist yet, and deletes whatever is there afterwards. */
   withScratch<T>(use: (folder: string) => Promise<T>): Promise<T>;
   /** Lets a daemon answer its callers between two pieces of work. */
   giveWay(): Promise<void>;

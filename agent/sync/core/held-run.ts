@@ -1,4 +1,5 @@
-import type { HeldRun, PassedOver, ReviewItem } from '../../state/records.js';
+import { IdSet } from '../../state/id-set.js';
+import type { Burst, HeldRun, PassedOver, ReviewItem } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { digest } from '../../support/digest.js';
 import type { SyncContext } from './context.js';
@@ -34,16 +35,24 @@ export function passOverRun(state: State, source: string, passedOver: PassedOver
 export function approveRun({ state, job, context }: Step, source: string): void {
   const held = releaseRun(state, source);
   if (!held) return;
-  const { run, version, kinds, settles = [] } = held;
+  const { run, version, kinds, settles } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
   state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds } });
-  const cleared = {
-    ...(settles.includes('deleted') && { deleted: [] }),
-    ...(settles.includes('changed') && { changed: [], kinds: [] }),
-  };
-  state.bursts.put(
-    source,
-    state.bursts.get(source)?.map((burst) => ({ ...burst, ...cleared })),
-  );
+  const bursts = state.bursts.get(source);
+  if (bursts && settles) state.bursts.put(source, withoutCount(bursts, settles));
+}
+
+/** Takes the records that a group has counted out of that kind of count, in whichever group. */
+function withoutCount(bursts: readonly Burst[], { what, group }: NonNullable<HeldRun['settles']>): Burst[] {
+  const counted = new IdSet();
+  for (const [name, pages] of bursts.flatMap((burst) => burst[what]))
+    if (name === group) counted.addAll(new IdSet(pages));
+  const rest = (sets: Burst['changed'] = []): Burst['changed'] =>
+    sets.map(([name, pages]) => [name, new IdSet(pages).without(counted).toPages()]);
+  return bursts.map((burst) => ({
+    ...burst,
+    [what]: rest(burst[what]),
+    ...(what === 'changed' && { kinds: rest(burst.kinds) }),
+  }));
 }

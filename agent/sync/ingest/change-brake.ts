@@ -1,5 +1,5 @@
 import { type CompleteRun, dateOf } from '../../../staging/types.js';
-import type { ClaimId } from '../../identity/types.js';
+import { type ClaimId, compareText } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { Ingestion } from '../../state/job.js';
 import type { Burst } from '../../state/records.js';
@@ -38,26 +38,19 @@ export async function checkChanges(
   const last = earlier.at(-1);
   const open = last && window && run.stagedAt - dateOf(last.firstRun).getTime() <= window ? [last] : [];
   const members = union(new Map(), open, 'members');
-  const excesses = await findExcesses(step, source, { survey, earlier, members }, limits);
-  const [first] = excesses;
-  if (first) {
-    const { ciClass, feed } = parseGroup(first.group);
-    const records = `${plural(first.of, `${ciClass} record`.trim())}${progress.feeds.length > 1 ? ` in "${feed}"` : ''}`;
-    const share = `${VERBS[first.what]} ${first.claims.size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
-    const isSum = first.claims.without(survey[first.what].get(first.group)).size > 0;
+  const excess = await findExcess(step, source, { survey, earlier, members }, limits);
+  if (excess) {
+    const { what, group, claims, of } = excess;
+    const { ciClass, feed } = parseGroup(group);
+    const records = `${plural(of, `${ciClass} record`.trim())}${progress.feeds.length > 1 ? ` in "${feed}"` : ''}`;
+    const share = `${VERBS[what]} ${claims.size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
+    const isSum = claims.without(survey[what].get(group)).size > 0;
     const together = isSum ? `, together with the runs since ${earlier[0]?.firstRun}, which were let through,` : '';
-    const byAttribute = union(survey.kinds, earlier, 'kinds');
-    const kinds = excesses.map((excess) => mainKindsOf(excess, byAttribute, survey.kinds));
-    const names = [...new Set(kinds.flat())].map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`));
-    const passes =
-      window && names.length > 0 ? ` Approving also passes ${listOf(names)} among those in the runs that wait.` : '';
-    const covers = excesses.flatMap(({ group }, at) => kinds[at]?.map((kind) => kindIn(group, kind)) ?? []);
-    const verdict = `Run ${run.id} of ${source}${together} would ${share}.${passes}`;
-    const approval = {
-      kinds: [...new Set([...(approved?.kinds ?? []), ...covers])],
-      settles: [...new Set(excesses.map(({ what }) => what))],
-    };
-    return { massChange: { ...survey.describe(verdict), ...approval } };
+    const kinds = window ? mainKindsOf(excess, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
+    const names = listOf(kinds.map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`)));
+    const passes = kinds.length > 0 ? ` Approving also passes ${names} among those in the runs that wait.` : '';
+    const described = survey.describe(`Run ${run.id} of ${source}${together} would ${share}.${passes}`);
+    return { massChange: { ...described, kinds: kinds.map((kind) => kindIn(group, kind)), settles: { what, group } } };
   }
   if (!window) return {};
 
@@ -84,21 +77,21 @@ interface Excess {
   of: number;
 }
 
-/** The groups in which this run takes its own and the earlier runs' changes past the limits. It adds to `members`. */
-async function findExcesses(
+/** The first group in which this run takes its own and the earlier runs' changes past the limits. It adds to `members`. */
+async function findExcess(
   step: Step,
   source: string,
   { survey, earlier, members }: { survey: Survey; earlier: readonly Burst[]; members: FeedSets },
   { moreThan, percent }: ChangeLimits,
-): Promise<Excess[]> {
+): Promise<Excess | undefined> {
   const all = {
     deleted: union(survey.deleted, earlier, 'deleted'),
     changed: union(survey.changed, earlier, 'changed'),
   };
-  const excesses: Excess[] = [];
   const listings: FeedSets = new Map();
   for (const what of ['deleted', 'changed'] as const) {
-    for (const [group, own] of survey[what]) {
+    // A whole feed sorts before its classes.
+    for (const [group, own] of [...survey[what]].sort(([a], [b]) => compareText(a, b))) {
       const counted = all[what].get(group) ?? own;
       if (counted.size <= moreThan) continue;
       const { ciClass, feed } = parseGroup(group);
@@ -114,10 +107,10 @@ async function findExcesses(
         await addMembers(step, listed, listing.without(listed), { group, near: own, enough });
         members.set(group, listed);
       }
-      if (isTooMany(listed)) excesses.push({ what, group, claims, of: listed.size + gone });
+      if (isTooMany(listed)) return { what, group, claims, of: listed.size + gone };
     }
   }
-  return excesses;
+  return undefined;
 }
 
 /** What a person says yes to with an approval: a change that the run shows, and that most of the counted records have. */

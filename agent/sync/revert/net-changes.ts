@@ -13,6 +13,8 @@ export class NetChanges {
   readonly #source: string;
   /** For each claim that differs from what it was at first: the digest of that. */
   readonly #originals = new Map<ClaimId, string>();
+  /** Those of them that are gone now, and so are not among the replay's records. */
+  readonly #gone = new Set<ClaimId>();
 
   constructor(source: string) {
     this.#source = source;
@@ -23,20 +25,21 @@ export class NetChanges {
     const original = this.#originals.get(after.id) ?? digestOf(before);
     if (original === digestOf(after)) this.#originals.delete(after.id);
     else this.#originals.set(after.id, original);
+    if (after.gone && this.#originals.has(after.id)) this.#gone.add(after.id);
+    else this.#gone.delete(after.id);
   };
 
   /** The two jobs, with counts that add up to each record once. */
   recounted(revert: Job, replay: Job): Job[] {
     const { counts } = replay;
     const changed = this.#originals.size;
-    const created = Math.min(counts.created, changed);
+    const created = Math.min(counts.created, changed - this.#gone.size);
     const updated = changed - created;
-    const unchanged = Math.max(0, counts.created + counts.updated + counts.unchanged - changed);
+    const unchanged = Math.max(0, counts.created + counts.updated + counts.unchanged - (changed - this.#gone.size));
     const received = changed + unchanged + counts.held + counts.rejected + counts.skipped;
-    const merged = Math.min(counts.merged, updated);
     return [
       { ...revert, counts: { ...revert.counts, ...NO_RECORDS } },
-      { ...replay, counts: { ...counts, received, created, updated, merged, unchanged } },
+      { ...replay, counts: { ...counts, received, created, updated, merged: 0, unchanged } },
     ];
   }
 }
