@@ -117,6 +117,7 @@ export class Syncer {
         }
         activity.emit('upkeep', await freeMissing(context, before));
       }
+      await new State(store).compactIndex(context.giveWay);
       await this.#parts.audit.expire(now() - config.audit.retention);
       await forgetHistory(store, now() - retention, disk.canCompact());
       return expired;

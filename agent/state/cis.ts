@@ -141,11 +141,11 @@ export class Cis {
   /** By rising id, some at a time, each with its `idKey`. Empties the cache of CIs and claims as it goes. */
   async *batches({ from = 1, before = Infinity }: Bounds<CiId> = {}): AsyncGenerator<[string, StoredCi][]> {
     const { entries, claims, count } = this.#tables;
-    for (const ids of inBatches(range(Math.max(1, from), Math.min(count(), before - 1)), SCAN_BATCH)) {
+    for (const all of inBatches(range(Math.max(1, from), Math.min(count(), before - 1)), SCAN_BATCH)) {
+      const ids = all.filter((id) => !this.isFreed(id));
+      if (ids.length === 0) continue;
       await this.prefetch(ids);
-      const batch = ids
-        .filter((id) => !this.isFreed(id))
-        .map((id): [string, StoredCi] => [idKey(id), this.require(id)]);
+      const batch = ids.map((id): [string, StoredCi] => [idKey(id), this.require(id)]);
       entries.forgetReads();
       claims.forgetReads();
       yield batch;

@@ -1,6 +1,7 @@
 import type { ClaimId } from '../identity/types.js';
 import { type Fingerprint, fingerprintOf } from '../support/digest.js';
-import type { Postings } from './postings.js';
+import type { IdSet } from './id-set.js';
+import type { Postings, Visitor } from './postings.js';
 import type { Table } from './table.js';
 
 /** A value with more holders than this gets an entry. */
@@ -182,7 +183,45 @@ export class Holders {
       if (claims.length === 0) drop(slot[2], page);
     }
     if (countOf(slot) === 0) drop(slots, slot);
+    if (slots.length === 0) this.#postings.noteDead(1);
     this.#entries.put(key, slots.length > 0 ? slots : undefined);
+  }
+
+  /** Those of `claims` that hold a value which their source repeats, and perhaps others. It reads the whole index, as committed. */
+  async repeatedAmong(source: string, claims: IdSet, pause: () => Promise<void>): Promise<ClaimId[]> {
+    const found: ClaimId[] = [];
+    await this.#postings.each((fingerprint, claim, slot) => {
+      if (!claims.has(claim)) return;
+      const postings = this.#postings.find(fingerprint);
+      if (postings.some((other, at) => at % 2 === 1 && other === slot && postings[at - 1] !== claim)) found.push(claim);
+    }, pause);
+    for await (const entries of this.#entries.batches()) {
+      for (const [key, slots] of entries) {
+        if (slots.some((slot) => slot[0] === source && countOf(slot) > 1))
+          for (const claim of this.inSlot(key, source)) if (claims.has(claim)) found.push(claim);
+      }
+      await pause();
+    }
+    return found;
+  }
+
+  /** Gives `keep` the postings of these indexes that still count. They must be all that share the log. */
+  static async livePostings(
+    indexes: readonly [Holders, ...Holders[]],
+    keep: Visitor,
+    pause: () => Promise<void>,
+  ): Promise<void> {
+    const postings = indexes[0].#postings;
+    await postings.each((fingerprint, claim, slot) => {
+      if (postings.find(fingerprint)[0] !== HAS_ENTRY) keep(fingerprint, claim, slot);
+    }, pause);
+    for (const index of indexes) {
+      for await (const entries of index.#entries.batches()) {
+        for (const [key] of entries)
+          keep(fingerprintOf(key, index.#seed), HAS_ENTRY, index.#find(key).postings[1] ?? 0);
+        await pause();
+      }
+    }
   }
 
   #addToPage(key: string, slot: Extract<Slot, { length: 3 }>, claim: ClaimId): void {
@@ -214,6 +253,7 @@ export class Holders {
     const found = this.#slots(key);
     const slots = found === NONE ? [] : found;
     if (this.#hasEntry(key)) return slots;
+    this.#postings.noteDead(this.#find(key).postings.length / 2);
     this.#addPosting(key, HAS_ENTRY, GONE);
     this.#entries.put(key, slots);
     return slots;

@@ -108,7 +108,9 @@ export class StoredIdSet {
 
   set(id: number, present: boolean): void {
     const page = this.#pages.get(pageOf(id));
-    if (isSet(page, id) !== present) this.#pages.put(pageOf(id), flip(page ?? emptyPage(), id));
+    if (isSet(page, id) === present) return;
+    const flipped = flip(page ?? emptyPage(), id);
+    this.#pages.put(pageOf(id), present || flipped.some(Boolean) ? flipped : undefined);
   }
 
   /** Reads the whole set, without changes that are not committed. */

@@ -1,15 +1,15 @@
 import { ABSENT, isPresent, mergedScan } from './merged-scan.js';
-import { PostingLog } from './posting-log.js';
+import { PostingLogs } from './posting-log.js';
 import type { Range, Reader, Store, Writes } from './store.js';
 
 /** A store that reads through to `base` and keeps every write to itself. */
 export class Overlay implements Store {
-  readonly postings: PostingLog;
+  readonly postings: PostingLogs;
   readonly #base: Reader;
   readonly #changes: Store;
 
   constructor(base: Reader, changes: Store) {
-    this.postings = new PostingLog(base.postings);
+    this.postings = new PostingLogs(base.postings);
     this.#base = base;
     this.#changes = changes;
   }

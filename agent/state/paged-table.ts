@@ -33,7 +33,7 @@ export class PagedTable<V, Packed = V> {
     const page = this.#pages.get(pageOf(id)) ?? [];
     while (page.length < id % IDS_PER_PAGE) page.push(0);
     page[id % IDS_PER_PAGE] = value === undefined ? 0 : this.#packing.pack(value);
-    this.#pages.put(pageOf(id), page);
+    this.#pages.put(pageOf(id), value !== undefined || page.some(Boolean) ? page : undefined);
   }
 
   prefetch(ids: readonly number[]): Promise<void> {

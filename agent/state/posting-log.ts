@@ -94,6 +94,18 @@ export class PostingLog {
     this.#parent?.find(fingerprint, Math.min(start, length), found);
   }
 
+  /** Shows `visit` the postings from `first` up to `end`. */
+  each(first: number, end: number, visit: (fingerprint: Fingerprint, claim: number, slot: number) => void): void {
+    const start = this.#start ?? end;
+    if (first < start) this.#parent?.each(first, Math.min(start, end), visit);
+    for (let posting = Math.max(0, first - start); posting < end - start; posting++)
+      visit(
+        { high: this.#word(posting, HIGH), low: this.#word(posting, LOW) },
+        this.#word(posting, CLAIM),
+        this.#word(posting, SLOT),
+      );
+  }
+
   #search(buckets: Buckets, { high, low }: Fingerprint, first: number, end: number, found: number[]): void {
     const bucket = bucketOf(buckets, low);
     if (((buckets[bucket + 1] ?? 0) & bitOf(high)) === 0) return;
@@ -144,5 +156,29 @@ export class PostingLog {
 
   #word(posting: number, field: number): number {
     return this.#blocks[posting >>> BLOCK_BITS]?.[(posting & BLOCK_MASK) * STRIDE + field] ?? 0;
+  }
+}
+
+/** A store's logs. Compaction makes a new one, and the former lasts only as long as somebody reads it. */
+export class PostingLogs {
+  readonly #parent: PostingLogs | undefined;
+  #latest: { generation: number; log: PostingLog } | undefined;
+  readonly #former = new Map<number, WeakRef<PostingLog>>();
+
+  constructor(parent?: PostingLogs) {
+    this.#parent = parent;
+  }
+
+  of(generation: number): PostingLog {
+    if (this.#latest?.generation === generation) return this.#latest.log;
+    const log = this.#former.get(generation)?.deref() ?? new PostingLog(this.#parent?.of(generation));
+    this.set(generation, log);
+    return log;
+  }
+
+  set(generation: number, log: PostingLog): void {
+    for (const [known, reference] of this.#former) if (!reference.deref()) this.#former.delete(known);
+    this.#former.set(generation, new WeakRef(log));
+    if (generation >= (this.#latest?.generation ?? 0)) this.#latest = { generation, log };
   }
 }

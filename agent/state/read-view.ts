@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { ABSENT, compareKeys, type Entry, isPresent, mergedScan } from './merged-scan.js';
-import type { PostingLog } from './posting-log.js';
+import type { PostingLogs } from './posting-log.js';
 import type { LevelStore, Range, Reader } from './store.js';
 
 /** The prefix of a job's queues. They are private to the job, so a read view neither shows nor keeps them. */
@@ -22,7 +22,7 @@ interface Overflow {
  * `BriefSnapshots`.
  */
 export class ReadView implements Reader {
-  readonly postings: PostingLog;
+  readonly postings: PostingLogs;
   readonly #live: Reader;
   readonly #overflow: Overflow;
   #inMemory = new Map<string, string>();

@@ -9,7 +9,7 @@ import { LevelStore, type Range, type Reader, type Store, type View } from './st
  */
 const TABLES_OF = {
   /** One job at a time. It also fills the outboxes, and clears away what a removed source or target has left. */
-  jobs: `meta/ k/ c/ s/ p/ i/ has-i/ o/ moment/ change/ cause/ freed- marks/ m/ v/ v-page/ one/ r/ r-page/ held/ listing/ expiry/
+  jobs: `meta/ k/ c/ s/ p/ i/ has-i/ o/ moment/ change/ cause/ freed- marks/ m/ m-odd/ v/ v-page/ one/ r/ r-page/ held/ listing/ expiry/
     work source/ late/ rejected/ effect/ effect-cis/ review/ dismissal/ decision/ failed/ rejection/ retirement/
     rejection-cause/ rework/
     held-run/ burst/ void-run/ undo/ outbox/ target/ target-failure/ source-failure/ source-note/`,

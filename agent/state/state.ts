@@ -22,6 +22,7 @@ import { UndoLog } from './undo-log.js';
 
 const SIGHTINGS_PER_PAGE = 256;
 /** The pages of two million ids, in 16 MB. */
+const MAX_DEAD_SHARE = 0.25;
 const PAGES_KEPT = 8192;
 
 /** Nearly every placement is just its CI. */
@@ -73,7 +74,9 @@ export class State extends Tables {
   });
   /** The ids of the claims that have been deleted for good. */
   readonly freedClaims = new StoredIdSet(this.numbered<Page>('freed-c/', { kept: PAGES_KEPT }));
-  readonly #postings = new Postings(this.transaction.source.postings, this.named('marks/'), this.numbered('m/'));
+  readonly #postings = new Postings(this.transaction.source.postings, this.named('marks/'), (generation) =>
+    this.numbered(generation % 2 === 0 ? 'm/' : 'm-odd/'),
+  );
   /** By identifier value. */
   readonly holders = this.#holders(1, 'v/', 'v-page/');
   /** The repeated values whose holders are one thing in each source, by index key. */
@@ -170,6 +173,16 @@ export class State extends Tables {
     return this.#postings.load();
   }
 
+  /** Rewrites the index without its dead postings, once there are enough of them. True if it did. No job may be under way. */
+  async compactIndex(pause: () => Promise<void>): Promise<boolean> {
+    if (this.#postings.deadShare < MAX_DEAD_SHARE) return false;
+    await this.#postings.rewrite(
+      (keep) => Holders.livePostings([this.holders, this.referrers], keep, pause),
+      () => this.commit(),
+    );
+    return true;
+  }
+
   source(name: string): records.SourceProgress {
     return this.sources.get(name) ?? { cursor: 0, feeds: [] };
   }
@@ -226,6 +239,12 @@ export class State extends Tables {
       }
       page[claim % SIGHTINGS_PER_PAGE] = Math.max(page[claim % SIGHTINGS_PER_PAGE] ?? 0, end);
     }
+  }
+
+  forgetSighting(claim: ClaimId): void {
+    const number = Math.floor(claim / SIGHTINGS_PER_PAGE);
+    const page = this.#sightings.get(number)?.with(claim % SIGHTINGS_PER_PAGE, 0);
+    this.#sightings.put(number, page?.some(Boolean) ? page : undefined);
   }
 
   undoLog(source: string): UndoLog {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Mutex } from '../../staging/mutex.js';
 import { type Database, openLevel } from '../../staging/open-level.js';
 import { BridgeError } from '../support/errors.js';
-import { PostingLog } from './posting-log.js';
+import { PostingLogs } from './posting-log.js';
 import { ReadView, WORK } from './read-view.js';
 
 export interface Range {
@@ -16,7 +16,7 @@ export type Writes = Iterable<[key: string, value: string | undefined]>;
 
 export interface Reader {
   /** As much of the index as has been read into memory. All views of a store share it. */
-  readonly postings: PostingLog;
+  readonly postings: PostingLogs;
   get(key: string): string | undefined;
   getMany(keys: string[]): Promise<(string | undefined)[]>;
   /** In key order, some at a time. */
@@ -48,7 +48,7 @@ const MEBIBYTE = 1024 * 1024;
 const VIEWS_FOLDER = 'moments';
 
 export class LevelStore implements Store {
-  readonly postings = new PostingLog();
+  readonly postings = new PostingLogs();
   readonly #database: Database;
   readonly #durable: boolean;
   readonly #mutex = new Mutex();

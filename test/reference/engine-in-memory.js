@@ -1,7 +1,7 @@
 import { parseModel } from '../../dist/agent/identity/parse-model.js';
 import { compileMapping } from '../../dist/agent/mapping/mapping.js';
 import { createMappedReader, createNativeReader } from '../../dist/agent/sources/file/lines-reader.js';
-import { PostingLog } from '../../dist/agent/state/posting-log.js';
+import { PostingLogs } from '../../dist/agent/state/posting-log.js';
 import { publicCi, State } from '../../dist/agent/state/state.js';
 import { answerItems } from '../../dist/agent/sync/decide/answer-items.js';
 import { decide, withdraw } from '../../dist/agent/sync/decide/decide.js';
@@ -37,7 +37,7 @@ const PROPOSALS = {
 function storeOf(entries) {
   const keysIn = ({ gte, lt }) => [...entries.keys()].filter((key) => key >= gte && key < lt).sort();
   return {
-    postings: new PostingLog(),
+    postings: new PostingLogs(),
     get: (key) => entries.get(key),
     getMany: async (keys) => keys.map((key) => entries.get(key)),
     async *scan(range) {

@@ -5,10 +5,11 @@ import { succession } from '../../identity/succession.js';
 import { MAX_TWINS } from '../../identity/twins.js';
 import type { ClaimId, RecordRef } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
-import { indexKeysOf } from '../../state/index-keys.js';
+import { indexKeysOf, refKey } from '../../state/index-keys.js';
 import type { Ingestion, Objection } from '../../state/job.js';
 import { exceedsLimits } from '../core/context.js';
 import { claimsIn, type FeedSets, heldBack } from '../core/held-retirement.js';
+import { eachPlaced } from '../core/placed.js';
 import { eachClaim, type Step } from '../core/step.js';
 import { areSeveralThings } from '../resolve/load-neighbourhood.js';
 
@@ -50,24 +51,41 @@ export async function applyBrake(
   if (!objectionTo(absent)) return { dropped: absent, braked: new Map() };
 
   // Things that only changed their keys, or lost a second one, are no loss, however many they are.
-  const isLeaving = (claim: Claim) => claim.parts.every(({ feed }) => absent.get(feed)?.has(claim.id));
-  const succeeded = new IdSet();
-  await eachClaim(step, claimsIn(absent), (claim) => {
-    if (leavesTwinBehind(step, claim, isLeaving) || successorOf(step, claim, isLeaving)) succeeded.add(claim.id);
-  });
+  const succeeded = await findSucceeded(step, ingestion.source, absent);
   const braked = mapSets(absent, (set) => set.without(succeeded));
   const objection = objectionTo(braked);
   if (!objection) return { dropped: absent, braked: new Map() };
   return { dropped: mapSets(absent, (set) => set.within(succeeded)), braked, objection };
 }
 
-function leavesTwinBehind({ state }: Step, old: Claim, isLeaving: (claim: Claim) => boolean): boolean {
-  const ci = state.placements.get(old.id)?.ci;
-  const stays = (claim: Claim) => claim.source === old.source && !claim.gone && !isLeaving(claim);
-  return (
-    ci !== undefined &&
-    state.cis.severalMembers(ci).some(({ claim }) => claim !== old.id && stays(state.claims.require(claim)))
+/** The absent claims that leave a twin behind in their CI, or have a successor. */
+async function findSucceeded(step: Step, source: string, absent: FeedSets): Promise<IdSet> {
+  const { state, context } = step;
+  const [lacking, staying, succeeded] = [claimsIn(absent), new IdSet(), new IdSet()];
+  for (const feed of state.source(source).feeds)
+    staying.addAll((await state.listing(source, feed).load()).without(absent.get(feed)));
+  const [kept, keptTwice] = [new IdSet(), new IdSet()];
+  await eachPlaced(step, staying, (_, ci) => kept.add(ci) || keptTwice.add(ci));
+  await eachPlaced(
+    step,
+    lacking,
+    (claim, ci) => (staying.has(claim) ? keptTwice : kept).has(ci) && succeeded.add(claim),
   );
+
+  // A successor repeats one of the claim's values, or is on the successor of its host. So only those claims are read.
+  const isLeaving = ({ id }: Claim) => !staying.has(id);
+  const met = new IdSet();
+  let candidates = await state.holders.repeatedAmong(source, lacking, context.giveWay);
+  while (candidates.length > 0) {
+    const due = candidates.filter((id) => lacking.has(id) && met.add(id)).sort((a, b) => a - b);
+    candidates = [];
+    await eachClaim(step, due, (claim) => {
+      if (!successorOf(step, claim, isLeaving)) return;
+      succeeded.add(claim.id);
+      for (const id of state.referrers.inSlot(refKey(claim), source)) candidates.push(id);
+    });
+  }
+  return succeeded;
 }
 
 // Software on software on a host is as deep as estates go. The limit also ends cycles.

@@ -82,5 +82,6 @@ function freeClaim(step: Step, claim: Claim): void {
   if (state.claimIdOf(claim) === claim.id) state.keys.delete(claim);
   state.claims.delete(claim.id);
   state.placements.put(claim.id, undefined);
+  state.forgetSighting(claim.id);
   state.freedClaims.set(claim.id, true);
 }

@@ -1,11 +1,13 @@
 import { sameValue } from '../../identity/claim.js';
 import { DEFAULT_TWIN_POLICY } from '../../identity/neighbourhood.js';
+import { IdSet } from '../../state/id-set.js';
 import type { Job } from '../../state/job.js';
 import type { Standings } from '../../state/records.js';
 import { State } from '../../state/state.js';
 import { range } from '../../support/batches.js';
 import type { SyncContext } from '../core/context.js';
 import { hasFailed } from '../core/failed-work.js';
+import { cisOf, eachPlaced } from '../core/placed.js';
 import { Step } from '../core/step.js';
 import { runJob } from './run-job.js';
 
@@ -37,8 +39,23 @@ export async function alignStandings(
     return undefined;
   }
   const step = await Step.begin(context, 'a change in the standing of sources', state);
-  for (const claim of range(1, step.totals.claims)) step.markDirty(claim);
+  const [former, present] = [withClaims(before), withClaims(after)];
+  const apartFromStaleness = (standings: Standings) => standings.map((standing) => standing.with(2, false));
+  if (sameValue(apartFromStaleness(former), apartFromStaleness(present))) {
+    for (const [at, [source, , stale]] of present.entries())
+      if (stale !== former[at]?.[2]) await markMerged(step, source);
+  } else for (const claim of range(1, step.totals.claims)) step.markDirty(claim);
   return runJob(step);
+}
+
+/** Staleness only ranks one source's values against another's, so it bears only on the CIs that have both. */
+async function markMerged(step: Step, source: string): Promise<void> {
+  const { state } = step;
+  const [own, others] = [new IdSet(), new IdSet()];
+  for await (const [name, { feeds }] of state.sources.entries())
+    for (const feed of feeds) (name === source ? own : others).addAll(await state.listing(name, feed).load());
+  const shared = await cisOf(step, others);
+  await eachPlaced(step, own, (claim, ci) => shared.has(ci) && step.markDirty(claim));
 }
 
 /** Looks again at the CIs whose remaining claims were due to expire by now. */
