@@ -18,7 +18,7 @@ export function plainMatch(
   { nodes, links: stored, decisions }: Omit<Neighbourhood, 'policyOf'>,
   time: LinkTime,
 ): Link[] | undefined {
-  if (nodes.length > MAX_NODES || decisions.length > 0 || !nodes.every(isPlain)) return undefined;
+  if (nodes.length < 2 || nodes.length > MAX_NODES || decisions.length > 0 || !nodes.every(isPlain)) return undefined;
   const links: Link[] = [];
   for (const a of nodes) {
     for (const b of nodes) {

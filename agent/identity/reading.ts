@@ -28,6 +28,13 @@ export type Reading =
 export const observedAtOf = (reading: Reading): number | undefined =>
   reading.kind === 'record' ? reading.record.observedAt : reading.kind === 'deletion' ? reading.observedAt : undefined;
 
+/** A record in one canonical form, so that equal content has an equal digest. */
+export interface PackedRecord {
+  digest: string;
+  /** A `Report` as JSON. */
+  report: string;
+}
+
 export interface ReadingBatch {
   feed: string;
   /** The file or query, as a person would look for it. */
@@ -37,7 +44,13 @@ export interface ReadingBatch {
   /** Why the run may lack records of this feed. As a snapshot, it then drops nothing until a person approves. */
   doubt?: string;
   /** About a thousand at most. `position` reads like "line 12" or "CI 4d89…". `input` is what the mapping read. */
-  rows: { position: string; reading: Reading; input?: Attributes }[];
+  rows: {
+    position: string;
+    reading: Reading;
+    input?: Attributes;
+    /** If set, it stands for the record's attributes and relations, which are then left out. */
+    packed?: PackedRecord;
+  }[];
 }
 
 export const isInFuture = (observedAt: number | undefined, chunk: Timestamp): observedAt is number =>

@@ -47,22 +47,12 @@ const MAX_PASSES = 6;
  * single claim and a plain match are short cuts; all else goes through `Regrouping`.
  */
 export function regroup(neighbourhood: Neighbourhood, options: RegroupOptions): Grouping {
-  const [only] = neighbourhood.nodes;
-  if (only && neighbourhood.nodes.length === 1 && neighbourhood.decisions.length === 0) {
-    const hold = only.ci === undefined ? (waitsForHost(only) ?? unmatched(only)) : undefined;
-    return {
-      groups: hold ? [] : [{ nodes: [only], links: [] }],
-      held: hold ? [hold] : [],
-      nearMisses: [],
-      questions: [],
-    };
-  }
-  const links = only && plainMatch(neighbourhood, options);
+  const links = plainMatch(neighbourhood, options);
   if (links) return { groups: [{ nodes: neighbourhood.nodes, links }], held: [], nearMisses: [], questions: [] };
   return regroupByAllRules(neighbourhood, options);
 }
 
-/** `regroup` without its short cuts. A test compares the two. */
+/** `regroup` without its short cut. A test compares the two. */
 export const regroupByAllRules = (neighbourhood: Neighbourhood, options: RegroupOptions): Grouping =>
   new Regrouping(neighbourhood, options).settle();
 

@@ -1,5 +1,6 @@
 import type { Staging } from '../../staging/staging.js';
 import type { CompleteRun, Timestamp } from '../../staging/types.js';
+import { pool, WORTH_A_WORKER } from '../sources/common/other-core.js';
 import type { Facts, FetchingHost, SourceNotes, StreamHost } from '../sources/common/source.js';
 import { hasSmallRuns } from '../sources/kinds.js';
 import { State } from '../state/state.js';
@@ -152,6 +153,7 @@ export function createSourceHost(options: HostOptions): FetchingHost & StreamHos
             signal.throwIfAborted();
             const timestamp = await writer.append(chunk);
             done += chunk.records;
+            if (done >= WORTH_A_WORKER) pool.warmUp();
             onProgress?.({ stage: 'staging', done });
             return timestamp;
           },

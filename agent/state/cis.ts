@@ -11,6 +11,8 @@ import { idKey } from './table-cache.js';
 
 const SCAN_BATCH = 1000;
 
+const isWholeText = (text: string | undefined): boolean => text?.startsWith('[') ?? false;
+
 /** A whole CI, or the relations of one that is otherwise read from its claim. */
 export type CiEntry = StoredCi | CiRelation[];
 
@@ -30,7 +32,14 @@ interface CiTables {
   count(): number;
 }
 
-const isWhole = (entry: CiEntry | undefined): entry is StoredCi => entry !== undefined && !Array.isArray(entry);
+/** CIs as they are stored: each by its entry, by the claim that it began as, or by both. */
+export interface CiTexts {
+  ids: CiId[];
+  entries: (string | undefined)[];
+  claims: (string | undefined)[];
+}
+
+export const isWhole = (entry: CiEntry | undefined): entry is StoredCi => entry !== undefined && !Array.isArray(entry);
 
 /**
  * The table of CIs. Most CIs are only a copy of the one claim that they began as, so `beginAs` stores just that claim's
@@ -134,6 +143,30 @@ export class Cis {
     ]);
   }
 
+  /** As committed. It decodes nothing. */
+  async textsOf(ids: CiId[]): Promise<CiTexts> {
+    const { entries, withEntry, origins, claims } = this.#tables;
+    const textsIn = async (table: Pick<Table<number, unknown>, 'peekTexts'>, keys: (number | undefined)[]) => {
+      const texts = (await table.peekTexts(keys.filter((key) => key !== undefined))).values();
+      return keys.map((key) => (key === undefined ? undefined : texts.next().value));
+    };
+    const [own] = await Promise.all([
+      textsIn(
+        entries,
+        ids.map((id) => (withEntry.has(id) ? id : undefined)),
+      ),
+      origins.prefetch(ids),
+    ]);
+    return {
+      ids,
+      entries: own,
+      claims: await textsIn(
+        claims,
+        ids.map((id, at) => (isWholeText(own[at]) ? undefined : origins.get(id))),
+      ),
+    };
+  }
+
   forgetReads(): void {
     this.#tables.entries.forgetReads();
   }
@@ -160,22 +193,32 @@ export class Cis {
     return this.#tables.withEntry.has(id) ? this.#tables.entries.get(id) : undefined;
   }
 
-  #fromClaim(id: CiId, claim: Claim, relations: CiRelation[] = []): StoredCi {
-    const { source, key, born } = claim;
+  #fromClaim(id: CiId, claim: Claim, relations?: CiRelation[]): StoredCi {
     // Release 0.1.0 could move `born` to a job that had noted no time.
-    const at = this.#tables.jobTimes.get(born) ?? dateOf(claim.parts[0]?.origin[0] ?? 0).getTime();
-    return {
-      id,
-      class: classNameOf(claim) ?? '',
-      status: 'active',
-      attributes: this.#tables.attributesOf(claim),
-      members: [{ claim: claim.id, source, key, since: born, gone: undefined, formerly: undefined }],
-      relations,
-      links: undefined,
-      created: { revision: born, at },
-      revision: born,
-      expiresAt: undefined,
-      mergedInto: undefined,
-    };
+    const at = this.#tables.jobTimes.get(claim.born) ?? dateOf(claim.parts[0]?.origin[0] ?? 0).getTime();
+    return ciOfClaim(id, claim, this.#tables.attributesOf(claim), relations, at);
   }
+}
+
+export function ciOfClaim(
+  id: CiId,
+  claim: Claim,
+  attributes: Attributes,
+  relations: CiRelation[] = [],
+  at = 0,
+): StoredCi {
+  const { source, key, born } = claim;
+  return {
+    id,
+    class: classNameOf(claim) ?? '',
+    status: 'active',
+    attributes,
+    members: [{ claim: claim.id, source, key, since: born, gone: undefined, formerly: undefined }],
+    relations,
+    links: undefined,
+    created: { revision: born, at },
+    revision: born,
+    expiresAt: undefined,
+    mergedInto: undefined,
+  };
 }

@@ -71,6 +71,9 @@ export const CLAIM_CODEC: Codec<Claim> = {
   },
 };
 
+/** The text of a claim that was encoded before it had its id. */
+export const withClaimId = (text: string, id: number): string => `[${id}${text.slice(text.indexOf(','))}`;
+
 type PackedMember = [
   claim: number,
   source: string,

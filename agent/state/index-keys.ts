@@ -49,8 +49,12 @@ export function hostsOf(model: Model, claim: Described): RecordRef[] {
 export function footprintOf(model: Model, claim: Described): Footprint | undefined {
   const className = classNameOf(claim);
   if (className === undefined) return undefined;
-  const ciClass = classNamed(model, className);
-  const profile = profileOf(ciClass, attributesOf(claim));
+  return footprintWith(model, claim, profileOf(classNamed(model, className), attributesOf(claim)));
+}
+
+/** It does not look at the claim's attributes. */
+export function footprintWith(model: Model, claim: Described, profile: Profile): Footprint {
+  const { ciClass } = profile;
   const hosts = hostsOf(model, claim);
   const tokens = tokensOf(profile);
   const keys: string[] = [];

@@ -302,3 +302,9 @@ export interface Burst {
 }
 
 export const SEVERAL_VERSIONS = 'several';
+
+export function publicCi(ci: StoredCi): Ci {
+  const { id, class: ciClass, status, mergedInto, attributes, members, relations, revision } = ci;
+  const live = members.filter(({ gone }) => !gone).map(({ source, key }) => ({ source, key }));
+  return { id, class: ciClass, status, mergedInto, attributes, members: live, relations, revision };
+}

@@ -4,7 +4,7 @@ import type { Claim } from '../identity/claim.js';
 import type { Decision } from '../identity/decision.js';
 import { attributesAlone } from '../identity/merge.js';
 import type { Model } from '../identity/model.js';
-import type { Ci, CiId, ClaimId, RecordRef, Revision } from '../identity/types.js';
+import type { CiId, ClaimId, RecordRef, Revision } from '../identity/types.js';
 import { appliedModel } from './applied-model.js';
 import { Cis } from './cis.js';
 import { CI_CODEC, CLAIM_CODEC, ROWS_CODEC } from './codecs.js';
@@ -362,10 +362,4 @@ export class State extends Tables {
   #holders(seed: number, entries: string, pages: string): Holders {
     return new Holders({ postings: this.#postings, seed, entries: this.named(entries), pages: this.named(pages) });
   }
-}
-
-export function publicCi(ci: records.StoredCi): Ci {
-  const { id, class: ciClass, status, mergedInto, attributes, members, relations, revision } = ci;
-  const live = members.filter(({ gone }) => !gone).map(({ source, key }) => ({ source, key }));
-  return { id, class: ciClass, status, mergedInto, attributes, members: live, relations, revision };
 }

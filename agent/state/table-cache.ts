@@ -68,6 +68,10 @@ export class TableCache {
     return this.#decode(this.#source.get(this.#prefix + keyText(key)));
   }
 
+  peekTexts(keys: readonly CacheKey[]): Promise<(string | undefined)[]> {
+    return this.#getMany(keys);
+  }
+
   async peekMany(keys: readonly CacheKey[]): Promise<unknown[]> {
     return (await this.#getMany(keys)).map((text) => this.#decode(text));
   }
@@ -79,8 +83,12 @@ export class TableCache {
 
   /** Like `put`, but encodes at once. For a value that is unlikely to be read before the commit. */
   putEncoded(key: CacheKey, value: unknown): void {
+    this.putText(key, this.codec.encode(value));
+  }
+
+  putText(key: CacheKey, text: string): void {
     if (this.#values.size > 0 && this.#values.delete(key)) this.#changed.delete(key);
-    this.#written.set(key, this.codec.encode(value));
+    this.#written.set(key, text);
   }
 
   assumeAbsent(key: CacheKey): void {

@@ -42,6 +42,11 @@ export class Table<K, V> {
     return this.#cache.peekMany(keys.map((key) => this.#encode(key))) as Promise<(V | undefined)[]>;
   }
 
+  /** Like `peekMany`, but decodes nothing. */
+  peekTexts(keys: readonly K[]): Promise<(string | undefined)[]> {
+    return this.#cache.peekTexts(keys.map((key) => this.#encode(key)));
+  }
+
   put(key: K, value: V | undefined): void {
     this.#cache.put(this.#encode(key), value);
   }
@@ -49,6 +54,11 @@ export class Table<K, V> {
   /** Like `put`, but encodes at once. For a value that is unlikely to be read before the commit. */
   putEncoded(key: K, value: V): void {
     this.#cache.putEncoded(this.#encode(key), value);
+  }
+
+  /** For a value that is encoded already. */
+  putText(key: K, text: string): void {
+    this.#cache.putText(this.#encode(key), text);
   }
 
   delete(key: K): void {

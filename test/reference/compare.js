@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { attributesOf, farKeysOf } from '../../dist/agent/identity/claim.js';
 import { currentRelationsOf } from '../../dist/agent/identity/merge.js';
 import { exportedCi } from '../../dist/agent/identity/types.js';
-import { publicCi } from '../../dist/agent/state/state.js';
+import { publicCi } from '../../dist/agent/state/records.js';
 import { claimsIn, heldBack } from '../../dist/agent/sync/core/held-retirement.js';
 import { refOf } from '../support/estate.js';
 import { replayJournal } from '../support/histories.js';

@@ -41,16 +41,24 @@ export class Pool {
     return runner;
   }
 
+  /** Starts a thread ahead of a task that is about to come, unless there is a runner already. */
+  warmUp(): void {
+    if (this.#busy + this.#idle.size === 0) this.#keep(this.#start(undefined), undefined);
+  }
+
   /** Keeps a runner that has ended its task for the next one, and terminates any other. */
   async release(runner: Runner, scripts: string | undefined, hasEnded: boolean): Promise<void> {
-    if (hasEnded) {
-      runner.setBusy(false);
-      this.#idle.set(runner, { scripts, expiry: setTimeout(() => this.#retire(runner), IDLE_TIME).unref() });
-      const [oldest] = this.#idle.keys();
-      if (oldest && this.#idle.size > MAX_IDLE) this.#retire(oldest);
-    } else await runner.terminate();
+    if (hasEnded) this.#keep(runner, scripts);
+    else await runner.terminate();
     this.#busy -= 1;
     this.#events.emit('released');
+  }
+
+  #keep(runner: Runner, scripts: string | undefined): void {
+    runner.setBusy(false);
+    this.#idle.set(runner, { scripts, expiry: setTimeout(() => this.#retire(runner), IDLE_TIME).unref() });
+    const [oldest] = this.#idle.keys();
+    if (oldest && this.#idle.size > MAX_IDLE) this.#retire(oldest);
   }
 
   #start(scripts: string | undefined): Runner {

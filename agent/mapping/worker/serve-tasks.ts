@@ -2,7 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Chunk } from '../../../staging/types.js';
 import { parseModel } from '../../identity/parse-model.js';
-import { compileMapping, type MappingSource } from '../mapping.js';
+import { compileMapping, type Mapping, type MappingSource } from '../mapping.js';
 import { beat, reportPositionTo, rowsMapped } from '../position.js';
 import { type FromWorker, packError, type Request, type Task, type TaskContext, type ToWorker } from './protocol.js';
 
@@ -33,7 +33,11 @@ async function mappingWithId(id: string) {
   if (!found) {
     const source = await ask<MappingSource>({ kind: 'mapping' });
     const model = parseModel(source.model, 'the model');
-    found = { model, mapping: compileMapping(source.document, source.file, model, source.found) };
+    // A task that is given no document asks for no mapping.
+    found = {
+      model,
+      mapping: (source.document && compileMapping(source.document, source.file, model, source.found)) as Mapping,
+    };
   }
   compiled.delete(id);
   compiled.set(id, found);

@@ -3,8 +3,8 @@ import type { Ci, Revision } from '../../identity/types.js';
 import { type CiRelation, ciIdText, labelOf, refText, type Value } from '../../identity/types.js';
 import { appliedModel } from '../../state/applied-model.js';
 import type { StoredCi } from '../../state/records.js';
+import { publicCi } from '../../state/records.js';
 import type { State } from '../../state/state.js';
-import { publicCi } from '../../state/state.js';
 import type { Differences } from '../../sync/resolve/ci-changes.js';
 import { differences, liveRefs } from '../../sync/resolve/ci-changes.js';
 

@@ -1,18 +1,15 @@
-import { fileURLToPath } from 'node:url';
 import type { ChunkHeader } from '../../../staging/types.js';
 import type { Model } from '../../identity/model.js';
 import { compileWithoutScripts, InvalidMapping, type Mapping, type MappingSource } from '../../mapping/mapping.js';
-import { Pool } from '../../mapping/worker/pool.js';
 import type { Task } from '../../mapping/worker/protocol.js';
 import { newHistory, runTask, type TaskHistory } from '../../mapping/worker/run-task.js';
 import { InvalidFiles } from '../../support/errors.js';
+import { parseBatch } from './batch-text.js';
+import { pool } from './other-core.js';
 import type { RunReader } from './source.js';
 import type { load, ReadingTask } from './worker.js';
 
 const MAX_HISTORIES = 1000;
-
-// The bundler gives this entry point the same name, beside the bundle's own files.
-const pool = new Pool(fileURLToPath(new URL('./mapping-worker.js', import.meta.url)));
 
 /** `kafka:read` is the export `read` of `sources/kafka/worker.ts`. */
 export type TaskName = `${string}:${string}`;
@@ -31,7 +28,7 @@ export async function outputsOf<T extends Task = never>(
 /** `reader`, with its `read` done by a `readingTask`, which is sent `variant`. The rest runs none of the user's code. */
 export function inWorker<T extends ReadingTask<never> = never>(
   reader: Omit<RunReader, 'read'>,
-  { source }: Mapping,
+  { source }: Pick<Mapping, 'source'>,
   task: TaskName,
   variant: Parameters<T>[1]['variant'],
 ): RunReader {
@@ -54,8 +51,8 @@ export function inWorker<T extends ReadingTask<never> = never>(
       const headers: ChunkHeader[] = [];
       for await (const header of run.headers()) headers.push(header);
       const lent = { pool, chunks: () => run.chunks(), signal, history: historyOf(headers) };
-      for await (const json of runTask(source, task, { ...options, variant, headers }, lent))
-        yield JSON.parse(String(json));
+      for await (const text of runTask(source, task, { ...options, variant, headers }, lent))
+        yield parseBatch(String(text));
     },
   };
 }

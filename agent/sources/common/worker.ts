@@ -4,8 +4,13 @@ import { entityOf } from '../../mapping/expression/datum.js';
 import type { MapOptions, Mapping } from '../../mapping/mapping.js';
 import { traceReads } from '../../mapping/read-trace.js';
 import type { Task, TaskContext } from '../../mapping/worker/protocol.js';
+import { modelOf } from '../../state/applied-model.js';
 import type { Row } from '../../support/json.js';
-import type { RunReader } from './source.js';
+import { batchText } from './batch-text.js';
+import type { Packing, RunReader } from './source.js';
+
+export { encodeCis } from '../../state/encode-cis.js';
+export { prepareClaims } from '../../state/prepare-claims.js';
 
 /** Every task begins by loading the scripts. This one does no more. */
 export const load: Task<undefined, never> = () => [];
@@ -18,11 +23,11 @@ export const map = (
 
 /** `variant` is what a reader needs besides the mapping, as plain data. */
 export type ReadingTask<Variant> = Task<
-  { variant: Variant; headers: ChunkHeader[]; scratchFolder: string; withInputs?: boolean },
+  { variant: Variant; headers: ChunkHeader[]; scratchFolder: string; withInputs?: boolean; packing?: Packing },
   string
 >;
 
-/** Gives each `ReadingBatch` as JSON, which the main thread parses faster than it would a structured clone. */
+/** Gives each `ReadingBatch` as its `batchText`. */
 export const readingTask = <Variant = undefined>(
   readOf: (mapping: Mapping, variant: Variant, model: Model) => RunReader['read'],
 ): ReadingTask<Variant> =>
@@ -31,11 +36,12 @@ export const readingTask = <Variant = undefined>(
     async function* headers() {
       yield* input.headers;
     }
+    const packing = input.packing && { ...input.packing, model: modelOf(input.packing.model) };
     const inputOf = traceReads(input.withInputs);
     try {
       for await (const batch of read({ headers, chunks }, { scratchFolder: input.scratchFolder, signal })) {
         if (input.withInputs) for (const row of batch.rows) row.input = inputOf(row.reading);
-        yield JSON.stringify(batch);
+        yield batchText(batch, packing);
       }
     } finally {
       traceReads(false);

@@ -5,15 +5,16 @@ import { collectProblems, InvalidFiles, type Problem, UsageError } from '../../s
 import { stockFile } from '../../support/setting-fields.js';
 import { inWorker } from '../common/in-worker.js';
 import type { SourceOptions } from '../common/kind.js';
+import { modelAlone, WORTH_A_WORKER } from '../common/other-core.js';
 import { type RunReader, type Source, type StagedRun, startsWithFormat } from '../common/source.js';
 import { createTopologyReader } from '../topology/topology-reader.js';
 import type { read as readTopology } from '../topology/worker.js';
-import type { FileSettings } from './common/settings.js';
+import type { FileSettings, ReadingSettings } from './common/settings.js';
 import { lastArrivals } from './folder-notes.js';
 import { createMappedReader, createNativeReader, DEFAULT_READING, versionWith } from './lines-reader.js';
 import { stageFiles } from './stage-files.js';
 import { WatchedFolder } from './watched-folder.js';
-import type { read } from './worker.js';
+import type { read, readNative } from './worker.js';
 
 /** Throws `InvalidFiles` if its mapping is wrong. */
 export function createFileSource({ name, settings, model, folder }: SourceOptions<FileSettings>) {
@@ -51,12 +52,26 @@ export function createFileSource({ name, settings, model, folder }: SourceOption
   } satisfies Source;
 }
 
+/** Native records run none of the user's code, so only a large run is worth a worker. */
+function nativeReader(model: Model, settings: ReadingSettings): RunReader {
+  const here = createNativeReader(model, settings);
+  const aside = inWorker<typeof readNative>(here, { source: modelAlone(model) }, 'file:readNative', settings);
+  return {
+    ...here,
+    async *read(run, options) {
+      let records = 0;
+      for await (const header of run.headers()) records += header.records;
+      yield* (options.packing && records >= WORTH_A_WORKER ? aside : here).read(run, options);
+    },
+  };
+}
+
 /** Reads both kinds of run that a file source stages. Throws `InvalidFiles` if its own mapping is wrong. */
 export function createFileReader(file: string | undefined, model: Model, folder: string, settings = DEFAULT_READING) {
   const mapping = file === undefined ? undefined : readMapping(file, model);
   const lines = mapping
     ? inWorker<typeof read>(createMappedReader(mapping, settings), mapping, 'file:read', settings)
-    : createNativeReader(model, settings);
+    : nativeReader(model, settings);
   // The stock mapping need not suit the administrator's model, and matters only once a saved result is pushed.
   const problems: Problem[] = [];
   const stock = stockFile(folder, 'ucmdb.xml');

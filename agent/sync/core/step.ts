@@ -46,6 +46,7 @@ export class Step {
   readonly #commits = new OneInFlight();
   readonly #ids = new Map<IdQueue, ClaimId[]>();
   #lone: Work['lone'] | undefined;
+  #peeked: { name: QueueName; position: number; entry: unknown } | undefined;
   readonly #values = new Set<string>();
   readonly #changedCis = new Set<CiId>();
 
@@ -101,12 +102,26 @@ export class Step {
   take<Q extends QueueName>(name: Q): Work[Q] {
     const queue = this.job.queues[name];
     if (!queue) throw new Error(`The queue "${name}" is empty.`);
-    const entry = this.state.queue(this.job.revision, name).require(queue.taken);
+    const entry = this.#entry(name, queue.taken);
     const { offset = 0 } = queue;
     const end = offset + this.maxItems;
     if (end < itemsOf(entry).length) queue.offset = end;
     else this.skip(name);
     return offset === 0 && end === Infinity ? entry : partOf(entry, offset, end);
+  }
+
+  /** The very entry that the next `take` will give, unless that gives only a part of one. */
+  peek<Q extends QueueName>(name: Q): Work[Q] | undefined {
+    const queue = this.job.queues[name];
+    if (!queue || !this.has(name) || this.maxItems !== Infinity) return undefined;
+    this.#peeked = { name, position: queue.taken, entry: this.#entry(name, queue.taken) };
+    return this.#peeked.entry as Work[Q];
+  }
+
+  #entry<Q extends QueueName>(name: Q, position: number): Work[Q] {
+    const peeked = this.#peeked;
+    if (peeked?.name === name && peeked.position === position) return peeked.entry as Work[Q];
+    return this.state.queue(this.job.revision, name).require(position);
   }
 
   /** Leaves the rest of the queue's next entry undone. */

@@ -1,8 +1,11 @@
-import type { Revision } from '../../identity/types.js';
 import { type Ci, type CiId, ciIdText } from '../../identity/types.js';
+import { onOtherCore } from '../../sources/common/other-core.js';
+import { appliedModel } from '../../state/applied-model.js';
+import { encodeCis } from '../../state/encode-cis.js';
 import { IdSet } from '../../state/id-set.js';
 import type { OutboxPage, Postponed } from '../../state/records.js';
-import { outboxKey, publicCi, State } from '../../state/state.js';
+import { publicCi } from '../../state/records.js';
+import { outboxKey, State } from '../../state/state.js';
 import type { Reader } from '../../state/store.js';
 import { idOfKey } from '../../state/table-cache.js';
 import { groupBy, inBatches, range, readingAhead } from '../../support/batches.js';
@@ -59,6 +62,15 @@ export function deliver(options: DeliveryOptions): Promise<Delivery> {
     }
   });
 }
+
+interface Batch {
+  cis: readonly { id: CiId }[];
+  sendTo(session: TargetSession): Promise<Map<CiId, Outcome>>;
+}
+
+type JsonSession = Required<TargetSession>;
+
+const ENCODE = { name: 'encodeCis', run: encodeCis };
 
 class Pass {
   readonly #options: DeliveryOptions;
@@ -135,15 +147,16 @@ class Pass {
     let total = 0;
     for await (const [, { cis }] of outbox.entries(finished)) total += cis.length;
 
-    const loads = readingAhead(this.#portions(outbox.entries(finished)), async (portion) => ({
+    const stored = readingAhead(this.#portions(outbox.entries(finished)), async (portion) => ({
       ...portion,
-      cis: await this.#load(portion.ids),
+      finish: await this.#fetch(portion.ids, total),
     }));
+    const loads = readingAhead(stored, async ({ finish, ...portion }) => ({ ...portion, batch: await finish() }));
     const commits = new OneInFlight();
     try {
-      for await (const { pages, ids, cis, passed } of loads) {
-        if (cis.length < ids.length) this.#forgetFreed(ids);
-        if (cis.length > 0) await this.#write(cis, postponed);
+      for await (const { pages, ids, batch, passed } of loads) {
+        if (batch.cis.length < ids.length) this.#forgetFreed(ids);
+        if (batch.cis.length > 0) await this.#write(batch, postponed);
         for (const page of pages) outbox.delete(page);
         await commits.follow(this.#ledger.commit());
         await this.#options.giveWay();
@@ -176,16 +189,29 @@ class Pass {
     if (pages.length > 0) yield* portions();
   }
 
-  async #load(ids: readonly CiId[]): Promise<Ci[]> {
+  /** Reads what is stored of these CIs, of `total` in the pass, and gives what makes a batch of that. */
+  async #fetch(all: readonly CiId[], total: number): Promise<() => Promise<Batch>> {
+    const { target, signal } = this.#options;
     const state = this.#reading;
-    await state.cis.prefetch(ids);
-    const changeOf = (revision: Revision) => {
-      const cause = state.history.causes.get(revision);
-      return cause && { at: isoTime(cause.at), cause: cause.text };
+    const ids = all.filter((id) => !state.cis.isFreed(id));
+    if (!target.takesJson) {
+      await state.cis.prefetch(ids);
+      const cis = this.#withCauses(ids.map((id) => publicCi(state.cis.require(id))));
+      return async () => ({ cis, sendTo: (session) => session.write(cis) });
+    }
+    const texts = await state.cis.textsOf(ids);
+    return async () => {
+      const job = { model: appliedModel(state), size: total, signal };
+      const cis = this.#withCauses(await onOtherCore(ENCODE, texts, job));
+      return { cis, sendTo: (session) => (session as JsonSession).writeJson(cis) };
     };
-    const cis = ids.filter((id) => !state.cis.isFreed(id)).map((id) => publicCi(state.cis.require(id)));
+  }
+
+  #withCauses<T extends Pick<Ci, 'revision' | 'changed'>>(cis: T[]): T[] {
+    const state = this.#reading;
     for (const [revision, some] of groupBy(cis, (ci) => ci.revision)) {
-      const changed = changeOf(revision);
+      const cause = state.history.causes.get(revision);
+      const changed = cause && { at: isoTime(cause.at), cause: cause.text };
       for (const ci of some) ci.changed = changed;
     }
     state.forgetReads();
@@ -215,20 +241,22 @@ class Pass {
   }
 
   async #deliverNow(cis: IdSet, postponed: IdSet): Promise<void> {
+    const { size } = cis;
     for (const ids of inBatches(cis, BATCH_SIZE)) {
       for (const id of ids) this.#offered.add(id);
-      await this.#write(await this.#load(ids), postponed);
+      const finish = await this.#fetch(ids, size);
+      await this.#write(await finish(), postponed);
       await this.#ledger.commit();
     }
   }
 
-  async #write(cis: readonly Ci[], postponed: IdSet): Promise<void> {
+  async #write({ cis, sendTo }: Batch, postponed: IdSet): Promise<void> {
     const { name, target, log, signal, now } = this.#options;
     signal.throwIfAborted();
     const context = { log, signal, scratchFolder: this.#scratchFolder, onAnswer: () => this.#watchdog.reset() };
     this.#session ??= await this.#watchdog.watch(target.open(this.#ledger, context));
     await this.#live.bindings(name, target.isLight).prefetch(cis.map(({ id }) => id));
-    const outcomes = await this.#watchdog.watch(this.#session.write(cis));
+    const outcomes = await this.#watchdog.watch(sendTo(this.#session));
     for (const { id } of cis) {
       const outcome = outcomes.get(id);
       if (!outcome) throw new Error(`The target ${name} gave no answer for ${ciIdText(id)}.`);

@@ -7,14 +7,13 @@ import type { Step } from '../core/step.js';
 import { departure } from '../core/write-claim.js';
 import { ClaimBatch } from './claim-batch.js';
 import { isLateDeletion, LateRows, newerDeletion } from './late-rows.js';
-import { addNewRecords } from './new-records.js';
+import { addNewRecords, isNew } from './new-records.js';
 import { judgeRecord, startingAt, withRecord, withValidTimes } from './row-rules.js';
 
 /** Turns one batch of a run's rows into claims. */
 export async function applyRows(step: Step, ingestion: Ingestion, batch: RowBatch): Promise<void> {
-  const isNew = (row: Row): row is RecordRow => row.kind === 'record' && row.isNew;
   await step.state.loadIndex();
-  await addNewRecords(step, ingestion, batch, batch.rows.filter(isNew));
+  await addNewRecords(step, ingestion, batch);
   await new RowApplier(step, ingestion, batch).apply(batch.rows.filter((row): boolean => !isNew(row)));
 }
 

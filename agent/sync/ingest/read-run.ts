@@ -89,10 +89,11 @@ class Pass {
   }
 
   async read(): Promise<void> {
-    const { context } = this.#step;
-    const { reader, staging, run } = this.#options;
+    const { context, model } = this.#step;
+    const { reader, staging, run, ingestion } = this.#options;
     const reading = context.withScratch(async (scratchFolder) => {
-      const batches = reader.read(stagedRun(staging, run), { scratchFolder, signal: context.signal });
+      const packing = { version: ingestion.version, model: model.document };
+      const batches = reader.read(stagedRun(staging, run), { scratchFolder, signal: context.signal, packing });
       for await (const batch of readingAhead(batches, (next) => this.#prepare(next))) {
         context.signal.throwIfAborted();
         await this.#queueRows(batch);
@@ -117,8 +118,8 @@ class Pass {
     const candidates: Row[] = [];
     const isEdited = ingestion.replay && !ingestion.replay.isSameMapping;
     let recordTags = '';
-    for (const { position, reading } of readings) {
-      if (reading.kind !== 'skipped') candidates.push(toRow(reading, position, context));
+    for (const { position, reading, packed } of readings) {
+      if (reading.kind !== 'skipped') candidates.push(toRow(reading, position, context, packed));
       if (isSuperseded) continue;
       if (isEdited && reading.kind === 'record') recordTags += recordTag(this.#step, position, reading.record.class);
       job.counts.received += 1;

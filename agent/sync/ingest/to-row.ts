@@ -1,11 +1,10 @@
 import type { Timestamp } from '../../../staging/types.js';
 import { cappedAtStaging } from '../../identity/claim.js';
 import type { Model } from '../../identity/model.js';
-import { overlongIdentifier } from '../../identity/profile.js';
-import { isInFuture, NEVER_OBSERVED, type Reading, type SourceRecord, toReport } from '../../identity/reading.js';
+import { faultOf, packRecord } from '../../identity/pack-record.js';
+import { isInFuture, NEVER_OBSERVED, type PackedRecord, type Reading } from '../../identity/reading.js';
 import type { Row } from '../../state/job.js';
 import type { FeedDigest, KeyEntry } from '../../state/records.js';
-import { digest } from '../../support/digest.js';
 import { attempt } from '../../support/errors.js';
 import { causeOfThrow } from '../core/rejections.js';
 
@@ -24,11 +23,12 @@ interface RowContext {
   chunk: Timestamp;
 }
 
-/** Checks a reading and puts it in one canonical form, so that equal content has an equal digest. */
+/** Checks a reading and packs it, unless a worker has done that. */
 export function toRow(
   reading: Exclude<Reading, { kind: 'skipped' }>,
   position: string,
   { model, version, chunk }: RowContext,
+  packed?: PackedRecord,
 ): Row {
   const key = reading.kind === 'record' ? reading.record.key : reading.key;
   // UTF-8 has no form for half a surrogate pair, so two such keys could become one in the store.
@@ -42,21 +42,13 @@ export function toRow(
   }
   const { value, failure } = attempt((): Row => {
     const { record } = reading;
-    const cause = faultOf(record, model);
+    const cause = packed ? undefined : faultOf(record, model);
     if (cause) return { kind: 'rejected', position, key, cause };
-    const given = toReport(record);
-    const report = JSON.stringify(given);
-    const row: Row = {
-      kind: 'record',
-      position,
-      key: record.key,
-      digest: digest(version + report),
-      report,
-      isNew: false,
-    };
-    if (!isInFuture(given.observedAt, chunk)) return row;
-    const capped = { ...given, observedAt: cappedAtStaging(given.observedAt, chunk) };
-    return { ...row, digest: CAPPED + row.digest, report: JSON.stringify(capped) };
+    const { digest, report } = packed ?? packRecord(record, version);
+    const row: Row = { kind: 'record', position, key: record.key, digest, report, isNew: false };
+    if (!isInFuture(record.observedAt, chunk)) return row;
+    const capped = { ...JSON.parse(report), observedAt: cappedAtStaging(record.observedAt, chunk) };
+    return { ...row, digest: CAPPED + digest, report: JSON.stringify(capped) };
   });
   return value ?? { kind: 'rejected', position, key, cause: causeOfThrow(failure) };
 }
@@ -65,15 +57,4 @@ export function toRow(
 export function checkedReading(reading: Reading, model: Model): Reading {
   const cause = reading.kind === 'record' && model.classes.has(reading.record.class) && faultOf(reading.record, model);
   return cause ? { kind: 'rejected', key: reading.record.key, cause } : reading;
-}
-
-function faultOf(record: SourceRecord, model: Model): string | undefined {
-  const ciClass = model.classes.get(record.class);
-  if (!ciClass) {
-    return `the applied model has no class "${record.class}"; run "model apply", then "replay" this source`;
-  }
-  if (Object.hasOwn(record.attributes, '__proto__') || record.relations?.some(({ type }) => type === '__proto__')) {
-    return '"__proto__" cannot be the name of an attribute or a relation';
-  }
-  return overlongIdentifier(ciClass, record.attributes);
 }

@@ -1,16 +1,12 @@
-import { type Claim, sameValue } from '../../identity/claim.js';
-import { currentRelationsOf } from '../../identity/merge.js';
+import type { Claim } from '../../identity/claim.js';
 import type { ClaimId, RecordRef } from '../../identity/types.js';
 import { hostsOf } from '../../state/index-keys.js';
 import type { Work } from '../../state/job.js';
 import { inBatches, readingAhead } from '../../support/batches.js';
 import { prefetchCisOf, prefetchFarEnds, prefetchMembers } from '../core/prefetch.js';
-import type { StandingLookup } from '../core/standings.js';
 import { standingLookup } from '../core/standings.js';
 import type { Step } from '../core/step.js';
 import { MAX_GONE_HOLDERS } from '../core/write-claim.js';
-import { relationsOfCi } from './build-ci.js';
-import { saveCi } from './ci-changes.js';
 import { undoEarlyJoins } from './join-early.js';
 import { type LoadedNeighbourhood, loadNeighbourhood } from './load-neighbourhood.js';
 import { settle, settleAlone } from './settle.js';
@@ -27,28 +23,24 @@ export async function resolveClaims(step: Step, queue: 'changed' | 'dependent', 
 
   const load = async (slice: ClaimId[]) => {
     await state.claims.prefetch(slice);
-    const [toIdentify, toRelate]: [Claim[], Claim[]] = [[], []];
+    const claims: Claim[] = [];
     for (const id of slice) {
       if (state.freedClaims.has(id)) continue;
       const claim = state.claims.require(id);
-      if (hostsOf(step.model, claim).length === 0) (queue === 'changed' ? toIdentify : toRelate).push(claim);
-      else if (queue === 'changed') step.enqueue('dependent', id);
-      else toIdentify.push(claim);
+      if (queue === 'changed' && hostsOf(step.model, claim).length > 0) step.enqueue('dependent', id);
+      else claims.push(claim);
     }
-    return { toIdentify, toRelate };
+    return claims;
   };
-  const loadAround = async (slice: Awaited<ReturnType<typeof load>>) => {
-    const { toIdentify, toRelate } = slice;
-    const neighbours = await state.holders.prefetchUnshared(footprints.keysOf(toIdentify));
-    const ids = [...neighbours, ...toRelate.map(({ id }) => id)];
-    await prefetchCisOf(state, ids);
-    const members = await prefetchMembers(state, ids);
-    await prefetchFarEnds(state, [...toIdentify, ...members]);
-    return slice;
+  const loadAround = async (claims: Claim[]) => {
+    const neighbours = await state.holders.prefetchUnshared(footprints.keysOf(claims));
+    await prefetchCisOf(state, neighbours);
+    const members = await prefetchMembers(state, neighbours);
+    await prefetchFarEnds(state, [...claims, ...members]);
+    return claims;
   };
-  for await (const { toIdentify, toRelate } of readingAhead(readingAhead(inBatches(ids, SLICE), load), loadAround)) {
-    for (const claim of toRelate) relate(step, claim, standingOf);
-    for (const claim of toIdentify) {
+  for await (const claims of readingAhead(readingAhead(inBatches(ids, SLICE), load), loadAround)) {
+    for (const claim of claims) {
       if (settled.has(claim.id)) continue;
       let neighbourhood = loadNeighbourhood(step, claim);
       while (undoEarlyJoins(step, neighbourhood.nodes, standingOf)) neighbourhood = loadNeighbourhood(step, claim);
@@ -66,23 +58,6 @@ function leadsFurther({ state, footprints }: Step, { claims }: LoadedNeighbourho
   if (!claim.gone || state.placements.get(claim.id)?.ci !== undefined) return false;
   const holders = footprints.keysOf([claim]).flatMap((key) => state.holders.unshared(key, MAX_GONE_HOLDERS) ?? []);
   return holders.some((id) => !claims.has(id));
-}
-
-/**
- * A short cut for a claim without a host, when the far end of a relation has moved: only its CI's relations can change.
- */
-function relate(step: Step, claim: Claim, standingOf: StandingLookup): void {
-  const { state } = step;
-  const id = state.placements.get(claim.id)?.ci;
-  if (id === undefined) return;
-  const ci = state.cis.require(id);
-  const live = ci.members.filter(({ gone }) => !gone).map((member) => state.claims.require(member.claim));
-  const relations = relationsOfCi(
-    state,
-    id,
-    live.map((member) => [member.source, currentRelationsOf(member, live, standingOf)]),
-  );
-  if (!sameValue(relations, ci.relations)) saveCi(step, ci, { ...ci, relations });
 }
 
 /** Makes a CI of each new claim that nothing has collided with. */

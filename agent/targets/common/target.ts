@@ -2,6 +2,7 @@ import type { RecordChoice, TargetRecordRef } from '../../identity/decision.js';
 import type { Model } from '../../identity/model.js';
 import type { Token } from '../../identity/profile.js';
 import type { Ci, CiId, Value } from '../../identity/types.js';
+import type { EncodedCi } from '../../state/encode-cis.js';
 import type { Ticket } from '../../state/ticket-records.js';
 import type { Log } from '../../support/log.js';
 import type { Sent, SentChange } from './change.js';
@@ -80,6 +81,8 @@ export interface TargetSession {
    * Throws a `BridgeError` if the target cannot be reached; the batch then stays in the outbox.
    */
   write(cis: readonly Ci[]): Promise<Map<CiId, Outcome>>;
+  /** The same, for a target that `takesJson`. */
+  writeJson?(cis: readonly EncodedCi[]): Promise<Map<CiId, Outcome>>;
   close(): Promise<void>;
 }
 
@@ -167,6 +170,8 @@ export interface Target<Binding = unknown> {
    * reads fastest, and their bindings are stored many to a page.
    */
   readonly isLight?: boolean;
+  /** True if it needs CIs only as JSON, which can then be made on the other core. */
+  readonly takesJson?: boolean;
   /** Opened only when there is something to deliver. */
   open(ledger: Ledger<Binding>, context: TargetContext): Promise<TargetSession>;
   /**

@@ -4,11 +4,12 @@ import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type Ci, type CiId, exportedCi, parseCiId } from '../../identity/types.js';
+import { type EncodedCi, encodedCi } from '../../state/encode-cis.js';
 import { linesOf } from '../../support/batches.js';
 import { digest } from '../../support/digest.js';
 import { BridgeError, messageOf } from '../../support/errors.js';
 import { parseJsonOrNot } from '../../support/json.js';
-import { changeText, describedCi, OUTCOMES, operationFor, type Sent, type SentChange } from '../common/change.js';
+import { describedCi, encodedChange, OUTCOMES, operationFor, type Sent, type SentChange } from '../common/change.js';
 import type { Ledger, Outcome, Target, TargetSession } from '../common/target.js';
 
 /** How much of which file is accounted for in the bindings. */
@@ -31,6 +32,7 @@ export function createFileTarget(path: string): Target<Sent> {
   return {
     version: 'journal',
     isLight: true,
+    takesJson: true,
     open: (ledger) => namingFile(path, () => Journal.open(path, ledger)),
     history: ({ binding, setBinding }) => ({
       changes: () => changesInFile(path),
@@ -84,13 +86,17 @@ class Journal implements TargetSession {
   }
 
   write(cis: readonly Ci[]): Promise<Map<CiId, Outcome>> {
+    return this.writeJson(cis.map(encodedCi));
+  }
+
+  writeJson(cis: readonly EncodedCi[]): Promise<Map<CiId, Outcome>> {
     const outcomes = new Map<CiId, Outcome>();
     let text = '';
     for (const ci of cis) {
       const op = operationFor(ci, this.#ledger.binding(ci.id));
       outcomes.set(ci.id, { kind: op ? OUTCOMES[op] : 'unchanged' });
       if (!op) continue;
-      text += `${changeText(op, ci)}\n`;
+      text += `${encodedChange(op, ci)}\n`;
       this.#ledger.setBinding(ci.id, [ci.revision, ci.status]);
     }
     return namingFile(this.#path, async () => {
