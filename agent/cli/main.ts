@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { CommanderError, program } from 'commander';
 import { toWireError } from '../api/wire.js';
 import { redact } from '../support/secrets.js';
@@ -27,6 +28,9 @@ import { addTicketCommands } from './ticket-commands.js';
 const FAILED = 1;
 const WRONG_CALL = 2;
 const EXIT_GRACE = 1000;
+
+// On a machine with memory to spare, V8 lets garbage grow to three times what is alive before it collects.
+setFlagsFromString('--heap-growing-percent=100');
 
 const { version, description } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));
 

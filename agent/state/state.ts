@@ -21,8 +21,9 @@ import { idKey } from './table-cache.js';
 import { UndoLog } from './undo-log.js';
 
 const SIGHTINGS_PER_PAGE = 256;
-/** The pages of two million ids, in 16 MB. */
+/** The index is rewritten once this share of its postings counts no more. */
 const MAX_DEAD_SHARE = 0.25;
+/** The pages of two million ids, in 16 MB. */
 const PAGES_KEPT = 8192;
 
 /** Nearly every placement is just its CI. */

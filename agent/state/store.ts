@@ -43,6 +43,8 @@ export const FORMAT = '2';
 export const MIGRATING = '1 to 2';
 const SCAN_BATCH = 1000;
 const MEBIBYTE = 1024 * 1024;
+/** Each flush spans all tables, and so has LevelDB rewrite much of the store. It holds two such buffers at most. */
+const WRITE_BUFFER = 64 * MEBIBYTE;
 
 /** Where read views keep what does not fit in memory. */
 const VIEWS_FOLDER = 'moments';
@@ -62,7 +64,7 @@ export class LevelStore implements Store {
 
   /** `DataFolder.verify` must come first. */
   static async open(folder: string): Promise<LevelStore> {
-    const store = new LevelStore(await openLevel(folder, { writeBufferSize: 32 * MEBIBYTE, isKept: true }), true);
+    const store = new LevelStore(await openLevel(folder, { writeBufferSize: WRITE_BUFFER, isKept: true }), true);
     await rm(join(folder, VIEWS_FOLDER), { recursive: true, force: true });
     const format = store.get(FORMAT_KEY);
     if (format === undefined) await store.write([[FORMAT_KEY, FORMAT]]);

@@ -31,6 +31,8 @@ export function joinEarly(step: Step, newClaim: NewClaim, standingOf: StandingLo
   const { claim, footprint, others } = newClaim;
   const id = state.placements.get(others[0] ?? 0)?.ci;
   if (id === undefined || !others.every((other) => isPlainMember(step, other, id))) return false;
+  // A far end that comes later in the run would only have the join undone.
+  if (relationsOf(claim).some(([, key]) => state.ciIdOf({ source: claim.source, key }) === undefined)) return false;
   const before = state.cis.require(id);
   const claims = before.members.map((member) => state.claims.require(member.claim));
   const nodes = [nodeOf(claim, footprint, undefined)];
