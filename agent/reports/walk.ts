@@ -5,7 +5,7 @@ import type { ClaimId, RecordRef } from '../identity/types.js';
 import { appliedModel } from '../state/applied-model.js';
 import type { StoredCi } from '../state/records.js';
 import type { State } from '../state/state.js';
-import { inBatches, range, readingAhead } from '../support/batches.js';
+import { inBatches, readingAhead } from '../support/batches.js';
 import type { Filtered } from './filter.js';
 
 /** Small batches die young, which costs the garbage collector little. */
@@ -65,27 +65,20 @@ export async function* walk(
 }
 
 /** The store fetches the next batches on another core, while this one is in use. */
-function cisFrom(
-  { cis, claims, totals }: State,
-  isWanted: (thing: Filtered) => boolean,
-  from: number,
-  readsClaims: boolean,
-) {
-  const batches = inBatches(range(Math.max(1, from), totals.cis), BATCH_SIZE);
+function cisFrom({ cis, claims }: State, isWanted: (thing: Filtered) => boolean, from: number, readsClaims: boolean) {
+  const batches = inBatches(cis.ids({ from }), BATCH_SIZE);
   const fetched = readingAhead(batches, (ids) => cis.prefetchTexts(ids).then(() => ids));
   return readingAhead(fetched, async (ids) => {
-    const stops = ids
-      .filter((id) => !cis.isFreed(id))
-      .map((id): Stop => {
-        const ci = cis.require(id);
-        const thing = {
-          ci,
-          class: ci.class,
-          attributes: ci.attributes,
-          members: ci.members.filter(({ gone }) => !gone),
-        };
-        return [`${id}`, ci.status === 'active' && isWanted(thing) ? thing : undefined];
-      });
+    const stops = ids.map((id): Stop => {
+      const ci = cis.require(id);
+      const thing = {
+        ci,
+        class: ci.class,
+        attributes: ci.attributes,
+        members: ci.members.filter(({ gone }) => !gone),
+      };
+      return [`${id}`, ci.status === 'active' && isWanted(thing) ? thing : undefined];
+    });
     cis.forgetValues();
     if (readsClaims)
       await claims.prefetch(stops.flatMap(([, thing]) => thing?.members.map(({ claim }) => claim) ?? []));

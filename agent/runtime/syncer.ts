@@ -10,6 +10,7 @@ import { alignTargets } from '../sync/deliver/outbox.js';
 import { freeMissing } from '../sync/jobs/free-missing.js';
 import { forgetHistory, forgetRuns, oldestApplied } from '../sync/jobs/retention.js';
 import { type StagedInput, takeStaged } from '../sync/jobs/take-staged.js';
+import { compactIndex } from '../sync/jobs/upkeep.js';
 import { alertSink } from '../tickets/alert-sink.js';
 import { Tickets } from '../tickets/ticket-writer.js';
 import type { Environment, Runtime } from './runtime.js';
@@ -117,7 +118,7 @@ export class Syncer {
         }
         activity.emit('upkeep', await freeMissing(context, before));
       }
-      await new State(store).compactIndex(context.giveWay);
+      await compactIndex(context);
       await this.#parts.audit.expire(now() - config.audit.retention);
       await forgetHistory(store, now() - retention, disk.canCompact());
       return expired;

@@ -59,7 +59,8 @@ export function linesOfClaims(
  * many. It lives in memory and is made from the store, so a run only notes which pages it has outdated.
  */
 export class TextIndex {
-  readonly #pages: SearchableText[] = [];
+  /** A page whose claims have all been freed has no text. */
+  readonly #pages = new Map<number, SearchableText>();
   #indexed = { model: '', revision: 0, claims: 0, decisions: 0 };
   /** Every pin that was ever made, by the claim that it names. */
   readonly #pins = new Map<ClaimId, Decision[]>();
@@ -91,7 +92,7 @@ export class TextIndex {
       for (const claim of await this.#readNewPins(state)) due.add(pageOf(claim));
       // Another model may have other normal spellings.
       const known = model.fingerprint === this.#indexed.model ? this.#indexed.claims : 0;
-      if (claims > known) for (const page of range(pageOf(known), pageOf(claims))) due.add(page);
+      for (const claim of state.claimIds(known + 1)) due.add(pageOf(claim));
       await this.#readPages(state, model, due);
       for (const job of jobs) this.#outdated.delete(job);
       this.#indexed = { model: model.fingerprint, revision, claims, decisions };
@@ -106,8 +107,10 @@ export class TextIndex {
   *candidates(text: string, from: ClaimId, others: Iterable<ClaimId> = []): Generator<ClaimId[]> {
     const wanted = Buffer.from(text);
     const otherPages = new Set(Array.from(others, pageOf));
-    for (let page = pageOf(from); page < this.#pages.length; page++) {
-      if (otherPages.has(page) || this.#pages[page]?.includes(wanted)) yield claimsIn(page).filter((id) => id >= from);
+    const last = pageOf(this.#indexed.claims);
+    for (let page = pageOf(from); page <= last; page++) {
+      if (otherPages.has(page) || this.#pages.get(page)?.includes(wanted))
+        yield claimsIn(page).filter((id) => id >= from);
     }
   }
 
@@ -128,7 +131,8 @@ export class TextIndex {
     for await (const { pages, claims } of readingAhead(inBatches(due, PAGES_AT_ONCE), load)) {
       for (const [at, page] of pages.entries()) {
         const own = claims.slice(at * CLAIMS_PER_PAGE, (at + 1) * CLAIMS_PER_PAGE);
-        this.#pages[page] = new SearchableText(linesOfClaims(model, own, (id) => this.#pins.get(id) ?? []));
+        if (!own.some(Boolean)) this.#pages.delete(page);
+        else this.#pages.set(page, new SearchableText(linesOfClaims(model, own, (id) => this.#pins.get(id) ?? [])));
       }
       await setImmediate();
       this.#signal.throwIfAborted();

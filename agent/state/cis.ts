@@ -2,12 +2,12 @@ import { dateOf } from '../../staging/types.js';
 import type { Member } from '../identity/assign-ids.js';
 import { type Claim, classNameOf } from '../identity/claim.js';
 import type { Attributes, CiId, CiRelation, ClaimId, Revision } from '../identity/types.js';
-import { inBatches, range } from '../support/batches.js';
-import type { StoredIdSet } from './id-set.js';
+import { inBatches } from '../support/batches.js';
+import type { IdSet, StoredIdSet } from './id-set.js';
 import type { PagedTable } from './paged-table.js';
 import type { StoredCi } from './records.js';
 import type { Bounds, Table } from './table.js';
-import { idKey } from './table-cache.js';
+import { idKey, idOfKey } from './table-cache.js';
 
 const SCAN_BATCH = 1000;
 
@@ -76,6 +76,11 @@ export class Cis {
   /** True in a damaged store, where `get` may then give the CI as its first claim alone. */
   hasLostEntry(id: CiId): boolean {
     return this.#tables.withEntry.has(id) && this.#entry(id) === undefined;
+  }
+
+  /** Of the CIs that have not been freed, rising. */
+  ids({ from = 1, before = Infinity }: Bounds<CiId> = {}): Iterable<CiId> {
+    return this.#tables.freed.othersIn(Math.max(1, from), Math.min(this.#tables.count(), before - 1));
   }
 
   isFreed(id: CiId): boolean {
@@ -167,16 +172,20 @@ export class Cis {
     };
   }
 
+  /** Deletes the times of all jobs but these, which must include every job that made a CI which is still there. */
+  async keepTimesOf(jobs: IdSet): Promise<void> {
+    const { jobTimes } = this.#tables;
+    for await (const [key] of jobTimes.entries()) if (!jobs.has(idOfKey(key))) jobTimes.delete(idOfKey(key));
+  }
+
   forgetReads(): void {
     this.#tables.entries.forgetReads();
   }
 
   /** By rising id, some at a time, each with its `idKey`. Empties the cache of CIs and claims as it goes. */
-  async *batches({ from = 1, before = Infinity }: Bounds<CiId> = {}): AsyncGenerator<[string, StoredCi][]> {
-    const { entries, claims, count } = this.#tables;
-    for (const all of inBatches(range(Math.max(1, from), Math.min(count(), before - 1)), SCAN_BATCH)) {
-      const ids = all.filter((id) => !this.isFreed(id));
-      if (ids.length === 0) continue;
+  async *batches(bounds?: Bounds<CiId>): AsyncGenerator<[string, StoredCi][]> {
+    const { entries, claims } = this.#tables;
+    for (const ids of inBatches(this.ids(bounds), SCAN_BATCH)) {
       await this.prefetch(ids);
       const batch = ids.map((id): [string, StoredCi] => [idKey(id), this.require(id)]);
       entries.forgetReads();

@@ -2,7 +2,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { type Claim, relationsOf } from '../identity/claim.js';
 import { claimsOf, decisionIdText } from '../identity/decision.js';
 import { type CiId, type ClaimId, ciIdText, refText } from '../identity/types.js';
-import { inBatches, range } from '../support/batches.js';
+import { inBatches } from '../support/batches.js';
 import { messageOf } from '../support/errors.js';
 import { appliedModel } from './applied-model.js';
 import { GONE, type Holders } from './holders.js';
@@ -72,7 +72,7 @@ class ConsistencyCheck {
   async #claims(): Promise<void> {
     const state = this.#state;
     await state.loadIndex();
-    for await (const ids of this.#batches(state.totals.claims, (id) => state.freedClaims.has(id))) {
+    for await (const ids of this.#batches(state.claimIds())) {
       this.#found.claims += ids.length;
       await state.claims.prefetch(ids);
       const claims = ids.flatMap((id) => this.#attempt(`Record ${id}`, () => state.claims.require(id)) ?? []);
@@ -135,7 +135,7 @@ class ConsistencyCheck {
 
   async #cis(): Promise<void> {
     const state = this.#state;
-    for await (const ids of this.#batches(state.totals.cis, (id) => state.cis.isFreed(id))) {
+    for await (const ids of this.#batches(state.cis.ids())) {
       await state.cis.prefetch(ids);
       const cis = ids.flatMap((id) => this.#attempt(ciIdText(id), () => state.cis.require(id)) ?? []);
       await state.claims.prefetch(cis.flatMap(({ members }) => members.map(({ claim }) => claim)));
@@ -225,10 +225,10 @@ class ConsistencyCheck {
     }
   }
 
-  async *#batches(lastId: number, isFreed: (id: number) => boolean): AsyncGenerator<number[]> {
-    for (const ids of inBatches(range(1, lastId), BATCH_SIZE)) {
+  async *#batches(all: Iterable<number>): AsyncGenerator<number[]> {
+    for (const ids of inBatches(all, BATCH_SIZE)) {
       if (this.problems.length >= MAX_PROBLEMS) return;
-      yield ids.filter((id) => !isFreed(id));
+      yield ids;
       this.#state.forgetReads();
       await yieldToOthers();
       this.#signal?.throwIfAborted();

@@ -102,12 +102,15 @@ export class Holders {
   /** The newest claims first. */
   inSlot(key: string, name: string, limit = Number.POSITIVE_INFINITY): ClaimId[] {
     const slot = this.#slots(key).find(([candidate]) => candidate === name);
-    if (!slot) return [];
+    return slot ? this.#claimsIn(key, slot, limit) : [];
+  }
+
+  #claimsIn(key: string, slot: Slot, limit = Number.POSITIVE_INFINITY): ClaimId[] {
     if (slot.length === 2) return slot[1].slice(0, limit);
     const claims: ClaimId[] = [];
     for (const page of slot[2]) {
       if (claims.length >= limit) break;
-      claims.push(...this.#pages.require(pageKey(key, name, page)).slice(0, limit - claims.length));
+      claims.push(...this.#pages.require(pageKey(key, slot[0], page)).slice(0, limit - claims.length));
     }
     return claims;
   }
@@ -197,18 +200,22 @@ export class Holders {
     }, pause);
     for await (const entries of this.#entries.batches()) {
       for (const [key, slots] of entries) {
-        if (slots.some((slot) => slot[0] === source && countOf(slot) > 1))
-          for (const claim of this.inSlot(key, source)) if (claims.has(claim)) found.push(claim);
+        const slot = slots.find((one) => one[0] === source && countOf(one) > 1);
+        for (const claim of slot ? this.#claimsIn(key, slot) : []) if (claims.has(claim)) found.push(claim);
       }
       await pause();
     }
     return found;
   }
 
-  /** Gives `keep` the postings of these indexes that still count. They must be all that share the log. */
+  /**
+   * Gives `keep` the postings of these indexes that still count. They must be all that share the log.
+   * `keysOf` gives every key under which a claim is in any of them.
+   */
   static async livePostings(
     indexes: readonly [Holders, ...Holders[]],
     keep: Visitor,
+    keysOf: (claim: ClaimId) => string[],
     pause: () => Promise<void>,
   ): Promise<void> {
     const postings = indexes[0].#postings;
@@ -217,8 +224,18 @@ export class Holders {
     }, pause);
     for (const index of indexes) {
       for await (const entries of index.#entries.batches()) {
-        for (const [key] of entries)
-          keep(fingerprintOf(key, index.#seed), HAS_ENTRY, index.#find(key).postings[1] ?? 0);
+        for (const [stored, slots] of entries) {
+          // The store has turned half a surrogate pair into U+FFFD, so only the holders still know such a key.
+          const holders = stored.includes('\uFFFD') ? slots.flatMap((slot) => index.#claimsIn(stored, slot)) : [];
+          const spellings = holders.flatMap(keysOf).filter((key) => Buffer.from(key).toString() === stored);
+          for (const key of new Set([stored, ...spellings])) {
+            const {
+              fingerprint,
+              postings: [latest, slot = 0],
+            } = index.#find(key);
+            if (latest === HAS_ENTRY) keep(fingerprint, HAS_ENTRY, slot);
+          }
+        }
         await pause();
       }
     }

@@ -113,6 +113,16 @@ export class StoredIdSet {
     this.#pages.put(pageOf(id), present || flipped.some(Boolean) ? flipped : undefined);
   }
 
+  /** The ids from `first` to `last` that it lacks, rising. A full page costs one read. */
+  *othersIn(first: number, last: number): Generator<number> {
+    for (let number = pageOf(first); number <= pageOf(last); number++) {
+      const page = this.#pages.get(number);
+      if (page?.every((word) => word === -1)) continue;
+      const end = Math.min(last, (number + 1) * IDS_PER_PAGE - 1);
+      for (let id = Math.max(first, number * IDS_PER_PAGE); id <= end; id++) if (!isSet(page, id)) yield id;
+    }
+  }
+
   /** Reads the whole set, without changes that are not committed. */
   async load(): Promise<IdSet> {
     const pages: [number, Page][] = [];

@@ -151,7 +151,7 @@ export interface SourceProgress {
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
   /** A person has approved this run, and these kinds of change in those that end by `until`, as read with this mapping. */
-  approved?: { run?: Timestamp; until: Timestamp; version: string; kinds: string[] };
+  approved?: { run?: Timestamp; until: Timestamp } & Pick<HeldRun, 'version' | 'kinds' | 'settles'>;
   /** Its runs that end by this have left staging. */
   stagedFrom?: Timestamp;
   /** The end of its last run that was discarded after it had taken effect. Replays start after that. */

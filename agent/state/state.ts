@@ -175,13 +175,18 @@ export class State extends Tables {
   }
 
   /** Rewrites the index without its dead postings, once there are enough of them. True if it did. No job may be under way. */
-  async compactIndex(pause: () => Promise<void>): Promise<boolean> {
+  async compactIndex(keysOf: (claim: ClaimId) => string[], pause: () => Promise<void>): Promise<boolean> {
     if (this.#postings.deadShare < MAX_DEAD_SHARE) return false;
     await this.#postings.rewrite(
-      (keep) => Holders.livePostings([this.holders, this.referrers], keep, pause),
+      (keep) => Holders.livePostings([this.holders, this.referrers], keep, keysOf, pause),
       () => this.commit(),
     );
     return true;
+  }
+
+  /** Of the claims that have not been freed, rising. */
+  claimIds(from = 1): Iterable<ClaimId> {
+    return this.freedClaims.othersIn(from, this.totals.claims);
   }
 
   source(name: string): records.SourceProgress {
@@ -271,7 +276,11 @@ export class State extends Tables {
   }
 
   bindings<T>(target: string, paged = false): Pick<Table<CiId, T>, 'get' | 'put' | 'prefetch'> {
-    return paged ? new PagedTable<T>(this.numbered(`b-page/${target}/`)) : this.numbered<T>(`b/${target}/`);
+    return paged ? new PagedTable<T>(this.numbered(`b-page/${target}/`)) : this.unpagedBindings<T>(target);
+  }
+
+  unpagedBindings<T>(target: string): Table<CiId, T> {
+    return this.numbered(`b/${target}/`);
   }
 
   postponed(target: string): Table<CiId, records.Postponed> {

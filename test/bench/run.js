@@ -4,6 +4,8 @@ import { cpus, totalmem } from 'node:os';
 const BENCHMARKS = [
   'sync',
   'million',
+  'upkeep',
+  'churn',
   'reports',
   'search',
   'growth',

@@ -18,7 +18,9 @@ function lossesOf(world, before, after) {
 }
 
 /** What the run does to each claim in each feed. Each row is compared with what was stored before the run. */
-function effectsOf(world, source, run, reader) {
+function effectsOf(world, source, run, reader, passed) {
+  const isPassed = (effect) =>
+    passed.some(({ kind, feed, ciClass }) => kind === effect.kind && isIn(feed, ciClass)(effect));
   let effects = [];
   const deletedAt = new Map();
   for (const row of readingsOf(run, reader)) {
@@ -27,7 +29,8 @@ function effectsOf(world, source, run, reader) {
     const effect = (part, kind) => ({ id: claim.id, born: claim.born, feed: part.feed, class: part.class, kind });
     if (row.kind === 'deletion') {
       if (isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt))) continue;
-      effects.push(...claim.parts.map((part) => effect(part, DELETION)));
+      const ends = claim.parts.map((part) => effect(part, DELETION));
+      effects.push(...ends.map((end) => ({ ...end, isPassed: ends.some(isPassed) })));
       deletedAt.set(claim, [...(deletedAt.get(claim) ?? []), row.observedAt]);
       continue;
     }
@@ -40,7 +43,7 @@ function effectsOf(world, source, run, reader) {
     const after = partAfter(wasDeleted ? undefined : before, row, reader);
     effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
   }
-  return effects;
+  return effects.filter((effect) => !effect.isPassed && !isPassed(effect));
 }
 
 /** Gives what an approval would cover, if the run is held. One that is not counts towards a burst. */
@@ -48,11 +51,9 @@ export function massChangeOf(world, source, run, reader) {
   const state = world.sources[source];
   const { approved, bursts = [], changeBrake: limits } = state;
   const isCovered = approved?.version === reader.version && run.end <= approved.until;
-  if (!limits || (isCovered && approved.run === run.id)) return undefined;
-  const passed = isCovered ? approved.kinds : [];
-  const own = effectsOf(world, source, run, reader).filter(
-    (effect) => !passed.some(({ kind, feed, ciClass }) => kind === effect.kind && isIn(feed, ciClass)(effect)),
-  );
+  if (!limits) return undefined;
+  const isApproved = isCovered && approved.run === run.id;
+  const own = effectsOf(world, source, run, reader, isCovered && !isApproved ? approved.kinds : []);
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
   const all = [...earlier.flatMap(({ effects }) => effects), ...own];
@@ -74,14 +75,16 @@ export function massChangeOf(world, source, run, reader) {
       })),
     )
     .filter(({ ids, of }) => ids.length > limits.moreThan && ids.length * 100 > of * limits.percent);
-  const mainKindsOf = ({ alike, ids, feed, ciClass }) =>
-    own
-      .map(({ kind }) => kind)
-      .filter((kind) => 2 * idsOf(alike, (one) => one.kind === kind && ids.includes(one.id)).length > ids.length)
-      .map((kind) => ({ kind, feed, ciClass }));
+  const mainKindsOf = ({ alike, ids, feed, isDeletion }) => {
+    const isOfMost = (test) => 2 * idsOf(alike, (one) => test(one) && ids.includes(one.id)).length > ids.length;
+    const shown = own.filter(({ kind }) => (kind === DELETION) === isDeletion);
+    const main = shown.find((one) => one.feed === feed && isOfMost(isIn(feed, one.class)));
+    const kinds = shown.map(({ kind }) => kind).filter((kind) => main && isOfMost((one) => one.kind === kind));
+    return kinds.map((kind) => ({ kind, feed, ciClass: main.class }));
+  };
   const orderOf = ({ isDeletion, ciClass = '', feed }) => `${Number(!isDeletion)}${ciClass}\t${feed}`;
   const [excess] = excesses.sort((a, b) => (orderOf(a) < orderOf(b) ? -1 : 1));
-  if (excess) {
+  if (excess && !isApproved) {
     const { isDeletion, feed, ciClass } = excess;
     return { kinds: window ? mainKindsOf(excess) : [], settles: { isDeletion, feed, ciClass } };
   }
@@ -92,7 +95,17 @@ export function massChangeOf(world, source, run, reader) {
       ? earlier.pop()
       : { first: run.stagedAt, after: world.revision, effects: [] };
   state.bursts = [...earlier, { ...open, last: run.stagedAt, effects: [...open.effects, ...lasting] }];
+  if (isApproved) state.bursts = withoutCount(state.bursts, approved.settles);
   return undefined;
+}
+
+function withoutCount(bursts = [], { isDeletion, feed, ciClass }) {
+  const isAlike = ({ kind }) => (kind === DELETION) === isDeletion;
+  const counted = idsOf(bursts.flatMap(({ effects }) => effects).filter(isAlike), isIn(feed, ciClass));
+  return bursts.map((burst) => ({
+    ...burst,
+    effects: burst.effects.filter((effect) => !(isAlike(effect) && counted.includes(effect.id))),
+  }));
 }
 
 export const judgeOf = (world, source, reader) =>
@@ -122,16 +135,8 @@ export function answerHold(world, source, isApproved) {
   const [{ id, end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
-    const { isDeletion, feed, ciClass } = state.held.settles;
-    const isAlike = ({ kind }) => (kind === DELETION) === isDeletion;
-    const counted = idsOf(state.bursts?.flatMap(({ effects }) => effects).filter(isAlike) ?? [], isIn(feed, ciClass));
-    Object.assign(state, {
-      approved: { run: id, until, ...state.held },
-      bursts: state.bursts?.map((burst) => ({
-        ...burst,
-        effects: burst.effects.filter((effect) => !(isAlike(effect) && counted.includes(effect.id))),
-      })),
-    });
+    state.approved = { run: id, until, ...state.held };
+    state.bursts = withoutCount(state.bursts, state.held.settles);
   } else state.waiting.shift();
   state.held = undefined;
 }

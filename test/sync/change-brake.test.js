@@ -195,7 +195,7 @@ t.test('nor one that only a few of its records had', async (t) => {
   t.match(await approve(), { updated: 62, retired: 1 });
   t.match((await estate.held()).changes, { length: 1, 0: { attribute: 'SerialNumber', records: 199 } });
   await approve();
-  t.match((await estate.held()).reason, 'would delete 150');
+  t.match((await estate.held()).reason, 'This run deletes 150');
 });
 
 t.test('nor one that only the runs before it had', async (t) => {
@@ -237,7 +237,7 @@ t.test('an approval reaches no further than its item says', async (t) => {
   };
   t.match(
     await heldAfter([[...ended, ...deletions(41)], deletions(100, 100)]),
-    'would delete 100',
+    'This run deletes 100',
     'not to a second class that is over its limit',
   );
   t.match(await heldAfter([deletions(40), ended, deletions(32, 40)]), 'delete 72', "nor to another class's count");
@@ -250,6 +250,47 @@ t.test('an approval reaches no further than its item says', async (t) => {
     'would delete 100',
     'nor does the next one renew it',
   );
+});
+
+t.test('an approval of what a whole feed counted passes only its main class', async (t) => {
+  const estate = await loaded(t, stream, [...register(), ...programs(200)]);
+  const ended = programs(81).map(({ key }) => ({ key, deleted: true }));
+  for (const rows of [ended, deletions(200)]) await estate.push('assets', rows);
+  const { id, reason } = await estate.held();
+  t.match(reason, /81 of its 400 records.*passes deletions among the SystemElement records/);
+  t.match(await estate.decide('review-approve', { id }), { retired: 81 });
+  t.match((await estate.held()).reason, 'would delete 200');
+});
+
+t.test('approved deletions do not hide what a record loses by coming back', async (t) => {
+  const estate = await loaded(t, stream);
+  const bare = deletions(150).flatMap((row, n) => [row, device(row.key, { HostName: `pc${n}` })]);
+  for (const rows of [deletions(41, 159), bare]) await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).reason, 'stable values of 150');
+});
+
+t.test("an approved run's other changes count in the window", async (t) => {
+  const estate = await loaded(t, stream);
+  for (const rows of [[...deletions(41, 159), ...register(30, moved, 30)], register(50, moved, 50)])
+    await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).reason, 'stable values of 50');
+});
+
+t.test('one approval passes the deletions of records that are in two feeds', async (t) => {
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  const feed = (name) => `<source_instance query-name="${name}">
+    <target_entity name="Device" key="Root['id']" deleted="Root['gone'] == 'yes'">
+    <target_mapping name="HostName" value="Root['id']"/></target_entity></source_instance>`;
+  estate.write('two.xml', `<integration><target_entities>${feed('a')}${feed('b')}</target_entities></integration>`);
+  await estate.reopen({ assets: { ...stream, mapping: 'two.xml' } });
+  const rows = (count, first, gone) => many(count, (n) => ({ id: `pc${first + n}`, gone }));
+  for (const file of ['a.jsonl', 'b.jsonl']) await estate.push('assets', rows(200, 0, 'no'), { file });
+  for (const first of [0, 45, 90]) await estate.push('assets', rows(45, first, 'yes'), { file: 'a.jsonl' });
+  const [{ id }] = await estate.review('mass-change');
+  t.match(await estate.decide('review-approve', { id }), { retired: 135 });
 });
 
 t.test('an approved run passes whole, although no one kind of change makes it a mass change', async (t) => {

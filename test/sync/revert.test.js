@@ -197,6 +197,25 @@ t.test('a dry run shows the differences and stores nothing', async (t) => {
   t.strictSame(await look(), before);
 });
 
+t.test('what a revert retires and its replay brings back is not counted', async (t) => {
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  const edit = (isValid) => {
+    const entity = `<target_entity name="Device" key="Root['id']" is-valid="${isValid}">
+      <target_mapping name="HostName" value="Root['id']"/><target_mapping name="Owner" value="Root['owner']"/></target_entity>`;
+    const feed = `<source_instance query-name="*">${entity}</source_instance>`;
+    estate.write('assets.xml', `<integration><target_entities>${feed}</target_entities></integration>`);
+    return estate.reopen({ assets: { mapping: 'assets.xml' } });
+  };
+  await edit("Root['id'] != 'skipped'");
+  await estate.push('assets', [{ id: 'pc', owner: 'ann' }, { id: 'skipped' }]);
+  const { run } = await estate.push('assets', [{ id: 'pc', owner: 'wrong' }, { id: 'stray' }]);
+  await edit('true');
+  await estate.call('replay', { source: 'assets' });
+  t.match(await estate.decide('revert', { runs: [run] }), { retired: 1, joined: 0, split: 0 });
+  t.same(await estate.groups(), ['assets:pc', 'assets:skipped']);
+});
+
 t.test('a replay honours it, and one since the run is done again', async (t) => {
   const mapping = (more = '') => `<integration><target_entities><source_instance query-name="*">
     <target_entity name="Device" key="Root['id']"><target_mapping name="HostName" value="Root['id']"/>

@@ -6,13 +6,16 @@ import { DEFAULT_TWIN_POLICY } from '../../dist/agent/identity/neighbourhood.js'
 import { plainMatch } from '../../dist/agent/identity/plain-match.js';
 import { profileOf } from '../../dist/agent/identity/profile.js';
 import { regroupByAllRules } from '../../dist/agent/identity/regroup.js';
+import { CLAIM_CODEC } from '../../dist/agent/state/codecs.js';
 import { Overlay } from '../../dist/agent/state/overlay.js';
 import { packLinks } from '../../dist/agent/state/packed-links.js';
 import { PostingLog } from '../../dist/agent/state/posting-log.js';
 import { State } from '../../dist/agent/state/state.js';
 import { LevelStore } from '../../dist/agent/state/store.js';
 import { fingerprintOf } from '../../dist/agent/support/digest.js';
-import { device, Estate } from '../support/estate.js';
+import { Step } from '../../dist/agent/sync/core/step.js';
+import { DAY, device, Estate } from '../support/estate.js';
+import { machine, machines } from '../support/hardship.js';
 import { scratchFolder } from '../support/scratch.js';
 import { model } from '../support/ucmdb-agent.js';
 
@@ -176,4 +179,25 @@ t.test('a value that a source gave to two gone things joins nothing, even once o
   await estate.push('a', [device('db', {}), device('namesake', { HostName: 'db.prod' })]);
   await estate.call('model-apply');
   t.same(await estate.groups(), ['a:db', 'a:namesake', 'b:y']);
+});
+
+t.test('a source that goes stale has only the CIs resolved again that it shares with another', async (t) => {
+  const estate = await Estate.open(t, { a: { priority: 200, staleAfter: '2d' }, b: {}, c: {} });
+  await estate.push('a', machines(300, { OsName: 'of a' }));
+  await estate.push('b', machines(300, { OsName: 'of b' }, 290));
+  await estate.push('c', machines(300, { OsName: 'of c' }, 300));
+  const marked = t.capture(Step.prototype, 'markDirty', Step.prototype.markDirty);
+  estate.clockOffset = 3 * DAY;
+  await estate.push('b', machines(1, { OsName: 'of b' }, 290));
+  t.equal(marked().length, 10);
+  t.equal((await estate.cis()).filter(({ attributes }) => attributes.OsName === 'of a').length, 290);
+});
+
+t.test('a snapshot that lacks most records reaches the brake without reading them', async (t) => {
+  const estate = await Estate.open(t, { a: { snapshot: true } });
+  await estate.push('a', machines(6000));
+  const decoded = t.capture(CLAIM_CODEC, 'decode', CLAIM_CODEC.decode);
+  await estate.push('a', [...machines(5), { ...machine(1000), key: 'successor' }]);
+  t.ok(decoded().length < 2500, 'but for those that the item lists');
+  t.match(await estate.review(), [{ kind: 'retirement', reason: /5,994/ }]);
 });

@@ -6,7 +6,7 @@ import { compileFilter, filterFields } from '../../reports/filter.js';
 import { appliedModel } from '../../state/applied-model.js';
 import { publicCi } from '../../state/records.js';
 import type { State } from '../../state/state.js';
-import { inBatches, range } from '../../support/batches.js';
+import { inBatches } from '../../support/batches.js';
 import type { Found } from '../../sync/core/find-ref.js';
 import type { Services } from '../common/operation.js';
 import { NOT_A_CURSOR, type Page, pageFrom, pairCursor } from '../common/paging.js';
@@ -43,9 +43,8 @@ async function* cisFrom(state: State, from: number) {
 
 /** Skips the CIs that have no entry of their own because they are just their first claim: those are all active. */
 async function* maybeMissingFrom(state: State, from: number) {
-  const { cis, missing } = state.totals;
-  if (missing === 0) return;
-  for (const ids of inBatches(range(Math.max(1, from), cis), IDS_AT_ONCE)) {
+  if (state.totals.missing === 0) return;
+  for (const ids of inBatches(state.cis.ids({ from }), IDS_AT_ONCE)) {
     for (const id of await state.cis.prefetchEntries(ids)) yield [`0-${id}`, { ci: state.cis.require(id) }] as const;
     state.forgetReads();
   }

@@ -67,7 +67,7 @@ export const decideOrDryRun = (
     return {
       decision: shownDecision(decision),
       ...(withVersion && { version }),
-      jobs: replay ? (net?.recounted(job, replay) ?? [job, replay]) : [job],
+      jobs: replay ? ((await net?.recounted(state.fresh(), job, replay)) ?? [job, replay]) : [job],
       letsRunsGo: held !== undefined,
       warnings: [
         ...(replay ? ['the source was replayed since that run, so it is replayed again'] : []),

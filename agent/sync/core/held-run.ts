@@ -38,13 +38,13 @@ export function approveRun({ state, job, context }: Step, source: string): void 
   const { run, version, kinds, settles } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
-  state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds } });
+  state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds, settles } });
   const bursts = state.bursts.get(source);
   if (bursts && settles) state.bursts.put(source, withoutCount(bursts, settles));
 }
 
 /** Takes the records that a group has counted out of that kind of count, in whichever group. */
-function withoutCount(bursts: readonly Burst[], { what, group }: NonNullable<HeldRun['settles']>): Burst[] {
+export function withoutCount(bursts: readonly Burst[], { what, group }: NonNullable<HeldRun['settles']>): Burst[] {
   const counted = new IdSet();
   for (const [name, pages] of bursts.flatMap((burst) => burst[what]))
     if (name === group) counted.addAll(new IdSet(pages));

@@ -7,9 +7,17 @@ import {
   sameValue,
   versionOf,
 } from '../../identity/claim.js';
+import type { Model } from '../../identity/model.js';
 import type { CiId, ClaimId, RecordRef } from '../../identity/types.js';
 import { GONE } from '../../state/holders.js';
-import { type Footprint, indexKeysOf, keysInSameHost, listedKeysOf, refKey } from '../../state/index-keys.js';
+import {
+  type Footprint,
+  footprintOf,
+  indexKeysOf,
+  keysInSameHost,
+  listedKeysOf,
+  refKey,
+} from '../../state/index-keys.js';
 import { clearFailedTask, hasFailed } from './failed-work.js';
 import type { Step } from './step.js';
 
@@ -25,6 +33,12 @@ export const slotOf = (claim: Claim): string => (claim.gone ? GONE : claim.sourc
 
 const referredKeysOf = (claim: Claim | undefined): string[] =>
   !claim ? [] : relationsOf(claim).map(([, key]) => refKey({ source: claim.source, key }));
+
+/** Every key under which a claim may be in the index of values or that of relations. */
+export function allKeysOf(model: Model, claim: Claim): string[] {
+  const footprint = footprintOf(model, claim);
+  return [...(footprint?.keys ?? []), ...listedKeysOf(footprint), ...referredKeysOf(claim)];
+}
 
 /** Loads the index entries and CIs that writing these claims will touch. */
 export async function prefetchIndexes(

@@ -8,7 +8,7 @@ import { publicCi } from '../../state/records.js';
 import { outboxKey, State } from '../../state/state.js';
 import type { Reader } from '../../state/store.js';
 import { idOfKey } from '../../state/table-cache.js';
-import { groupBy, inBatches, range, readingAhead } from '../../support/batches.js';
+import { groupBy, inBatches, readingAhead } from '../../support/batches.js';
 import type { Log } from '../../support/log.js';
 import { redact } from '../../support/secrets.js';
 import { isoTime } from '../../support/time.js';
@@ -110,7 +110,7 @@ class Pass {
     await (only ? this.#deliverNow(only, postponed) : this.#drainOutbox(postponed));
     if (!only && this.#ledger.note(OFFER_ALL)) {
       const rest = new IdSet();
-      for (const id of range(1, this.#settled.totals.cis)) if (!this.#offered.has(id)) rest.add(id);
+      for (const id of this.#settled.cis.ids()) if (!this.#offered.has(id)) rest.add(id);
       await this.#deliverNow(rest, postponed);
       this.#ledger.setNote(OFFER_ALL, undefined);
       await this.#ledger.commit();

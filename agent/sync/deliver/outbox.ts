@@ -1,6 +1,8 @@
 import type { CiId } from '../../identity/types.js';
+import { IdSet } from '../../state/id-set.js';
 import { outboxKey, State } from '../../state/state.js';
-import { inBatches, range } from '../../support/batches.js';
+import { idOfKey } from '../../state/table-cache.js';
+import { inBatches } from '../../support/batches.js';
 import type { SyncContext } from '../core/context.js';
 import { BATCH_SIZE } from '../core/step.js';
 
@@ -31,7 +33,15 @@ export async function alignTargets({ store, now }: Context, versions: ReadonlyMa
   for (const [target, version] of versions) {
     if (state.targets.get(target)?.version === version) continue;
     state.targets.put(target, { version });
-    offer(state, target, range(1, state.totals.cis), now());
+    offer(state, target, await everyCi(state, target), now());
   }
   await state.commit();
+}
+
+/** With those that were freed while the target was away, so that it drops their bindings. */
+async function everyCi(state: State, target: string): Promise<IdSet> {
+  const ids = new IdSet();
+  for (const id of state.cis.ids()) ids.add(id);
+  for await (const [key] of state.unpagedBindings(target).entries()) ids.add(idOfKey(key));
+  return ids;
 }

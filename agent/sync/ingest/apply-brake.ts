@@ -73,7 +73,7 @@ async function findSucceeded(step: Step, source: string, absent: FeedSets): Prom
   );
 
   // A successor repeats one of the claim's values, or is on the successor of its host. So only those claims are read.
-  const isLeaving = ({ id }: Claim) => !staying.has(id);
+  const isLeaving = ({ id }: Claim) => lacking.has(id) && !staying.has(id);
   const met = new IdSet();
   let candidates = await state.holders.repeatedAmong(source, lacking, context.giveWay);
   while (candidates.length > 0) {

@@ -7,6 +7,7 @@ import { inBatches } from '../../support/batches.js';
 import { listOf, plural } from '../../support/text.js';
 import type { ChangeLimits } from '../core/context.js';
 import type { FeedSets } from '../core/held-retirement.js';
+import { withoutCount } from '../core/held-run.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
 import { DELETION, kindIn, type MassChange, parseGroup, Survey } from './change-survey.js';
 
@@ -27,18 +28,19 @@ export async function checkChanges(
   const approved =
     progress.approved?.version === version && run.end <= progress.approved.until ? progress.approved : undefined;
   const window = run.snapshot ? undefined : limits.window;
-  if (limits.percent === 100 || knownRows <= (window ? 0 : limits.moreThan) || approved?.run === run.id) return {};
+  const isApproved = approved?.run === run.id;
+  if (limits.percent === 100 || knownRows <= (window ? 0 : limits.moreThan) || (isApproved && !window)) return {};
   const earlier = (step.state.bursts.get(source) ?? []).filter(
     ({ lastStagedAt }) => window && run.stagedAt - lastStagedAt <= window,
   );
-  const survey = new Survey(step, ingestion, approved?.kinds ?? []);
+  const survey = new Survey(step, ingestion, approved && !isApproved ? approved.kinds : []);
   await survey.run(earlier[0]?.after ?? Infinity);
   if (survey.changed.size + survey.deleted.size === 0) return {};
 
   const last = earlier.at(-1);
   const open = last && window && run.stagedAt - dateOf(last.firstRun).getTime() <= window ? [last] : [];
   const members = union(new Map(), open, 'members');
-  const excess = await findExcess(step, source, { survey, earlier, members }, limits);
+  const excess = !isApproved && (await findExcess(step, source, { survey, earlier, members }, limits));
   if (excess) {
     const { what, group, claims, of } = excess;
     const { ciClass, feed } = parseGroup(group);
@@ -46,11 +48,15 @@ export async function checkChanges(
     const share = `${VERBS[what]} ${claims.size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
     const isSum = claims.without(survey[what].get(group)).size > 0;
     const together = isSum ? `, together with the runs since ${earlier[0]?.firstRun}, which were let through,` : '';
-    const kinds = window ? mainKindsOf(excess, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
+    const main = mainClassOf(excess, union(survey[what], earlier, what), survey[what]);
+    const kinds = window && main ? mainKindsOf(excess, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
     const names = listOf(kinds.map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`)));
-    const passes = kinds.length > 0 ? ` Approving also passes ${names} among those in the runs that wait.` : '';
+    const passes =
+      kinds.length > 0
+        ? ` Approving also passes ${names} among the ${parseGroup(main).ciClass} records of the runs that wait.`
+        : '';
     const described = survey.describe(`Run ${run.id} of ${source}${together} would ${share}.${passes}`);
-    return { massChange: { ...described, kinds: kinds.map((kind) => kindIn(group, kind)), settles: { what, group } } };
+    return { massChange: { ...described, kinds: kinds.map((kind) => kindIn(main, kind)), settles: { what, group } } };
   }
   if (!window) return {};
 
@@ -66,7 +72,8 @@ export async function checkChanges(
     kinds: packed(union(survey.kinds, open, 'kinds')),
     members: packed(members),
   };
-  return { bursts: [...earlier.filter((one) => one !== open[0]), burst] };
+  const bursts = [...earlier.filter((one) => one !== open[0]), burst];
+  return { bursts: isApproved && approved.settles ? withoutCount(bursts, approved.settles) : bursts };
 }
 
 /** Too many `claims`, of so many in the group. */
@@ -113,10 +120,18 @@ async function findExcess(
   return undefined;
 }
 
+/** The group of the one class that the run touches and that most of the counted records have, or else ''. */
+function mainClassOf({ group, claims }: Excess, counted: FeedSets, own: FeedSets): string {
+  const isClassOfFeed = (name: string) => !name.startsWith('\t') && parseGroup(name).feed === parseGroup(group).feed;
+  return [...own.keys()].find((name) => isClassOfFeed(name) && hasMostOf(claims, counted.get(name))) ?? '';
+}
+
+const hasMostOf = (claims: IdSet, set: IdSet | undefined): boolean => 2 * (set?.within(claims).size ?? 0) > claims.size;
+
 /** What a person says yes to with an approval: a change that the run shows, and that most of the counted records have. */
 function mainKindsOf({ what, claims }: Excess, counted: FeedSets, own: FeedSets): string[] {
   if (what === 'deleted') return [DELETION];
-  return [...own.keys()].filter((name) => 2 * (counted.get(name)?.within(claims).size ?? 0) > claims.size);
+  return [...own.keys()].filter((name) => hasMostOf(claims, counted.get(name)));
 }
 
 const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);

@@ -30,7 +30,7 @@ export interface MassChange extends Pick<HeldRun, 'kinds' | 'settles'> {
 }
 
 /** A record counts among all of its feed, and among those of its class there. */
-const groupsOf = ({ feed, class: ciClass }: Part): string[] => [`\t${feed}`, `${ciClass}\t${feed}`];
+const groupsOf = ({ feed, class: ciClass }: Part): [string, string] => [`\t${feed}`, `${ciClass}\t${feed}`];
 
 /** A kind of change among the records of a group. */
 export const kindIn = (group: string, kind: string): string => `${group}\t${kind}`;
@@ -76,6 +76,8 @@ export class Survey {
   readonly #tallies = new Map<string, ChangeTally>();
   /** The time of each claim's newest dated deletion in this run, which makes older records late. */
   readonly #deletedAt = new Map<ClaimId, number>();
+  /** By feed, the claims that this run has deleted and not brought back, approved or not. */
+  readonly #ended: FeedSets = new Map();
   #digest = 0;
 
   /** It overlooks the `approved` kinds of change. */
@@ -130,12 +132,14 @@ export class Survey {
   }
 
   #isApproved(part: Part, kind: string): boolean {
-    return this.#approved.length > 0 && groupsOf(part).some((group) => this.#approved.includes(kindIn(group, kind)));
+    return this.#approved.length > 0 && this.#approved.includes(kindIn(groupsOf(part)[1], kind));
   }
 
   #deletion({ id, parts }: Claim, row: DeletionRow): void {
     if (isLateDeletion(row, parts)) return;
-    const counted = parts.filter((part) => !this.#isApproved(part, DELETION));
+    for (const { feed } of parts) addTo(this.#ended, feed, id);
+    // A deletion ends the key in all feeds, and so does its approval.
+    const counted = parts.some((part) => this.#isApproved(part, DELETION)) ? [] : parts;
     for (const group of counted.flatMap(groupsOf)) addTo(this.deleted, group, id);
     if (row.observedAt !== undefined)
       this.#deletedAt.set(id, Math.max(row.observedAt, this.#deletedAt.get(id) ?? -Infinity));
@@ -148,7 +152,7 @@ export class Survey {
     if (!before) return;
     const report: Report = JSON.parse(row.report);
     const groups = groupsOf(before);
-    const wasDeleted = groups.some((group) => this.deleted.get(group)?.has(claim.id));
+    const wasDeleted = this.#ended.get(feed)?.has(claim.id);
     const isApplied = () => {
       const known = wasDeleted ? { ...claim, gone: departure(this.#step, 'deleted') } : claim;
       const verdict = judgeRecord(model, known, report, feed);
@@ -161,6 +165,7 @@ export class Survey {
       ({ name }) => !this.#isApproved(before, name),
     );
     if ((!wasDeleted && losses.length === 0) || !isApplied()) return;
+    this.#ended.get(feed)?.delete(claim.id);
     for (const group of groups) this.deleted.get(group)?.delete(claim.id);
     for (const { name, from, to } of losses) {
       for (const group of groups) addTo(this.changed, group, claim.id);

@@ -42,7 +42,9 @@ export async function freeMissing(context: SyncContext, time: number): Promise<J
   };
 
   await state.loadIndex();
+  const makers = new IdSet();
   await walk(state.cis.batches(), (ci) => {
+    makers.add(ci.created.revision);
     if (ci.status === 'merged' && isOver(ci) && !survivorOf(state, ci.id)) free(ci);
     if (ci.status !== 'missing' || !isOver(ci)) return;
     const claims = ci.members.map(({ claim }) => state.claims.require(claim));
@@ -51,6 +53,7 @@ export async function freeMissing(context: SyncContext, time: number): Promise<J
     totals.missing -= 1;
     free(ci);
   });
+  await state.cis.keepTimesOf(makers);
   await walk(state.claims.batches(), (claim) => {
     if (canGo(step, claim, time) && state.placements.get(claim.id)?.ci === undefined) freeClaim(step, claim);
   });

@@ -1,14 +1,15 @@
 import { sameValue } from '../../identity/claim.js';
 import { DEFAULT_TWIN_POLICY } from '../../identity/neighbourhood.js';
+import { appliedModel } from '../../state/applied-model.js';
 import { IdSet } from '../../state/id-set.js';
 import type { Job } from '../../state/job.js';
 import type { Standings } from '../../state/records.js';
 import { State } from '../../state/state.js';
-import { range } from '../../support/batches.js';
 import type { SyncContext } from '../core/context.js';
 import { hasFailed } from '../core/failed-work.js';
 import { cisOf, eachPlaced } from '../core/placed.js';
 import { Step } from '../core/step.js';
+import { allKeysOf } from '../core/write-claim.js';
 import { runJob } from './run-job.js';
 
 /**
@@ -44,7 +45,7 @@ export async function alignStandings(
   if (sameValue(apartFromStaleness(former), apartFromStaleness(present))) {
     for (const [at, [source, , stale]] of present.entries())
       if (stale !== former[at]?.[2]) await markMerged(step, source);
-  } else for (const claim of range(1, step.totals.claims)) step.markDirty(claim);
+  } else for (const claim of state.claimIds()) step.markDirty(claim);
   return runJob(step);
 }
 
@@ -73,4 +74,10 @@ export async function expireClaims(context: SyncContext): Promise<Job | undefine
     await step?.saveQueues();
   }
   return step && runJob(step);
+}
+
+/** True if the index had enough dead postings to be rewritten. */
+export function compactIndex({ store, giveWay }: Pick<SyncContext, 'store' | 'giveWay'>): Promise<boolean> {
+  const state = new State(store);
+  return state.compactIndex((id) => allKeysOf(appliedModel(state), state.claims.require(id)), giveWay);
 }

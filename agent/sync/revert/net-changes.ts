@@ -1,6 +1,9 @@
 import { type Claim, contentOf } from '../../identity/claim.js';
-import type { ClaimId } from '../../identity/types.js';
+import type { CiId, ClaimId } from '../../identity/types.js';
+import { ciOfChange } from '../../state/history.js';
 import type { Job } from '../../state/job.js';
+import type { StoredCi } from '../../state/records.js';
+import type { State } from '../../state/state.js';
 import { digest } from '../../support/digest.js';
 
 const digestOf = (claim: Claim | undefined): string =>
@@ -30,7 +33,7 @@ export class NetChanges {
   };
 
   /** The two jobs, with counts that add up to each record once. */
-  recounted(revert: Job, replay: Job): Job[] {
+  async recounted(state: State, revert: Job, replay: Job): Promise<Job[]> {
     const { counts } = replay;
     const changed = this.#originals.size;
     const created = Math.min(counts.created, changed - this.#gone.size);
@@ -38,8 +41,35 @@ export class NetChanges {
     const unchanged = Math.max(0, counts.created + counts.updated + counts.unchanged - (changed - this.#gone.size));
     const received = changed + unchanged + counts.held + counts.rejected + counts.skipped;
     return [
-      { ...revert, counts: { ...revert.counts, ...NO_RECORDS } },
-      { ...replay, counts: { ...counts, received, created, updated, merged: 0, unchanged } },
+      { ...revert, counts: { ...revert.counts, ...NO_RECORDS, retired: 0, joined: 0, split: 0 } },
+      {
+        ...replay,
+        counts: {
+          ...counts,
+          received,
+          created,
+          updated,
+          merged: 0,
+          unchanged,
+          ...(await netOfCis(state, revert, replay)),
+        },
+      },
     ];
   }
+}
+
+/** By each CI's status before the first job and after the second. */
+async function netOfCis({ history }: State, first: Job, second: Job) {
+  const statuses = new Map<CiId, [from: StoredCi['status'], to: StoredCi['status']]>();
+  for await (const [key, { status }] of history.changes.entries({ from: [first.revision, 0] })) {
+    const id = ciOfChange(key);
+    if (status) statuses.set(id, [statuses.get(id)?.[0] ?? status[0], status[1]]);
+  }
+  const net = { retired: 0, joined: 0, split: first.counts.split + second.counts.split };
+  for (const [id, [from, to]] of statuses) {
+    const isNew = id > first.before.cis;
+    if (to === 'merged' && (isNew || from === to)) net.split = Math.max(0, net.split - 1);
+    else if (from !== to && to !== 'active' && !isNew) net[to === 'merged' ? 'joined' : 'retired'] += 1;
+  }
+  return net;
 }

@@ -15,14 +15,16 @@ export function settled(sides: Sides): Region {
   return isSame(theirs, base) || isSame(theirs, mine) ? mine : sides;
 }
 
+const HEAD = /<[^"'>]*(["']).*?\1/;
+
 /** What a line is about: its tag with the first attribute, such as `<target_mapping name="Owner"`. */
-export const headOf = (line: string): string => /<[^"'>]*(["']).*?\1/.exec(line)?.[0] ?? line.trim();
+export const headOf = (line: string): string => HEAD.exec(line)?.[0] ?? line.trim();
+
+const depthChangeOf = (text: string): number =>
+  (text.match(/<[^/!?]/g)?.length ?? 0) - (text.match(/\/>|<\//g)?.length ?? 0);
 
 /** Whether the lines close as many elements as they open, and so can come or go by themselves. */
-export function areWhole(lines: string[]): boolean {
-  const text = lines.join('\n');
-  return text.match(/<[^/!?]/g)?.length === text.match(/\/>|<\//g)?.length;
-}
+export const areWhole = (lines: string[]): boolean => depthChangeOf(lines.join('\n')) === 0;
 
 /**
  * An edit in slots: what it adds before the first line of `base`, what it makes of that line, what it adds after it, and
@@ -68,7 +70,45 @@ function byLine(conflict: Sides): Region[] {
   return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
 }
 
-export const mergeLines = (sides: Sides): Region[] =>
-  diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] =>
+/** How often each element occurs, by its head after those of the elements around it. */
+function elementsIn(lines: string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  const around: string[] = [];
+  for (const line of lines) {
+    const path = [...around, headOf(line)].join('\n');
+    if (HEAD.test(line)) counts.set(path, (counts.get(path) ?? 0) + 1);
+    const change = depthChangeOf(line);
+    for (let level = 0; level < change; level++) around.push(headOf(line));
+    around.splice(Math.max(0, around.length + change), Math.max(0, -change));
+  }
+  return counts;
+}
+
+/** A diff takes a move for a removal and an addition. So a merge can double a line, or keep one that was removed. */
+function isUnfaithful(merged: string[], sides: Sides): boolean {
+  const known = [sides.base, sides.mine, sides.theirs].map(elementsIn);
+  return [...elementsIn(merged)].some(([path, count]) => {
+    const [base = 0, mine = 0, theirs = 0] = known.map((counts) => counts.get(path));
+    return count > Math.max(1, mine, theirs) || (base > 0 && Math.min(mine, theirs) === 0);
+  });
+}
+
+/** One conflict, from the first line that anybody has changed to the last. */
+function asOneConflict({ base, mine, theirs }: Sides): Region[] {
+  const shortest = Math.min(base.length, mine.length, theirs.length);
+  const isCommon = (at: number) => base.at(at) === mine.at(at) && base.at(at) === theirs.at(at);
+  let [before, after] = [0, 0];
+  while (before < shortest && isCommon(before)) before++;
+  while (before + after < shortest && isCommon(-1 - after)) after++;
+  const middle = (lines: string[]) => lines.slice(before, lines.length - after);
+  const conflict = { base: middle(base), mine: middle(mine), theirs: middle(theirs) };
+  return [base.slice(0, before), conflict, base.slice(base.length - after)];
+}
+
+export function mergeLines(sides: Sides): Region[] {
+  const regions = diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] =>
     conflict ? byLine({ base: conflict.o, mine: conflict.a, theirs: conflict.b }) : [ok],
   );
+  const taking = (side: keyof Sides) => regions.flatMap((region) => (Array.isArray(region) ? region : region[side]));
+  return isUnfaithful(taking('mine'), sides) && isUnfaithful(taking('theirs'), sides) ? asOneConflict(sides) : regions;
+}

@@ -1,0 +1,57 @@
+import assert from 'node:assert/strict';
+import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
+import fc from 'fast-check';
+import t from 'tap';
+
+const entryPoints = [fileURLToPath(new URL('../../agent/console/browser/lib/merge.ts', import.meta.url))];
+const [{ text }] = buildSync({ entryPoints, bundle: true, format: 'esm', write: false }).outputFiles;
+const { mergeLines } = await import(`data:text/javascript,${encodeURIComponent(text)}`);
+
+const line = ([name, value]) => `<target_mapping name="${name}" value="${value}"/>`;
+const entity = (name, fields) => [`<target_entity name="${name}">`, ...fields.map(line), '</target_entity>'];
+const isClean = (regions) => regions.every(Array.isArray);
+
+/** Each step changes, removes, adds or moves one field. */
+const edited = (fields, steps, author) =>
+  steps.reduce((before, { kind, from, to, name }) => {
+    const [field, others] = [before[from], before.toSpliced(from, 1)];
+    if (kind === 'add') return before.some(([one]) => one === name) ? before : before.toSpliced(to, 0, [name, author]);
+    if (!field) return before;
+    if (kind === 'change') return before.with(from, [field[0], author]);
+    return kind === 'move' ? others.toSpliced(to, 0, field) : others;
+  }, fields);
+
+t.test('a merge with no conflict has each field once, as whoever changed it left it', async (t) => {
+  const kind = fc.constantFrom('change', 'remove', 'add', 'move');
+  const step = fc.record({ kind, from: fc.nat(4), to: fc.nat(5), name: fc.constantFrom('X', 'Y', 'Z') });
+  const steps = fc.array(step, { minLength: 1, maxLength: 3 });
+  let clean = 0;
+  const property = fc.property(fc.integer({ min: 2, max: 5 }), steps, steps, (count, ours, others) => {
+    const base = [...'ABCDE'].slice(0, count).map((name) => [name, 'old']);
+    const [mine, theirs] = [edited(base, ours, 'mine'), edited(base, others, 'theirs')];
+    const regions = mergeLines({ base: entity('D', base), mine: entity('D', mine), theirs: entity('D', theirs) });
+    if (!isClean(regions)) return;
+    clean += 1;
+    const expected = [...'ABCDEXYZ'].flatMap((name) => {
+      const [was, ourValue, theirValue] = [base, mine, theirs].map((fields) => new Map(fields).get(name));
+      assert.ok(ourValue === was || theirValue === was || ourValue === theirValue, `both changed ${name}`);
+      const value = ourValue === was ? theirValue : ourValue;
+      return value ? line([name, value]) : [];
+    });
+    assert.deepEqual(regions.flat().slice(1, -1).sort(), expected);
+  });
+  fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 5000 });
+  t.ok(clean > 1500, 'many edits merge by themselves');
+});
+
+t.test('the same field may be added to two entities, and to one that is renamed meanwhile', async (t) => {
+  const [old, owner] = [[['A', 'old']], ['Owner', 'new']];
+  const file = (name, first, second) => [...entity(name, first), ...entity('Software', second)];
+  const sides = {
+    base: file('D', old, old),
+    mine: file('D', [...old, owner], old),
+    theirs: file('E', old, [...old, owner]),
+  };
+  t.strictSame(mergeLines(sides).flat(), file('E', [...old, owner], [...old, owner]));
+});
