@@ -206,11 +206,13 @@ class Creator implements BulkWriter<Creation> {
     const { shape } = first.write;
     for (const creation of entries) this.#open.add(creation);
     await this.#storeIntents();
-    const result = await driver.create(shape.type, entries).catch(async (error) => {
-      // It had no effect, so the next delivery need not watch for its records.
-      if (error instanceof BridgeError) await this.#close(entries);
+    const stillOpen = () => entries.filter((creation) => this.#open.has(creation));
+    const giveUp = async (error: unknown): Promise<never> => {
+      // It had no effect on those that are open, so the next delivery need not watch for their records.
+      if (error instanceof BridgeError) await this.#close(stillOpen());
       throw error;
-    });
+    };
+    const result = await driver.create(shape.type, entries).catch(giveUp);
     const ids: RecordId[] = [];
     const stopped: Creation[] = [];
     for (const { ok, id, created, collision, declined, position = -1 } of result.entries) {
@@ -223,9 +225,12 @@ class Creator implements BulkWriter<Creation> {
       }
     }
     if (stopped.length > 0) await this.#close(stopped);
-    const stillOpen = () => entries.filter((creation) => this.#open.has(creation));
-    if (result.lost && result.lost.error.status !== 500)
-      for (const creation of stillOpen()) this.#unanswered.add(creation);
+    const { lost, interruption } = result;
+    if (interruption) await giveUp(interruption);
+    if (lost && lost.error.status !== 500) {
+      const sent = lost.positions?.flatMap((position) => entries[position] ?? []) ?? stillOpen();
+      for (const creation of sent) this.#unanswered.add(creation);
+    }
     if (ids.length === 0) return { result, open: stillOpen() };
 
     const records = [...(await driver.read(shape.type, ids, shape.layout)).values()];

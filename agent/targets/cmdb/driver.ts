@@ -144,8 +144,13 @@ export interface BulkResult {
   /** In no known order. */
   entries: EntryResult[];
   reason?: string;
-  /** Set if no verdict came. `mayStillRun` if the server may not even have finished. */
-  lost?: { error: HttpError; mayStillRun: boolean };
+  /**
+   * Set if no verdict came. `mayStillRun` if the server may not even have finished. With `positions`, only those entries
+   * were in the request that got none.
+   */
+  lost?: { error: HttpError; mayStillRun: boolean; positions?: readonly number[] };
+  /** What a create of several requests would have thrown, had it no verdicts to give. It concerns the other entries. */
+  interruption?: Error;
 }
 
 /** The values that are about to be written for a CI. `record` is absent for a create. */

@@ -94,7 +94,8 @@ function nextRequests<Entry>(
   }
   if (result.lost && entries.length === 1 && lostAnswers === 0) return split(1);
 
-  const failures = result.entries.filter(({ ok }) => !ok);
+  // An entry that collides is settled, and says nothing of those that are open.
+  const failures = result.entries.filter(({ ok, collision }) => !ok && !collision);
   const reasonsByEntry = new Map(failures.map(({ position = -1, reason }) => [entries[position], reason]));
   const isAttributed = open.every((entry) => reasonsByEntry.has(entry));
   const reasons = new Set(failures.map(({ reason }) => reason));

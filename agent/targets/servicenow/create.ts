@@ -21,6 +21,13 @@ interface Candidate extends Unit {
   record: NewRecord;
 }
 
+/** How far a create has got. */
+export interface Progress {
+  entries: EntryResult[];
+  /** Those of a commit that has given no verdicts. */
+  unanswered: Set<Candidate>;
+}
+
 /** Makes records through the engine, and never lets it write one over another. */
 export class Creator {
   readonly #records: Records;
@@ -31,13 +38,23 @@ export class Creator {
     this.#records = records;
   }
 
-  /** Adds to `results` as it goes, so that they are there if a later request fails. */
-  async create(table: string, records: readonly NewRecord[], results: EntryResult[]): Promise<void> {
-    for await (const [{ position }, verdict, isCommitted] of insertOnly(
-      this.#records.ire,
-      await this.#candidates(table, records),
-    ))
-      results.push(this.#resultOf(position, verdict, isCommitted));
+  /** Adds to `progress` as it goes, so that the verdicts are there if a later request fails. */
+  async create(table: string, records: readonly NewRecord[], progress: Progress): Promise<void> {
+    const { entries, unanswered } = progress;
+    const candidates = await this.#candidates(table, records);
+    try {
+      for await (const [{ position }, verdict, isCommitted] of insertOnly(this.#records.ire, candidates, unanswered))
+        entries.push(this.#resultOf(position, verdict, isCommitted));
+    } catch (error) {
+      // The verdicts hold without their details, and the first failure is the one to tell.
+      await this.#addDetails(table, records, entries).catch(() => {});
+      throw error;
+    }
+    await this.#addDetails(table, records, entries);
+  }
+
+  /** Reads the records that the results name. */
+  async #addDetails(table: string, records: readonly NewRecord[], results: readonly EntryResult[]): Promise<void> {
     await this.#nameCollisions(table, results);
     const made = results.filter(({ ok }) => ok);
     const fields = [...new Set(records.flatMap(({ properties }) => Object.keys(properties)))];

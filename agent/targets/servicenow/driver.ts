@@ -16,7 +16,7 @@ import {
   type TypeSchema,
 } from '../cmdb/driver.js';
 import { failedWrite } from '../cmdb/http-failures.js';
-import { Creator } from './create.js';
+import { Creator, type Progress } from './create.js';
 import { type Directory, LATE_ARRIVAL, resumeAt } from './directory.js';
 import { isPart } from './parts.js';
 import { type Records, recordOf } from './records.js';
@@ -121,16 +121,22 @@ export class ServiceNowDriver implements CmdbDriver {
     return this.#creator.rehearse(type, records);
   }
 
-  async create(type: string, records: readonly NewRecord[]): Promise<BulkResult> {
-    const entries: EntryResult[] = [];
-    try {
-      await this.#inserting.runExclusive(() => this.#creator.create(type, records, entries));
-      return { ok: true, entries };
-    } catch (error) {
-      if (!(error instanceof HttpError) || !entries.some(({ ok, collision }) => ok || collision?.hasHappened))
-        return failed(error);
-      return { ...failedWrite(error instanceof OutcomeUnknown ? error : new OutcomeUnknown(error)), entries };
-    }
+  create(type: string, records: readonly NewRecord[]): Promise<BulkResult> {
+    const progress: Progress = { entries: [], unanswered: new Set() };
+    const { entries, unanswered } = progress;
+    return this.#inserting
+      .runExclusive(() => this.#creator.create(type, records, progress))
+      .then((): BulkResult => ({ ok: true, entries }), failed)
+      .then(
+        ({ lost, ...result }) => {
+          const positions = [...unanswered].map(({ position }) => position);
+          return { ...result, entries, lost: lost && { ...lost, positions } };
+        },
+        (error) => {
+          if (entries.length === 0) throw error;
+          return { ok: false, entries, interruption: error };
+        },
+      );
   }
 
   update(type: string, updates: readonly RecordUpdate[]): Promise<BulkResult> {

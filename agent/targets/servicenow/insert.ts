@@ -1,7 +1,7 @@
 // The engine cannot be told to insert. So each new item is tried first, and committed only if it would be inserted.
 import { normaliseText } from '../../identity/normalise.js';
 import { chunksOf, groupBy } from '../../support/batches.js';
-import { type Ire, MAX_UNITS, type Unit, type Verdict } from './ire.js';
+import { type Ire, MAX_UNITS, mayRepeat, type Unit, type Verdict } from './ire.js';
 
 /** What the stock rules identify by, for an item that stands alone and for one on a host. A site's own rules only cost more calls. */
 const ALONE = [['name'], ['serial_number']];
@@ -47,15 +47,35 @@ export async function* dryRounds<U extends Unit>(ire: Ire, units: readonly U[]):
   }
 }
 
-/** Tells what became of each unit. If a committed one is no insert, another writer has come in between. */
+/**
+ * Tells what became of each unit, before the next request can fail. If a committed one is no insert, another writer has
+ * come in between. `unanswered` has the units of a commit for as long as that has given no verdicts.
+ */
 export async function* insertOnly<U extends Unit>(
   ire: Ire,
   units: readonly U[],
+  unanswered = new Set<U>(),
 ): AsyncGenerator<[U, Verdict, isCommitted: boolean]> {
-  for await (const round of dryRounds(ire, units)) {
-    for (const [unit, verdict] of round) if (!isInsert(verdict)) yield [unit, verdict, false];
-    const clear = round.filter(([, verdict]) => isInsert(verdict)).map(([unit]) => unit);
-    const verdicts = await ire.send('commit', clear);
-    for (const [position, unit] of clear.entries()) yield [unit, verdicts[position] ?? {}, true];
+  for (let [open, calls] = [units, 1]; ; calls++) {
+    const bystanders = new Map<U, Verdict>();
+    for await (const round of dryRounds(ire, open)) {
+      for (const [unit, verdict] of round) if (!isInsert(verdict)) yield [unit, verdict, false];
+      const clear = round.filter(([, verdict]) => isInsert(verdict)).map(([unit]) => unit);
+      if (clear.length === 0) continue;
+      for (const unit of clear) unanswered.add(unit);
+      const verdicts = await ire.call('commit', clear);
+      unanswered.clear();
+      for (const [position, unit] of clear.entries()) {
+        const verdict = verdicts[position] ?? {};
+        if (verdict.isBystander) bystanders.set(unit, verdict);
+        else yield [unit, verdict, true];
+      }
+    }
+    if (!(await mayRepeat([...bystanders.values()], calls))) {
+      for (const [unit, verdict] of bystanders) yield [unit, verdict, true];
+      return;
+    }
+    // Whoever held the lock was writing, so these need a new dry run.
+    open = [...bystanders.keys()];
   }
 }

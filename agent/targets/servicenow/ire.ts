@@ -80,6 +80,18 @@ export const itemAt = ({ id, className }: Anchor, values: Item['values'] = {}, l
   sourceKey: id,
 });
 
+/** Whether the bystanders of so many calls go again, after a pause. Throws if a lock outlasts all tries. */
+export async function mayRepeat(bystanders: readonly Verdict[], calls: number): Promise<boolean> {
+  if (bystanders.length === 0) return false;
+  if (calls < MAX_CALLS) {
+    if (calls > 1) await sleep(LOCK_PAUSE * calls);
+    return true;
+  }
+  const locked = bystanders.find(({ reason }) => reason?.includes(LOCKED))?.reason;
+  if (locked) throw new HttpError(locked, { code: 'HTTP_BUSY', hint: 'Its engine is busy.' });
+  return false;
+}
+
 export class Ire {
   readonly #api: TableApi;
   readonly #dataSource: string;
@@ -91,19 +103,19 @@ export class Ire {
     this.#place = place;
   }
 
-  /** A verdict for each unit. One error may fail a whole call, so the others go again without it. */
+  /**
+   * A verdict for each unit. One error may fail a whole call, so the others go again without it. It may throw after a
+   * part is done, so it is not for the commit of an insert.
+   */
   async send(mode: 'dry run' | 'commit', units: readonly Unit[]): Promise<Verdict[]> {
     const verdicts = new Map<Unit, Verdict>();
     for (let open of chunksOf(units, MAX_UNITS)) {
-      for (let calls = 0; open.length > 0; calls++) {
-        const reason = verdicts.get(open[0] as Unit)?.reason ?? '';
-        if (calls === MAX_CALLS && reason.includes(LOCKED))
-          throw new HttpError(reason, { code: 'HTTP_BUSY', hint: 'Its engine is busy.' });
-        if (calls === MAX_CALLS) break;
-        if (calls > 1) await sleep(LOCK_PAUSE * calls);
+      for (let calls = 1; ; calls++) {
         for (const [position, verdict] of (await this.call(mode, open)).entries())
           verdicts.set(open[position] as Unit, verdict);
         open = open.filter((unit) => verdicts.get(unit)?.isBystander);
+        const failures = open.flatMap((unit) => verdicts.get(unit) ?? []);
+        if (!(await mayRepeat(failures, calls))) break;
       }
     }
     return units.map((unit) => verdicts.get(unit) ?? {});

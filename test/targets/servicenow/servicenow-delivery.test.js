@@ -7,6 +7,13 @@ const row = (n, more) => device(`m${n}`, { HostName: `host${n}`, SerialNumber: `
 const NOTHING = { create: 0, bind: 0, update: 0, retire: 0, duplicate: 0, deleted: 0, edited: 0, waiting: 0 };
 const UUID = '4213a7c1-11f0-6b2d-9c41-0e5d7a33b810';
 
+const LOCKED = { error: 'LOCK_TIMEOUT', message: 'Busy' };
+
+/** Has the commits, and not the dry runs, find a lock on the items that `picks(values)`. */
+function lockCommits(snow, picks) {
+  snow.options.refuse = ({ values }) => snow.requests.at(-1).kind === 'commit' && picks(values) && LOCKED;
+}
+
 async function open(t, options, settings) {
   const snow = await startServiceNow(t, options);
   const estate = await Estate.open(t, sources, { targets: { snow: { ...snow.settings, ...settings?.(snow) } } });
@@ -313,6 +320,66 @@ t.test('a lost answer leaves no former UUID valid, and hides no overwritten reco
   t.ok((await notices()).some((text) => text.includes(`may have written it over cmdb_ci_computer ${old}`)));
 });
 
+const commitsTo = (snow) => snow.requests.filter(({ kind }) => kind === 'commit').length;
+
+for (const status of [undefined, 429, 503]) {
+  t.test(`the verdicts of a commit outlast ${status ? `HTTP ${status}` : 'a lock'} on its repeat`, async (t) => {
+    const { snow, push, column, notices } = await open(t, { protectedFields: ['cmdb_ci.asset_tag'] });
+    const old = snow.insert('cmdb_ci_server', { name: 'other', serial_number: 'OLD1K7' });
+    snow.options.before = ({ kind }) => kind === 'commit' && snow.edit('cmdb_ci', old, { name: 'host1' });
+    lockCommits(snow, ({ name }) => name === 'host2');
+    const when = ({ kind }) => kind === 'commit' && commitsTo(snow) > 1;
+    if (status) snow.fail({ when, status, retryAfter: 0, times: Infinity });
+    // Nothing in its record would tell it again.
+    const vm = (HostName) => device('vm', { HostName, CloudInstanceId: 'i-0abc1234def567890' });
+    const rows = [row(1), row(2), row(3, { AssetTag: 'T-3' })];
+    t.match(await push([...rows, vm('localhost')]), { error: new RegExp(status ?? 'LOCK_TIMEOUT') });
+    await snow.heal();
+    snow.options.refuse = undefined;
+    t.match(await push([...rows, vm('app7')]), { created: 1, waiting: 1 });
+    t.strictSame(column('name').sort(), ['app7', 'host1', 'host2', 'host3']);
+    const texts = (await notices()).join('\n');
+    t.match(texts, `has written it over cmdb_ci_computer ${old}`);
+    t.match(texts, 'asset_tag: ServiceNow keeps nothing');
+  });
+}
+
+for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
+  t.test(`${name}: an insert that met a lock has a new dry run`, async (t) => {
+    const { snow, push, column } = await open(t, answers);
+    lockCommits(snow, ({ name }) => name === 'host1' && commitsTo(snow) === 1);
+    let theirs;
+    snow.options.before = () => {
+      if (snow.requests.slice(0, -1).some(({ kind }) => kind === 'commit'))
+        theirs ??= snow.insert('cmdb_ci_server', { name: 'host1', serial_number: 'OLD1K7' });
+    };
+    t.match(await push([row(1), row(2)]), { created: 1, waiting: 1 });
+    t.strictSame(column('serial_number').sort(), ['CZJ2X2Q', 'OLD1K7']);
+  });
+}
+
+t.test('a CI that was not in the commit whose answer is lost has overwritten nothing', async (t) => {
+  const { snow, push, plan, column, notices } = await open(t);
+  snow.addTable('cmdb_ci_netgear', 'cmdb_ci_hardware');
+  const old = snow.insert('cmdb_ci_netgear', { name: 'host1', serial_number: 'OLD1K7' });
+  snow.fail({ when: ({ kind }) => kind === 'commit', applied: true });
+  // The dry run stops the first, and the last is left for a later commit.
+  const rows = [row(1), row(2), row(3, { HostName: 'host2' })];
+  t.match(await push(rows), { created: 1, waiting: 2 });
+  t.notMatch((await notices()).join(), /written it over/);
+  snow.edit('cmdb_ci', old, { name: 'host1-old' });
+  await push(rows);
+  await plan({ apply: true });
+  t.strictSame(column('name'), ['host2', 'host1']);
+});
+
+t.test('a collision beside it does not make one HTTP 500 the fault of a CI', async (t) => {
+  const { snow, push } = await open(t);
+  snow.hide(snow.insert('cmdb_ci_server', { name: 'host1' }));
+  snow.fail({ when: ({ kind }) => kind === 'commit', status: 500 });
+  t.match(await push([row(1), row(2)]), { created: 1, waiting: 1, refused: 0 });
+});
+
 t.test('a machine that returns gets back the status that it had', async (t) => {
   const { snow, push, column } = await open(t);
   snow.insert('cmdb_ci_server', { name: 'host0', install_status: 3 });
@@ -453,7 +520,7 @@ t.test('an unknown data source, a failing read or a sleeping instance sets no CI
   const { snow, push } = await open(t, { dataSources: ['ServiceNow'] });
   t.match(await push(many(3, row)), { error: /does not know the data source "cmdb-bridge".*discovery_source/s });
   snow.options.dataSources.push('cmdb-bridge');
-  snow.options.refuse = () => ({ error: 'LOCK_TIMEOUT', message: 'Busy' });
+  snow.options.refuse = () => LOCKED;
   t.match(await push(many(3, row)), { error: /LOCK_TIMEOUT/ });
   snow.options.refuse = undefined;
   for (const fault of [{ hibernating: true }, { when: ({ kind }) => kind === 'dryRun', status: 500 }]) {
