@@ -4,7 +4,7 @@ import { MINUTE } from '../../support/time.js';
 import type { Row, TableApi } from './table-api.js';
 
 /** A row gets its time before its request ends, which may take a minute. */
-export const LATE_ARRIVAL = 2 * MINUTE;
+const LATE_ARRIVAL = 2 * MINUTE;
 
 /** Where to go on reading a table that was last read at that time. From its start, if the clock has gone back. */
 export const resumeAt = (readAt: unknown, now: number): number | undefined =>

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { Mutex } from '../../../staging/mutex.js';
 import { HttpError, OutcomeUnknown } from '../../http/errors.js';
 import type { Model } from '../../identity/model.js';
@@ -16,15 +17,14 @@ import {
   type TypeSchema,
 } from '../cmdb/driver.js';
 import { failedWrite } from '../cmdb/http-failures.js';
+import { ChangedRows } from './changed-rows.js';
 import { Creator, type Progress } from './create.js';
-import { type Directory, LATE_ARRIVAL, resumeAt } from './directory.js';
+import { type Directory, resumeAt } from './directory.js';
 import { isPart } from './parts.js';
 import { type Records, recordOf } from './records.js';
 import { schemaOf } from './schema.js';
 import { isUnreadable, timeOf } from './table-api.js';
 import { updateRecords } from './update.js';
-
-const MANY_ROWS = 1500;
 
 /** A write takes several requests. If one that only reads fails, that is no verdict on the entries. */
 function failed(error: unknown): BulkResult {
@@ -41,8 +41,8 @@ export class ServiceNowDriver implements CmdbDriver {
   readonly #directory: Directory;
   readonly #model: Model;
   readonly #creator: Creator;
-  /** When the changes of a type were last found to be many. */
-  readonly #bulkyReads = new Map<string, number>();
+  /** What the holder of each cursor has been given, by the cursor's `id`. */
+  readonly #readers = new Map<unknown, ChangedRows>();
   /** A dry run holds only while we commit nothing else. */
   readonly #inserting = new Mutex();
 
@@ -69,21 +69,15 @@ export class ServiceNowDriver implements CmdbDriver {
     const { api, parts } = this.#records;
     const readAt = this.time;
     const since = resumeAt(cursor?.readAt, readAt);
-    const bulkyAt = this.#bulkyReads.get(type) ?? -Infinity;
-    // A load would read its own records again for each batch. What this misses, the dry run finds.
-    if (cursor && readAt - bulkyAt < LATE_ARRIVAL) return cursor;
-    let count = 0;
-    for await (const rows of api.since(
-      type,
-      fields.filter((field) => !isPart(field)),
-      since,
-    )) {
-      count += rows.length;
-      yield rows.map(recordOf);
-    }
-    yield* parts.changes(fields, since);
-    if (cursor && count > MANY_ROWS) this.#bulkyReads.set(type, this.time);
-    return { readAt };
+    const changed = this.#readers.get(cursor?.id) ?? new ChangedRows(api);
+    // It is about to be ahead of that cursor.
+    this.#readers.delete(cursor?.id);
+    const columns = fields.filter((field) => !isPart(field));
+    for await (const rows of changed.since(type, columns, since)) yield rows.map(recordOf);
+    yield* parts.changes(changed, fields, since);
+    const id = randomUUID();
+    this.#readers.set(id, changed);
+    return { readAt, id };
   }
 
   /** Only those that were made: one that the instance has written over must not pass for ours. */

@@ -6,6 +6,7 @@ import { isFields } from '../../mapping/expression/datum.js';
 import { firstOfEach, groupBy } from '../../support/batches.js';
 import type { CmdbRecord, RecordId } from '../cmdb/driver.js';
 import { textOf } from '../cmdb/values.js';
+import type { ChangedRows } from './changed-rows.js';
 import { insertOnly } from './insert.js';
 import { type Anchor, type Ire, type Item, itemAt, type Unit } from './ire.js';
 import type { Relations } from './relations.js';
@@ -107,15 +108,19 @@ export class Parts {
   }
 
   /** A machine's time does not move with its parts, so those that identify it are read too, each as a part of its record. */
-  async *changes(fields: readonly string[], since: number | undefined): AsyncGenerator<CmdbRecord[]> {
+  async *changes(
+    changed: ChangedRows,
+    fields: readonly string[],
+    since: number | undefined,
+  ): AsyncGenerator<CmdbRecord[]> {
     const asRecords = (rows: Row[], propertiesOf: (row: Row) => Attributes) =>
       rows.flatMap((row) => (row.cmdb_ci ? { id: row.cmdb_ci, properties: propertiesOf(row) } : []));
     if (fields.some((field) => field.startsWith(SERIAL))) {
-      for await (const rows of this.#api.since(SERIALS, SERIAL_COLUMNS, since))
+      for await (const rows of changed.since(SERIALS, SERIAL_COLUMNS, since))
         yield asRecords(rows, (row) => ({ [SERIAL + row.serial_number_type]: row.serial_number ?? '' }));
     }
     if (!fields.includes('network_adapters')) return;
-    for await (const rows of this.#api.since(ADAPTERS.table, ['cmdb_ci', 'mac_address'], since))
+    for await (const rows of changed.since(ADAPTERS.table, ['cmdb_ci', 'mac_address'], since))
       yield asRecords(rows, ({ mac_address = '' }) => ({ network_adapters: [{ mac_address }] }));
   }
 

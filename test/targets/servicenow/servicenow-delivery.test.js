@@ -380,6 +380,36 @@ t.test('a collision beside it does not make one HTTP 500 the fault of a CI', asy
   t.match(await push([row(1), row(2)]), { created: 1, waiting: 1, refused: 0 });
 });
 
+for (const hiddenFields of [[], ['cmdb_ci.sys_mod_count']]) {
+  t.test(`a load misses no record that changes meanwhile, with ${hiddenFields.length} fields hidden`, async (t) => {
+    const { snow, push, column } = await open(t, { hiddenFields }, () => ({ batchSize: 250 }));
+    snow.frozenAt = Date.now();
+    await push([row(9)], 'b');
+    const [edited] = many(1600, (n) => snow.insert('cmdb_ci_server', { name: `old${n}` }));
+    let added;
+    snow.options.before = ({ kind }) => {
+      if (kind !== 'commit' || added) return;
+      added = snow.insert('cmdb_ci_server', { name: 'added', fqdn: 'added.example.com' });
+      snow.insert('cmdb_ci_network_adapter', { cmdb_ci: added, name: 'eth0', mac_address: mac(1) });
+      snow.edit('cmdb_ci', edited, { name: 'edited', fqdn: 'edited.example.com' });
+    };
+    const late = [
+      device('added', { HostName: 'added.example.com', MacAddresses: [mac(1)] }),
+      device('edited', { HostName: 'edited.example.com' }),
+    ];
+    snow.requests.length = 0;
+    t.match(await push([...many(1100, (n) => row(n + 100)), ...late], 'b'), { created: 1100, waiting: 0 });
+    t.strictSame(
+      column('name').filter((name) => /added|edited/.test(name)),
+      ['edited', 'added'],
+    );
+    const wide = snow.requests.filter(
+      ({ query }) => /^sys_updated_on>=[^^]*\^ORDERBY/.test(query.sysparm_query) && /fqdn/.test(query.sysparm_fields),
+    );
+    if (hiddenFields.length === 0) t.equal(wide.length, 1, 'the fields of the overlap are read once');
+  });
+}
+
 t.test('a machine that returns gets back the status that it had', async (t) => {
   const { snow, push, column } = await open(t);
   snow.insert('cmdb_ci_server', { name: 'host0', install_status: 3 });
