@@ -125,6 +125,8 @@ export interface RecordUpdate {
   held: Attributes;
   /** The fields in which we only found our value, and so somebody else had written it. */
   found: readonly string[];
+  /** Whether we wrote that value to the field, before this update. */
+  isOurs(field: string, value: Value): boolean;
 }
 
 export interface EntryResult {

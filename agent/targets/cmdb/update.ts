@@ -4,8 +4,9 @@ import { type CmdbBinding, oursIn } from './bindings.js';
 import { type Change, changesOf, propertiesOf, type SettledChange, settleAll } from './changes.js';
 import { type CiWrite, canProceed } from './ci-write.js';
 import type { Context } from './context.js';
-import { type CmdbRecord, type Declined, recordText } from './driver.js';
+import { type CmdbRecord, type Declined, type RecordUpdate, recordText } from './driver.js';
 import { awaitLateUpdates, notingRequests } from './late-updates.js';
+import { stampOf } from './values.js';
 import { isAccountedFor, writeAll } from './write-all.js';
 
 interface Update {
@@ -97,12 +98,16 @@ export async function updateRecords(context: Context, writes: readonly CiWrite[]
   await writeAll(context, groupBy(updates, ({ write }) => write.shape).values(), {
     ciOf: ({ write }) => write.ci.id,
     async send(entries) {
-      const rows = entries.map(({ binding: { id, found = [] }, held, written }) => ({
-        id,
-        found,
-        held,
-        properties: propertiesOf(written),
-      }));
+      const rows = entries.map(({ binding, held, written }): RecordUpdate => {
+        const { id, found = [] } = binding;
+        return {
+          id,
+          found,
+          held,
+          properties: propertiesOf(written),
+          isOurs: (field, value) => !found.includes(field) && oursIn(binding, field).includes(stampOf(value)),
+        };
+      });
       const result = await noted(() => driver.update(entries[0]?.binding.type ?? '', rows));
       const accepted = result.ok ? result.entries.filter(({ ok }) => ok) : [];
       const byId = new Map(accepted.map((entry) => [entry.id, entry]));

@@ -4,7 +4,7 @@ import { normaliseText } from '../../identity/normalise.js';
 import type { Attributes, Value } from '../../identity/types.js';
 import { isFields } from '../../mapping/expression/datum.js';
 import { firstOfEach, groupBy } from '../../support/batches.js';
-import type { CmdbRecord, RecordId } from '../cmdb/driver.js';
+import type { CmdbRecord, RecordId, RecordUpdate } from '../cmdb/driver.js';
 import { textOf } from '../cmdb/values.js';
 import type { ChangedRows } from './changed-rows.js';
 import { insertOnly } from './insert.js';
@@ -12,7 +12,7 @@ import { type Anchor, type Ire, type Item, itemAt, type Unit } from './ire.js';
 import type { Relations } from './relations.js';
 import type { Row, TableApi } from './table-api.js';
 
-const SERIALS = 'cmdb_serial_number';
+export const SERIALS = 'cmdb_serial_number';
 const SERIAL = 'serial:';
 const SERIAL_COLUMNS = ['cmdb_ci', 'serial_number', 'serial_number_type', 'valid', 'sys_created_on'];
 const OWNS = 'Owns::Owned by';
@@ -77,6 +77,13 @@ export interface ListChange {
   wanted: Value;
 }
 
+/** A row, with the update that changes or clears its field. */
+export interface OutdatedSerial {
+  id: string;
+  update: RecordUpdate;
+  field: string;
+}
+
 export class Parts {
   readonly #api: TableApi;
   readonly #ire: Ire;
@@ -124,19 +131,26 @@ export class Parts {
       yield asRecords(rows, ({ mac_address = '' }) => ({ network_adapters: [{ mac_address }] }));
   }
 
-  /** The engine only ever adds serial numbers. These are the rows that the new values have outdated. */
-  async outdatedSerials(updates: readonly { id: RecordId; properties: Attributes }[]) {
+  /** The engine only ever adds serial numbers. These are the rows of ours that the updates outdate. */
+  async outdatedSerials(updates: readonly RecordUpdate[]): Promise<OutdatedSerial[]> {
     const changed = updates.filter(({ properties }) => SERIAL_FIELDS.some((field) => field in properties));
     const serials = await this.#serialsOf(changed.map(({ id }) => id));
-    return changed.flatMap(({ id, properties }) => {
-      const rows = serials.get(id) ?? [];
-      return SERIAL_FIELDS.filter((field) => field in properties).flatMap((field) => {
-        const others = rows.filter(
-          (row) => SERIAL + row.serial_number_type === field && row.serial_number !== properties[field],
-        );
-        const outdated = properties[field] === null ? others.slice(-1) : others;
-        return outdated.map(({ sys_id }) => ({ table: SERIALS, id: sys_id, values: { valid: 'false' } }));
-      });
+    return changed.flatMap((update) =>
+      (serials.get(update.id) ?? []).flatMap(({ sys_id: id, serial_number: value = '', serial_number_type: type }) => {
+        const field = SERIAL + type;
+        const wanted = update.properties[field];
+        return wanted !== undefined && wanted !== value && update.isOurs(field, value) ? { id, update, field } : [];
+      }),
+    );
+  }
+
+  /** Those for whose field the record has no valid row with the new value. */
+  async notReplaced(outdated: readonly OutdatedSerial[]): Promise<OutdatedSerial[]> {
+    const serials = await this.#serialsOf(outdated.map(({ update }) => update.id));
+    return outdated.filter(({ update, field }) => {
+      const wanted = normaliseText(textOf(update.properties[field]));
+      const rows = serials.get(update.id)?.filter((row) => SERIAL + row.serial_number_type === field) ?? [];
+      return !rows.some((row) => normaliseText(row.serial_number ?? '') === wanted);
     });
   }
 

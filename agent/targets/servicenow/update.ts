@@ -2,7 +2,7 @@ import type { EntryResult, RecordUpdate } from '../cmdb/driver.js';
 import { textOf } from '../cmdb/values.js';
 import { isSetApart } from './create.js';
 import { type Anchor, itemAt } from './ire.js';
-import { isPart, LISTS, lookupsOf } from './parts.js';
+import { isPart, LISTS, lookupsOf, type OutdatedSerial, SERIALS } from './parts.js';
 import type { Records } from './records.js';
 import { isUnreadable } from './table-api.js';
 
@@ -21,21 +21,37 @@ export async function updateRecords(
       ),
     );
 
-  // First, since the update counts as done once the new rows are there.
-  for (const { table: other, id, values } of await records.parts.outdatedSerials(updates))
-    await patch(records, other, id, values);
+  const refusals = new Map<RecordUpdate, string>();
+  const isAccepted = (update: RecordUpdate) => !refusals.has(update);
+  const send = async (mode: 'dry run' | 'commit', some: readonly RecordUpdate[]) => {
+    const units = some.map((update) => ({
+      item: itemAt(anchorOf(update), columnsOf(update), lookupsOf(update.properties)),
+    }));
+    const verdicts = await records.ire.send(mode, units);
+    for (const [position, update] of some.entries()) {
+      const { reason, sysId } = verdicts[position] ?? {};
+      const verb = mode === 'commit' ? 'has written' : 'would write';
+      if (reason || sysId !== update.id)
+        refusals.set(update, reason ?? `ServiceNow ${verb} it to ${sysId}, and not to its own record.`);
+    }
+  };
 
+  const outdated = await records.parts.outdatedSerials(updates);
+  const isCleared = ({ update, field }: OutdatedSerial) => update.properties[field] === null;
+  const replaced = outdated.filter((row) => !isCleared(row));
+  await send('dry run', [...new Set(replaced.map(({ update }) => update))]);
   const own = updates.filter(({ properties }) => Object.keys(properties).some((field) => !LISTS.has(field)));
-  const units = own.map((update) => ({
-    item: itemAt(anchorOf(update), columnsOf(update), lookupsOf(update.properties)),
-  }));
-  const refusals = new Map<RecordUpdate | undefined, string>();
-  for (const [position, { reason, sysId }] of (await records.ire.send('commit', units)).entries()) {
-    const isAstray = reason === undefined && sysId !== own[position]?.id;
-    if (reason || isAstray)
-      refusals.set(own[position], reason ?? `ServiceNow has written it to ${sysId}, and not to its own record.`);
-  }
-  const accepted = updates.filter((update) => !refusals.has(update));
+  await replaceSerials(
+    records,
+    replaced.filter(({ update }) => isAccepted(update)),
+    () => send('commit', own.filter(isAccepted)),
+  );
+  await setValid(
+    records,
+    outdated.filter((row) => isCleared(row) && isAccepted(row.update)),
+    false,
+  );
+  const accepted = updates.filter(isAccepted);
 
   const remarks = new Map<string, Map<string, string>>();
   for (const field of LISTS.keys()) {
@@ -77,6 +93,27 @@ export async function updateRecords(
     }));
     return { position, id, ok: !refusals.has(update), reason: refusals.get(update), declined };
   });
+}
+
+/**
+ * An update counts as done once its new rows are there, so the old ones are set invalid before the commit, which a kill
+ * may follow. They are set valid again if no new one has come.
+ */
+async function replaceSerials(records: Records, rows: readonly OutdatedSerial[], commit: () => Promise<void>) {
+  const restore = async () => setValid(records, await records.parts.notReplaced(rows), true);
+  try {
+    await setValid(records, rows, false);
+    await commit();
+  } catch (error) {
+    // Only the first failure tells whether the commit may have had an effect.
+    await restore().catch(() => {});
+    throw error;
+  }
+  await restore();
+}
+
+async function setValid(records: Records, rows: readonly OutdatedSerial[], isValid: boolean): Promise<void> {
+  for (const { id } of rows) await patch(records, SERIALS, id, { valid: String(isValid) });
 }
 
 /** A refusal shows when the record is read again. */

@@ -410,6 +410,62 @@ for (const hiddenFields of [[], ['cmdb_ci.sys_mod_count']]) {
   });
 }
 
+const serialsIn = (snow) => snow.rows('cmdb_serial_number').map(({ serial_number, valid }) => [serial_number, valid]);
+
+for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
+  t.test(`${name}: an update that fails leaves the serial rows valid`, async (t) => {
+    const { snow, push } = await open(t, answers);
+    const vm = (BiosUuid) => [device('vm', { HostName: 'vm', MacAddresses: [mac(1)], BiosUuid })];
+    const uuidOf = (n) => UUID.replace('4213', `555${n}`);
+    await push(vm(UUID), 'b');
+    const before = snow.rows('cmdb_serial_number');
+    snow.options.refuse = ({ table }) => table !== 'cmdb_serial_number' && 'A business rule says no';
+    for (const uuid of [uuidOf(1), null]) t.match(await push(vm(uuid), 'b'), { refused: 1 });
+    t.strictSame(snow.rows('cmdb_serial_number'), before, 'untouched if the dry run shows it');
+
+    snow.options.refuse = () => snow.requests.at(-1).kind === 'commit' && 'A business rule says no';
+    t.match(await push(vm(uuidOf(2)), 'b'), { refused: 1 });
+    t.strictSame(serialsIn(snow), [[UUID, 'true']], 'refused only in the commit');
+    snow.options.refuse = undefined;
+    snow.fail({ when: ({ kind }) => kind === 'commit', status: 503, times: Infinity });
+    t.match(await push(vm(uuidOf(3)), 'b'), { error: /503/ });
+    t.strictSame(serialsIn(snow), [[UUID, 'true']], 'not taken at all');
+
+    await snow.heal();
+    await push(vm(uuidOf(4)), 'b');
+    t.strictSame(serialsIn(snow), [
+      [UUID, 'false'],
+      [uuidOf(4), 'true'],
+    ]);
+    await push(vm(null), 'b');
+    t.strictSame(serialsIn(snow), [
+      [UUID, 'false'],
+      [uuidOf(4), 'false'],
+    ]);
+  });
+}
+
+t.test('a serial row of another writer stays valid', async (t) => {
+  const { snow, push, notices } = await open(t);
+  const vm = (BiosUuid) => [row(1, { SerialNumber: null, MacAddresses: [mac(1)], BiosUuid })];
+  const cmdb_ci = snow.insert('cmdb_ci_server', { name: 'host1' });
+  snow.insert('cmdb_serial_number', { cmdb_ci, serial_number: UUID, serial_number_type: 'uuid', valid: 'true' });
+  for (const uuid of [UUID, null]) await push(vm(uuid));
+  t.strictSame(serialsIn(snow), [[UUID, 'true']]);
+  t.match(await notices(), [/serial:uuid: ServiceNow keeps ".*" in place of nothing/]);
+  const [second, third] = ['5555', '6666'].map((start) => UUID.replace('4213', start));
+  for (const uuid of [UUID, second, third]) {
+    snow.clockOffset += 60_000;
+    await push(vm(uuid));
+  }
+  t.strictSame(serialsIn(snow), [
+    [UUID, 'true'],
+    [second, 'false'],
+    [third, 'true'],
+  ]);
+  t.strictSame(await notices(), []);
+});
+
 t.test('a machine that returns gets back the status that it had', async (t) => {
   const { snow, push, column } = await open(t);
   snow.insert('cmdb_ci_server', { name: 'host0', install_status: 3 });
