@@ -13,11 +13,12 @@ export async function updateRecords(
   updates: readonly RecordUpdate[],
 ): Promise<EntryResult[]> {
   const anchorOf = ({ id, held }: RecordUpdate): Anchor => ({ id, className: textOf(held.sys_class_name) || table });
+  const staysApart = ({ properties, held }: RecordUpdate) => isSetApart(textOf(held.name), textOf(properties.name));
   // A column that the account cannot read may hold somebody's value.
-  const columnsOf = ({ properties, held }: RecordUpdate) =>
+  const columnsOf = (update: RecordUpdate) =>
     Object.fromEntries(
-      Object.entries(records.columnsOf(table, properties)).filter(
-        ([column, value]) => column in held && !(column === 'name' && isSetApart(textOf(held.name), value)),
+      Object.entries(records.columnsOf(table, update.properties)).filter(
+        ([column]) => column in update.held && !(column === 'name' && staysApart(update)),
       ),
     );
 
@@ -53,7 +54,13 @@ export async function updateRecords(
   );
   const accepted = updates.filter(isAccepted);
 
-  const remarks = new Map<string, Map<string, string>>();
+  const apart = accepted
+    .filter(staysApart)
+    .map(
+      ({ id, held }) =>
+        [id, `it stays ${JSON.stringify(held.name)}, which sets the record apart from another.`] as const,
+    );
+  const remarks = new Map([['name', new Map<string, string>(apart)]]);
   for (const field of LISTS.keys()) {
     const changes = accepted.flatMap((update) => {
       const wanted = update.properties[field];

@@ -199,6 +199,7 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
     await push(rows.with(1, row(2, { HostName: 'Web' })));
     await plan({ apply: true });
     t.equal(column('name')[2], 'WEB (ci-2)', 'another spelling is the same name');
+    t.match(await notices(), [/name: it stays "WEB \(ci-2\)", which sets the record apart from another\.$/]);
     await push(rows.with(1, row(2)));
     await plan({ apply: true });
     t.strictSame([column('name')[2], await notices()], ['host2', []]);
