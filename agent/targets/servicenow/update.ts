@@ -1,4 +1,6 @@
+import { OutcomeUnknown } from '../../http/errors.js';
 import type { EntryResult, RecordUpdate } from '../cmdb/driver.js';
+import { failedWrite } from '../cmdb/http-failures.js';
 import { textOf } from '../cmdb/values.js';
 import { isSetApart } from './create.js';
 import { type Anchor, itemAt } from './ire.js';
@@ -112,8 +114,9 @@ async function replaceSerials(records: Records, rows: readonly OutdatedSerial[],
     await setValid(records, rows, false);
     await commit();
   } catch (error) {
-    // Only the first failure tells whether the commit may have had an effect.
-    await restore().catch(() => {});
+    // A commit that is still at work may yet add its rows. The first failure is the one to tell.
+    const mayStillRun = error instanceof OutcomeUnknown && failedWrite(error).lost?.mayStillRun;
+    if (!mayStillRun) await restore().catch(() => {});
     throw error;
   }
   await restore();

@@ -355,7 +355,7 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
         theirs ??= snow.insert('cmdb_ci_server', { name: 'host1', serial_number: 'OLD1K7' });
     };
     t.match(await push([row(1), row(2)]), { created: 1, waiting: 1 });
-    t.strictSame(column('serial_number').sort(), ['CZJ2X2Q', 'OLD1K7']);
+    t.strictSame([column('name').sort(), snow.row('cmdb_ci', theirs).serial_number], [['host1', 'host2'], 'OLD1K7']);
   });
 }
 
@@ -465,6 +465,18 @@ t.test('a serial row of another writer stays valid', async (t) => {
     [third, 'true'],
   ]);
   t.strictSame(await notices(), []);
+});
+
+t.test('an update that lands after its answer was lost leaves no former UUID valid', async (t) => {
+  const { snow, push, column } = await open(t);
+  const vm = (BiosUuid) => [device('vm', { HostName: 'vm', MacAddresses: [mac(1)], BiosUuid })];
+  await push(vm(UUID), 'b');
+  snow.clockOffset = 60_000;
+  snow.fail({ when: ({ kind }) => kind === 'commit', applied: 500, times: Infinity });
+  await push(vm(UUID.replace('4213', '5555')), 'b');
+  await snow.heal();
+  await push(vm(UUID.replace('4213', '5555')), 'b');
+  t.strictSame(column('valid', 'cmdb_serial_number'), ['false', 'true']);
 });
 
 t.test('a machine that returns gets back the status that it had', async (t) => {
