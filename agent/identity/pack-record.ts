@@ -1,13 +1,9 @@
-import { digest } from '../support/digest.js';
 import type { Model } from './model.js';
 import { overlongIdentifier } from './profile.js';
-import { type PackedRecord, type SourceRecord, toReport } from './reading.js';
+import { type SourceRecord, toReport } from './reading.js';
 
-/** `version` is that of the mapping. */
-export function packRecord(record: SourceRecord, version: string): PackedRecord {
-  const report = JSON.stringify(toReport(record));
-  return { digest: digest(version + report), report };
-}
+/** A record's `Report` as JSON, in one canonical form, so that equal content has an equal digest. */
+export const packRecord = (record: SourceRecord): string => JSON.stringify(toReport(record));
 
 /** Why a run cannot take the record, if so. */
 export function faultOf(record: SourceRecord, model: Model): string | undefined {

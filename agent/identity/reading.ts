@@ -28,13 +28,6 @@ export type Reading =
 export const observedAtOf = (reading: Reading): number | undefined =>
   reading.kind === 'record' ? reading.record.observedAt : reading.kind === 'deletion' ? reading.observedAt : undefined;
 
-/** A record in one canonical form, so that equal content has an equal digest. */
-export interface PackedRecord {
-  digest: string;
-  /** A `Report` as JSON. */
-  report: string;
-}
-
 export interface ReadingBatch {
   feed: string;
   /** The file or query, as a person would look for it. */
@@ -48,8 +41,8 @@ export interface ReadingBatch {
     position: string;
     reading: Reading;
     input?: Attributes;
-    /** If set, it stands for the record's attributes and relations, which are then left out. */
-    packed?: PackedRecord;
+    /** What `packRecord` makes of the record, whose attributes and relations are then left out. */
+    packed?: string;
   }[];
 }
 

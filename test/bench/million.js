@@ -84,6 +84,8 @@ export const run = () =>
 
     await load(small);
     const inSmall = await timeOneChange(small.site, await small.site.start(), SMALL);
+    // This keeps the day's figure, which the daemon would otherwise take meanwhile.
+    await big.site.run('report', 'completeness');
     const daemon = await big.site.start();
     // A search waits for its index, whose building would otherwise be timed too.
     await ask(`${daemon.url}/api/cis?q=host7`);

@@ -16,12 +16,6 @@ export async function startsWithFormat(run: StagedRun, prefix: string): Promise<
   return false;
 }
 
-/** The mapping's version, and the document of the model in force. */
-export interface Packing {
-  version: string;
-  model: string;
-}
-
 /** Turns a source's staged chunks into records with one version of its mapping. It never calls the source. */
 export interface RunReader {
   /** Changes whenever the same chunks could give other records. */
@@ -36,11 +30,11 @@ export interface RunReader {
    * The same run always gives the same batches. A bad row is a `rejected` reading. Throwing a `BridgeError` means that
    * the run cannot be read with this mapping: nothing changes, and it waits in staging.
    * `scratchFolder` does not exist yet, and is deleted afterwards. `withInputs` asks for each row's `input`.
-   * With `packing`, rows may come `packed`.
+   * With `packFor`, the document of the model in force, the rows that fit that model may come `packed`.
    */
   read(
     run: StagedRun,
-    options: { scratchFolder: string; signal: AbortSignal; withInputs?: boolean; packing?: Packing },
+    options: { scratchFolder: string; signal: AbortSignal; withInputs?: boolean; packFor?: string },
   ): AsyncIterable<ReadingBatch>;
   /** Loads the mapping's scripts, which making a source does not. Throws `InvalidFiles`. */
   checkScripts?(): Promise<void>;

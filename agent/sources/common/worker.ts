@@ -7,7 +7,7 @@ import type { Task, TaskContext } from '../../mapping/worker/protocol.js';
 import { modelOf } from '../../state/applied-model.js';
 import type { Row } from '../../support/json.js';
 import { batchText } from './batch-text.js';
-import type { Packing, RunReader } from './source.js';
+import type { RunReader } from './source.js';
 
 export { encodeCis } from '../../state/encode-cis.js';
 export { prepareClaims } from '../../state/prepare-claims.js';
@@ -23,7 +23,7 @@ export const map = (
 
 /** `variant` is what a reader needs besides the mapping, as plain data. */
 export type ReadingTask<Variant> = Task<
-  { variant: Variant; headers: ChunkHeader[]; scratchFolder: string; withInputs?: boolean; packing?: Packing },
+  { variant: Variant; headers: ChunkHeader[]; scratchFolder: string; withInputs?: boolean; packFor?: string },
   string
 >;
 
@@ -36,12 +36,12 @@ export const readingTask = <Variant = undefined>(
     async function* headers() {
       yield* input.headers;
     }
-    const packing = input.packing && { ...input.packing, model: modelOf(input.packing.model) };
+    const packFor = input.packFor === undefined ? undefined : modelOf(input.packFor);
     const inputOf = traceReads(input.withInputs);
     try {
       for await (const batch of read({ headers, chunks }, { scratchFolder: input.scratchFolder, signal })) {
         if (input.withInputs) for (const row of batch.rows) row.input = inputOf(row.reading);
-        yield batchText(batch, packing);
+        yield batchText(batch, packFor);
       }
     } finally {
       traceReads(false);

@@ -61,7 +61,7 @@ function nativeReader(model: Model, settings: ReadingSettings): RunReader {
     async *read(run, options) {
       let records = 0;
       for await (const header of run.headers()) records += header.records;
-      yield* (options.packing && records >= WORTH_A_WORKER ? aside : here).read(run, options);
+      yield* (options.packFor && records >= WORTH_A_WORKER ? aside : here).read(run, options);
     },
   };
 }

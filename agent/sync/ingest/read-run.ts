@@ -90,10 +90,10 @@ class Pass {
 
   async read(): Promise<void> {
     const { context, model } = this.#step;
-    const { reader, staging, run, ingestion } = this.#options;
+    const { reader, staging, run } = this.#options;
     const reading = context.withScratch(async (scratchFolder) => {
-      const packing = { version: ingestion.version, model: model.document };
-      const batches = reader.read(stagedRun(staging, run), { scratchFolder, signal: context.signal, packing });
+      const options = { scratchFolder, signal: context.signal, packFor: model.document };
+      const batches = reader.read(stagedRun(staging, run), options);
       for await (const batch of readingAhead(batches, (next) => this.#prepare(next))) {
         context.signal.throwIfAborted();
         await this.#queueRows(batch);

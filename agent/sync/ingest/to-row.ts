@@ -2,9 +2,10 @@ import type { Timestamp } from '../../../staging/types.js';
 import { cappedAtStaging } from '../../identity/claim.js';
 import type { Model } from '../../identity/model.js';
 import { faultOf, packRecord } from '../../identity/pack-record.js';
-import { isInFuture, NEVER_OBSERVED, type PackedRecord, type Reading } from '../../identity/reading.js';
+import { isInFuture, NEVER_OBSERVED, type Reading } from '../../identity/reading.js';
 import type { Row } from '../../state/job.js';
 import type { FeedDigest, KeyEntry } from '../../state/records.js';
+import { digest as digestOf } from '../../support/digest.js';
 import { attempt } from '../../support/errors.js';
 import { causeOfThrow } from '../core/rejections.js';
 
@@ -28,7 +29,7 @@ export function toRow(
   reading: Exclude<Reading, { kind: 'skipped' }>,
   position: string,
   { model, version, chunk }: RowContext,
-  packed?: PackedRecord,
+  packed?: string,
 ): Row {
   const key = reading.kind === 'record' ? reading.record.key : reading.key;
   // UTF-8 has no form for half a surrogate pair, so two such keys could become one in the store.
@@ -44,7 +45,8 @@ export function toRow(
     const { record } = reading;
     const cause = packed ? undefined : faultOf(record, model);
     if (cause) return { kind: 'rejected', position, key, cause };
-    const { digest, report } = packed ?? packRecord(record, version);
+    const report = packed ?? packRecord(record);
+    const digest = digestOf(version + report);
     const row: Row = { kind: 'record', position, key: record.key, digest, report, isNew: false };
     if (!isInFuture(record.observedAt, chunk)) return row;
     const capped = { ...JSON.parse(report), observedAt: cappedAtStaging(record.observedAt, chunk) };
