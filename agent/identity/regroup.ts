@@ -44,7 +44,7 @@ const MAX_PASSES = 6;
 
 /**
  * Rules 1 to 9 of docs/identification.md: sorts the claims of a neighbourhood into things, whatever their order. A
- * single claim and a plain match are short cuts; all else goes through `Regrouping`.
+ * plain match is a short cut; all else goes through `Regrouping`.
  */
 export function regroup(neighbourhood: Neighbourhood, options: RegroupOptions): Grouping {
   const links = plainMatch(neighbourhood, options);
