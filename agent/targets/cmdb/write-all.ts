@@ -99,7 +99,10 @@ function nextRequests<Entry>(
   const reasonsByEntry = new Map(failures.map(({ position = -1, reason }) => [entries[position], reason]));
   const isAttributed = open.every((entry) => reasonsByEntry.has(entry));
   const reasons = new Set(failures.map(({ reason }) => reason));
-  const othersWent = open.length < entries.length && failures.length === open.length && reasons.size === 1;
+  // Failures that name no entry can only be counted.
+  const areNameless = failures.every(({ position }) => position === undefined);
+  const othersWent =
+    areNameless && open.length < entries.length && failures.length === open.length && reasons.size === 1;
   if (entries.length > 1 && !isAttributed && !othersWent) return split(0);
   for (const entry of open) {
     if (result.lost) context.health.choked.set(writer.ciOf(entry), result.lost.error);

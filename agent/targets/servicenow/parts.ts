@@ -131,7 +131,7 @@ export class Parts {
       yield asRecords(rows, ({ mac_address = '' }) => ({ network_adapters: [{ mac_address }] }));
   }
 
-  /** The engine only ever adds serial numbers. These are the rows of ours that the updates outdate. */
+  /** The engine only ever adds serial numbers. A new value outdates the other rows of its type, and clearing only our own. */
   async outdatedSerials(updates: readonly RecordUpdate[]): Promise<OutdatedSerial[]> {
     const changed = updates.filter(({ properties }) => SERIAL_FIELDS.some((field) => field in properties));
     const serials = await this.#serialsOf(changed.map(({ id }) => id));
@@ -139,7 +139,8 @@ export class Parts {
       (serials.get(update.id) ?? []).flatMap(({ sys_id: id, serial_number: value = '', serial_number_type: type }) => {
         const field = SERIAL + type;
         const wanted = update.properties[field];
-        return wanted !== undefined && wanted !== value && update.isOurs(field, value) ? { id, update, field } : [];
+        const isOutdated = wanted === null ? update.isOurs(field, value) : wanted !== undefined && wanted !== value;
+        return isOutdated ? { id, update, field } : [];
       }),
     );
   }

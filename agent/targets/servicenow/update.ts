@@ -110,12 +110,14 @@ export async function updateRecords(
  */
 async function replaceSerials(records: Records, rows: readonly OutdatedSerial[], commit: () => Promise<void>) {
   const restore = async () => setValid(records, await records.parts.notReplaced(rows), true);
+  let isCommitting = false;
   try {
     await setValid(records, rows, false);
+    isCommitting = true;
     await commit();
   } catch (error) {
     // A commit that is still at work may yet add its rows. The first failure is the one to tell.
-    const mayStillRun = error instanceof OutcomeUnknown && failedWrite(error).lost?.mayStillRun;
+    const mayStillRun = isCommitting && error instanceof OutcomeUnknown && failedWrite(error).lost?.mayStillRun;
     if (!mayStillRun) await restore().catch(() => {});
     throw error;
   }

@@ -427,6 +427,9 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
     snow.options.refuse = () => snow.requests.at(-1).kind === 'commit' && 'A business rule says no';
     t.match(await push(vm(uuidOf(2)), 'b'), { refused: 1 });
     t.strictSame(serialsIn(snow), [[UUID, 'true']], 'refused only in the commit');
+    snow.fail({ when: ({ kind }) => kind === 'write', applied: true });
+    await push(vm(uuidOf(5)), 'b');
+    t.strictSame(serialsIn(snow), [[UUID, 'true']], 'cut off before the commit');
     snow.options.refuse = undefined;
     snow.fail({ when: ({ kind }) => kind === 'commit', status: 503, times: Infinity });
     t.match(await push(vm(uuidOf(3)), 'b'), { error: /503/ });
@@ -446,7 +449,7 @@ for (const [name, answers] of Object.entries({ KIND, UNKIND })) {
   });
 }
 
-t.test('a serial row of another writer stays valid', async (t) => {
+t.test('a serial row of another writer is never cleared, but a new value replaces it', async (t) => {
   const { snow, push, notices } = await open(t);
   const vm = (BiosUuid) => [row(1, { SerialNumber: null, MacAddresses: [mac(1)], BiosUuid })];
   const cmdb_ci = snow.insert('cmdb_ci_server', { name: 'host1' });
@@ -460,7 +463,7 @@ t.test('a serial row of another writer stays valid', async (t) => {
     await push(vm(uuid));
   }
   t.strictSame(serialsIn(snow), [
-    [UUID, 'true'],
+    [UUID, 'false'],
     [second, 'false'],
     [third, 'true'],
   ]);
@@ -628,4 +631,15 @@ t.test('an unknown data source, a failing read or a sleeping instance sets no CI
     await snow.heal();
   }
   t.match(await push(many(3, row)), { created: 3, refused: 0 });
+});
+
+t.test("after an HTTP 500, no machine is refused for another's fault", async (t) => {
+  // Which of them are probed is a matter of chance.
+  for (let turn = 0; turn < 3; turn++) {
+    const { snow, push, column } = await open(t);
+    snow.options.refuse = ({ values }) => values.name === 'host0' && 'A business rule says no';
+    snow.fail({ when: ({ kind }) => kind === 'commit', status: 500 });
+    t.match(await push(many(4, row)), { created: 3, refused: 1 });
+    t.strictSame(column('name').sort(), ['host1', 'host2', 'host3']);
+  }
 });
