@@ -150,8 +150,8 @@ export interface SourceProgress {
   keyedBy?: KeyExpression[];
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
-  /** A person has approved this run, and these kinds of change in those that end by `until`, as read with this mapping. */
-  approved?: { run?: Timestamp; until: Timestamp } & Pick<HeldRun, 'version' | 'kinds' | 'settles'>;
+  /** A person has approved this run, and each kind of change in those that end by its time, as read with this mapping. */
+  approval?: Pick<HeldRun, 'run' | 'version' | 'settles'> & { passes: { kind: string; until: Timestamp }[] };
   /** Its runs that end by this have left staging. */
   stagedFrom?: Timestamp;
   /** The end of its last run that was discarded after it had taken effect. Replays start after that. */

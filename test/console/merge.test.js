@@ -55,3 +55,31 @@ t.test('the same field may be added to two entities, and to one that is renamed 
   };
   t.strictSame(mergeLines(sides).flat(), file('E', [...old, owner], [...old, owner]));
 });
+
+t.test('a moved or doubled field is a conflict of its own, and all other changes are kept', async (t) => {
+  const file = (names, ...more) => [
+    ...more,
+    ...entity(
+      'D',
+      names.split(' ').map((name) => name.split('=')),
+    ),
+  ];
+  const taking = (side, sides) =>
+    mergeLines(sides).flatMap((region) => (Array.isArray(region) ? region : region[side]));
+  const [base, note] = [file('A=0 B=0 C=0 D=0'), '<!-- Each <target_entity> needs a key. -->'];
+  for (const [mine, theirs, ifMine, ifTheirs] of [
+    ['X=1 A=0 B=0 C=0 D=0', 'A=0 B=2 C=0 D=0 X=2', 'X=1 A=0 B=2 C=0 D=0', 'A=0 B=2 C=0 D=0 X=2'],
+    ['B=0 C=0 D=0 A=0', 'B=0 C=2 D=0', 'B=0 C=2 D=0 A=0', 'B=0 C=2 D=0'],
+    ['B=0 C=0 D=0 A=0', 'A=2 B=0 C=2 D=0', 'B=0 C=2 D=0 A=0', 'A=2 B=0 C=2 D=0'],
+  ]) {
+    const sides = { base, mine: file(mine, note), theirs: file(theirs) };
+    t.strictSame([taking('mine', sides), taking('theirs', sides)], [file(ifMine, note), file(ifTheirs, note)]);
+  }
+});
+
+t.test('two new entities of one class are no conflict', async (t) => {
+  const program = (key) => entity(`Software" key="${key}`, [['DisplayLabel', key]]);
+  const base = entity('D', [['A', 'old']]);
+  const regions = mergeLines({ base, mine: [...program('db'), ...base], theirs: [...base, ...program('app')] });
+  t.strictSame(regions.flat(), [...program('db'), ...base, ...program('app')]);
+});

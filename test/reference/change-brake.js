@@ -50,10 +50,16 @@ function effectsOf(world, source, run, reader, passed) {
 export function massChangeOf(world, source, run, reader) {
   const state = world.sources[source];
   const { approved, bursts = [], changeBrake: limits } = state;
-  const isCovered = approved?.version === reader.version && run.end <= approved.until;
+  const isCovered = approved?.version === reader.version;
   if (!limits) return undefined;
   const isApproved = isCovered && approved.run === run.id;
-  const own = effectsOf(world, source, run, reader, isCovered && !isApproved ? approved.kinds : []);
+  const own = effectsOf(
+    world,
+    source,
+    run,
+    reader,
+    isCovered && !isApproved ? approved.kinds.filter(({ until }) => run.end <= until) : [],
+  );
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
   const all = [...earlier.flatMap(({ effects }) => effects), ...own];
@@ -135,7 +141,12 @@ export function answerHold(world, source, isApproved) {
   const [{ id, end }] = state.waiting;
   if (isApproved) {
     const until = Math.min(end + (state.changeBrake.window ?? 0) * 1000, world.now * 1000 + 999);
-    state.approved = { run: id, until, ...state.held };
+    const earlier = state.approved?.version === state.held.version ? state.approved.kinds : [];
+    state.approved = {
+      ...state.held,
+      run: id,
+      kinds: [...earlier, ...state.held.kinds.map((kind) => ({ ...kind, until }))],
+    };
     state.bursts = withoutCount(state.bursts, state.held.settles);
   } else state.waiting.shift();
   state.held = undefined;

@@ -262,6 +262,20 @@ t.test('an approval of what a whole feed counted passes only its main class', as
   t.match((await estate.held()).reason, 'would delete 200');
 });
 
+t.test('a second approval leaves the first in force', async (t) => {
+  const estate = await loaded(t, stream, [...register(), ...programs(200)]);
+  for (const first of [0, 50, 100, 150]) {
+    const ended = programs(200).slice(first, first + 50);
+    await estate.push(
+      'assets',
+      ended.map(({ key }) => ({ key, deleted: true })),
+    );
+    await estate.push('assets', deletions(50, first));
+  }
+  for (let turn = 0; turn < 2; turn++) await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.same(await estate.groups(), []);
+});
+
 t.test('approved deletions do not hide what a record loses by coming back', async (t) => {
   const estate = await loaded(t, stream);
   const bare = deletions(150).flatMap((row, n) => [row, device(row.key, { HostName: `pc${n}` })]);

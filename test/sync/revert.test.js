@@ -216,6 +216,26 @@ t.test('what a revert retires and its replay brings back is not counted', async 
   t.same(await estate.groups(), ['assets:pc', 'assets:skipped']);
 });
 
+t.test('nor is a split that it undoes and its replay makes again', async (t) => {
+  const estate = new Estate(t);
+  t.teardown(() => estate.close());
+  const edit = (column) => {
+    const fields = `<target_mapping name="SerialNumber" value="Root['${column}']"/><target_mapping name="Owner" value="Root['owner']"/>`;
+    const feed = `<source_instance query-name="*"><target_entity name="Device" key="Root['id']">${fields}</target_entity></source_instance>`;
+    estate.write('assets.xml', `<integration><target_entities>${feed}</target_entities></integration>`);
+    return estate.reopen({ assets: { mapping: 'assets.xml' }, other: {} });
+  };
+  const row = (owner) => [{ id: 'pc', owner, wrong: 'SER-A1', right: 'SER-B2' }];
+  await edit('wrong');
+  await estate.push('other', [{ class: 'Device', key: 'x', attributes: { SerialNumber: 'SER-A1' } }]);
+  await estate.push('assets', row('ann'));
+  const { run } = await estate.push('assets', row('bob'));
+  await edit('right');
+  await estate.call('replay', { source: 'assets' });
+  t.match(await estate.decide('revert', { runs: [run] }), { retired: 0, joined: 0, split: 0 });
+  t.same(await estate.groups(), ['assets:pc', 'other:x']);
+});
+
 t.test('a replay honours it, and one since the run is done again', async (t) => {
   const mapping = (more = '') => `<integration><target_entities><source_instance query-name="*">
     <target_entity name="Device" key="Root['id']"><target_mapping name="HostName" value="Root['id']"/>

@@ -1,5 +1,5 @@
 import { IdSet } from '../../state/id-set.js';
-import type { Burst, HeldRun, PassedOver, ReviewItem } from '../../state/records.js';
+import type { Burst, HeldRun, PassedOver, ReviewItem, SourceProgress } from '../../state/records.js';
 import type { State } from '../../state/state.js';
 import { digest } from '../../support/digest.js';
 import type { SyncContext } from './context.js';
@@ -31,6 +31,10 @@ export function passOverRun(state: State, source: string, passedOver: PassedOver
   state.sources.put(source, { ...state.source(source), cursor: held.end });
 }
 
+/** What earlier approvals let pass in a run. */
+export const passesFor = ({ approval }: SourceProgress, { version, end }: Pick<HeldRun, 'version' | 'end'>) =>
+  approval?.version === version ? approval.passes.filter(({ until }) => end <= until) : [];
+
 /** Ends the hold, and lets the run pass. So may its main kinds of change in the runs of its burst that are staged by now. */
 export function approveRun({ state, job, context }: Step, source: string): void {
   const held = releaseRun(state, source);
@@ -38,7 +42,9 @@ export function approveRun({ state, job, context }: Step, source: string): void 
   const { run, version, kinds, settles } = held;
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
-  state.sources.put(source, { ...state.source(source), approved: { run, until, version, kinds, settles } });
+  const progress = state.source(source);
+  const passes = [...passesFor(progress, held), ...kinds.map((kind) => ({ kind, until }))];
+  state.sources.put(source, { ...progress, approval: { run, version, settles, passes } });
   const bursts = state.bursts.get(source);
   if (bursts && settles) state.bursts.put(source, withoutCount(bursts, settles));
 }

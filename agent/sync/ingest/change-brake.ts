@@ -7,7 +7,7 @@ import { inBatches } from '../../support/batches.js';
 import { listOf, plural } from '../../support/text.js';
 import type { ChangeLimits } from '../core/context.js';
 import type { FeedSets } from '../core/held-retirement.js';
-import { withoutCount } from '../core/held-run.js';
+import { passesFor, withoutCount } from '../core/held-run.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
 import { DELETION, kindIn, type MassChange, parseGroup, Survey } from './change-survey.js';
 
@@ -25,15 +25,19 @@ export async function checkChanges(
 ): Promise<{ massChange?: MassChange; bursts?: Burst[] }> {
   const { source, version, knownRows = 0 } = ingestion;
   const progress = step.state.source(source);
-  const approved =
-    progress.approved?.version === version && run.end <= progress.approved.until ? progress.approved : undefined;
+  const { approval } = progress;
   const window = run.snapshot ? undefined : limits.window;
-  const isApproved = approved?.run === run.id;
+  const isApproved = approval?.run === run.id && approval.version === version;
   if (limits.percent === 100 || knownRows <= (window ? 0 : limits.moreThan) || (isApproved && !window)) return {};
   const earlier = (step.state.bursts.get(source) ?? []).filter(
     ({ lastStagedAt }) => window && run.stagedAt - lastStagedAt <= window,
   );
-  const survey = new Survey(step, ingestion, approved && !isApproved ? approved.kinds : []);
+  const passes = isApproved ? [] : passesFor(progress, { version, end: run.end });
+  const survey = new Survey(
+    step,
+    ingestion,
+    passes.map(({ kind }) => kind),
+  );
   await survey.run(earlier[0]?.after ?? Infinity);
   if (survey.changed.size + survey.deleted.size === 0) return {};
 
@@ -51,11 +55,11 @@ export async function checkChanges(
     const main = mainClassOf(excess, union(survey[what], earlier, what), survey[what]);
     const kinds = window && main ? mainKindsOf(excess, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
     const names = listOf(kinds.map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`)));
-    const passes =
+    const scope =
       kinds.length > 0
         ? ` Approving also passes ${names} among the ${parseGroup(main).ciClass} records of the runs that wait.`
         : '';
-    const described = survey.describe(`Run ${run.id} of ${source}${together} would ${share}.${passes}`);
+    const described = survey.describe(`Run ${run.id} of ${source}${together} would ${share}.${scope}`);
     return { massChange: { ...described, kinds: kinds.map((kind) => kindIn(main, kind)), settles: { what, group } } };
   }
   if (!window) return {};
@@ -73,7 +77,7 @@ export async function checkChanges(
     members: packed(members),
   };
   const bursts = [...earlier.filter((one) => one !== open[0]), burst];
-  return { bursts: isApproved && approved.settles ? withoutCount(bursts, approved.settles) : bursts };
+  return { bursts: isApproved && approval.settles ? withoutCount(bursts, approval.settles) : bursts };
 }
 
 /** Too many `claims`, of so many in the group. */

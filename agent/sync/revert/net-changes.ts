@@ -61,14 +61,17 @@ export class NetChanges {
 /** By each CI's status before the first job and after the second. */
 async function netOfCis({ history }: State, first: Job, second: Job) {
   const statuses = new Map<CiId, [from: StoredCi['status'], to: StoredCi['status']]>();
+  const everMerged = new Set<CiId>();
   for await (const [key, { status }] of history.changes.entries({ from: [first.revision, 0] })) {
     const id = ciOfChange(key);
     if (status) statuses.set(id, [statuses.get(id)?.[0] ?? status[0], status[1]]);
+    if (status?.includes('merged')) everMerged.add(id);
   }
   const net = { retired: 0, joined: 0, split: first.counts.split + second.counts.split };
   for (const [id, [from, to]] of statuses) {
     const isNew = id > first.before.cis;
-    if (to === 'merged' && (isNew || from === to)) net.split = Math.max(0, net.split - 1);
+    // A split and a join that undo each other, in either order.
+    if (everMerged.has(id) && (from === to || (isNew && to === 'merged'))) net.split = Math.max(0, net.split - 1);
     else if (from !== to && to !== 'active' && !isNew) net[to === 'merged' ? 'joined' : 'retired'] += 1;
   }
   return net;

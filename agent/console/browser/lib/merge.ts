@@ -70,45 +70,55 @@ function byLine(conflict: Sides): Region[] {
   return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
 }
 
-/** How often each element occurs, by its head after those of the elements around it. */
-function elementsIn(lines: string[]): Map<string, number> {
-  const counts = new Map<string, number>();
+/** For each line that is a whole element, its head after the lines that open the elements around it. */
+function pathsOf(lines: string[]): (string | undefined)[] {
   const around: string[] = [];
-  for (const line of lines) {
-    const path = [...around, headOf(line)].join('\n');
-    if (HEAD.test(line)) counts.set(path, (counts.get(path) ?? 0) + 1);
+  const uncommented = lines.join('\n').replace(/<!--.*?-->/gs, (comment) => comment.replace(/[^\n]/g, ''));
+  return uncommented.split('\n').map((line) => {
     const change = depthChangeOf(line);
-    for (let level = 0; level < change; level++) around.push(headOf(line));
+    for (let level = 0; level < change; level++) around.push(line.trim());
     around.splice(Math.max(0, around.length + change), Math.max(0, -change));
-  }
-  return counts;
-}
-
-/** A diff takes a move for a removal and an addition. So a merge can double a line, or keep one that was removed. */
-function isUnfaithful(merged: string[], sides: Sides): boolean {
-  const known = [sides.base, sides.mine, sides.theirs].map(elementsIn);
-  return [...elementsIn(merged)].some(([path, count]) => {
-    const [base = 0, mine = 0, theirs = 0] = known.map((counts) => counts.get(path));
-    return count > Math.max(1, mine, theirs) || (base > 0 && Math.min(mine, theirs) === 0);
+    return change === 0 && HEAD.test(line) ? [...around, headOf(line)].join('\n') : undefined;
   });
 }
 
-/** One conflict, from the first line that anybody has changed to the last. */
-function asOneConflict({ base, mine, theirs }: Sides): Region[] {
-  const shortest = Math.min(base.length, mine.length, theirs.length);
-  const isCommon = (at: number) => base.at(at) === mine.at(at) && base.at(at) === theirs.at(at);
-  let [before, after] = [0, 0];
-  while (before < shortest && isCommon(before)) before++;
-  while (before + after < shortest && isCommon(-1 - after)) after++;
-  const middle = (lines: string[]) => lines.slice(before, lines.length - after);
-  const conflict = { base: middle(base), mine: middle(mine), theirs: middle(theirs) };
-  return [base.slice(0, before), conflict, base.slice(base.length - after)];
+/** The lines by their paths. */
+function elementsIn(lines: string[]): Map<string | undefined, string[]> {
+  const elements = new Map<string | undefined, string[]>();
+  for (const [at, path] of pathsOf(lines).entries())
+    if (path) elements.set(path, [...(elements.get(path) ?? []), lines[at] ?? '']);
+  return elements;
+}
+
+/**
+ * A diff takes a move for a removal and an addition, so a merge can double a line, or keep one that the other side has
+ * removed. This makes a conflict of each such line, on the assumption that `side` wins the other conflicts.
+ */
+function withDisputes(regions: Region[], sides: Sides, side: 'mine' | 'theirs'): Region[] {
+  const linesOf = (region: Region) => (Array.isArray(region) ? region : region[side]);
+  const merged = regions.flatMap(linesOf);
+  const [paths, elements] = [pathsOf(merged), [merged, sides.base, sides.mine, sides.theirs].map(elementsIn)];
+  const givenToMe = new Set<string | undefined>();
+  const judge = (line: string, path: string | undefined): Region => {
+    const [all = [], base = [], mine = [], theirs = []] = elements.map((known) => known.get(path));
+    const isRevived = base.length === 1 && mine.length + theirs.length === 1;
+    const isDoubled = all.length > 1 && mine.length === 1 && theirs.length === 1;
+    if (!isRevived && !isDoubled) return [line];
+    const isMine = mine.includes(line) && !givenToMe.has(path);
+    if (isMine) givenToMe.add(path);
+    return { base: [line], mine: isMine ? [line] : [], theirs: isMine ? [] : [line] };
+  };
+  let next = 0;
+  return regions.flatMap((region) => {
+    const first = next;
+    next += linesOf(region).length;
+    return Array.isArray(region) ? region.map((line, at) => judge(line, paths[first + at])) : [region];
+  });
 }
 
 export function mergeLines(sides: Sides): Region[] {
   const regions = diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] =>
     conflict ? byLine({ base: conflict.o, mine: conflict.a, theirs: conflict.b }) : [ok],
   );
-  const taking = (side: keyof Sides) => regions.flatMap((region) => (Array.isArray(region) ? region : region[side]));
-  return isUnfaithful(taking('mine'), sides) && isUnfaithful(taking('theirs'), sides) ? asOneConflict(sides) : regions;
+  return withDisputes(withDisputes(regions, sides, 'mine'), sides, 'theirs');
 }
