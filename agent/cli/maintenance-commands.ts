@@ -51,7 +51,7 @@ function describeRestored(
   { dataDir, sources, targets }: Config,
 ): string[] {
   const lines: (string | undefined)[] = [
-    `Restored ${dataDir} as of ${showTime(takenAt)}: ${plural(cis.active, 'active CI')}, ${cis.missing} missing.`,
+    `Restored ${dataDir} as of ${showTime(takenAt)}: ${plural(cis.active, 'active CI')}, ${cis.missing.toLocaleString('en-US')} missing.`,
   ];
   if (damagedFiles) lines.push(`The damaged store is now in ${damagedFiles}. Delete that once you need it no more.`);
   if (resent + lostIds > 0) {

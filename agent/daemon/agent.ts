@@ -44,6 +44,8 @@ export interface Agent extends Services {
   readonly store: StateStore;
   readonly sessions: Sessions;
   readonly callers: CallerPriority;
+  /** When the first of this process's agents was made. */
+  readonly startedAt: number;
   reload?: Services['reload'];
   /** An agent on the same stores, with the same sessions. It must do no work before this one has retired. */
   successor(config: Config): Promise<Agent>;
@@ -107,6 +109,7 @@ function lastingParts(opened: Opened, { log, isDaemon }: AgentOptions) {
     stopping,
     shared: {
       daemonLog,
+      startedAt: now(),
       callers: new CallerPriority(),
       tickets: new Tickets(store.writerFor('tickets'), now),
       tokens: new Tokens(store.writerFor('console'), now),

@@ -15,10 +15,9 @@ const tenthOf = (period: number, longest: number) => Math.min(longest, Math.max(
 /** Resolves once the agent has been stopped. */
 export async function serveTickets(agent: Agent): Promise<void> {
   const { grace, retention } = agent.config.tickets;
-  const startedAt = agent.now();
   const expiry = () => agent.tasks.track('ticket-retention', () => expire(agent));
   await Promise.all([
-    repeat(agent, tenthOf(grace, MAX_TROUBLE_INTERVAL), () => updateTroubleTickets(agent, startedAt)),
+    repeat(agent, tenthOf(grace, MAX_TROUBLE_INTERVAL), () => updateTroubleTickets(agent, agent.startedAt)),
     repeat(agent, tenthOf(retention, MAX_RETENTION_INTERVAL), expiry),
   ]);
 }

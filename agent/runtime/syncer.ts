@@ -4,6 +4,7 @@ import { IdSet } from '../state/id-set.js';
 import type { Job } from '../state/job.js';
 import { State } from '../state/state.js';
 import type { Store } from '../state/store.js';
+import { plural } from '../support/text.js';
 import { DAY } from '../support/time.js';
 import type { SyncContext } from '../sync/core/context.js';
 import { alignTargets } from '../sync/deliver/outbox.js';
@@ -100,29 +101,42 @@ export class Syncer {
   }
 
   /** Deletes what is past its retention: staged runs that have taken effect, history, the audit trail and, if asked for, missing CIs. */
-  expireStaging(): Promise<Run[]> {
-    const { staging, config, now, disk, activity } = this.#environment;
-    return this.#parts.jobs.exclusively(async (context) => {
+  async expireStaging(): Promise<Run[]> {
+    const { staging, config, now, disk, activity, isDaemon } = this.#environment;
+    const { jobs, audit, targets } = this.#parts;
+    const { expired, freed } = await jobs.exclusively(async (context) => {
       const { store } = context;
       const state = new State(store);
       const cutoff = now() - config.staging.retention;
       const expired = await staging.expire(cutoff, ({ source, end }) => end <= state.source(source).cursor);
       if (expired.length > 0) await forgetRuns(store, staging, disk.canCompact());
-      const { retention, freeMissingAfter } = config.history;
-      if (freeMissingAfter && Math.abs(now() - state.freedAt) >= Math.min(DAY, freeMissingAfter / 10)) {
-        // A replay or a revert may need whatever a staged run has touched.
-        let before = now() - freeMissingAfter;
-        for await (const [source, progress] of state.sources.entries()) {
-          const oldest = await oldestApplied(staging, source, progress);
-          if (oldest) before = Math.min(before, dateOf(oldest).getTime());
-        }
-        activity.emit('upkeep', await freeMissing(context, before));
-      }
+      const freed = await this.#freeMissingIfDue(context, state);
       await compactIndex(context);
-      await this.#parts.audit.expire(now() - config.audit.retention);
-      await forgetHistory(store, now() - retention, disk.canCompact());
-      return expired;
+      await audit.expire(now() - config.audit.retention);
+      await forgetHistory(store, now() - config.history.retention, disk.canCompact());
+      return { expired, freed };
     });
+    // The targets are sent nothing, but would look behind until they have dropped their bindings.
+    if (freed > 0 && isDaemon) activity.emit('changed');
+    else if (freed > 0) await targets.deliverAll();
+    return expired;
+  }
+
+  /** Gives the number of CIs that it has freed. */
+  async #freeMissingIfDue(context: SyncContext, state: State): Promise<number> {
+    const { staging, config, now, activity, log } = this.#environment;
+    const { freeMissingAfter } = config.history;
+    if (!freeMissingAfter || Math.abs(now() - state.freedAt) < Math.min(DAY, freeMissingAfter / 10)) return 0;
+    // A replay or a revert may need whatever a staged run has touched.
+    let before = now() - freeMissingAfter;
+    for await (const [source, progress] of state.sources.entries()) {
+      const oldest = await oldestApplied(staging, source, progress);
+      if (oldest) before = Math.min(before, dateOf(oldest).getTime());
+    }
+    const { job, freed } = await freeMissing(context, before);
+    activity.emit('upkeep', job);
+    if (freed > 0) log.info({ freed }, `Deleted ${plural(freed, 'missing or joined CI')} for good.`);
+    return freed;
   }
 
   /** `reached` is the timestamp up to which the staged runs have been taken. */

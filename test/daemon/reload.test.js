@@ -204,6 +204,20 @@ t.test("a created channel's password is looked after too", async (t) => {
   t.match(await site.run('reload'), 'no setting or secret', 'a script that was broken already is no obstacle');
 });
 
+t.test('reloads do not put off a ticket', async (t) => {
+  const silent = { a: { type: 'file', staleAfter: '1s' } };
+  const { site, configure } = await started(t, { sources: silent, tickets: { grace: '8s' } });
+  hosts(site, 'web');
+  await site.run('push', 'a', 'a.jsonl');
+  let tickets = [];
+  for (let turn = 1; turn < 100 && tickets.length === 0; turn++) {
+    configure({ sources: { a: { ...silent.a, priority: turn } } });
+    await site.run('reload');
+    tickets = await site.json('ticket', 'list');
+  }
+  t.match(tickets, [{ externalId: /source-silent/ }]);
+});
+
 t.test('with no daemon there is nothing to reload', async (t) => {
   t.match(await new CommandSite(t, {}).attempt('reload'), { code: 2, stderr: /No daemon is running/ });
 });

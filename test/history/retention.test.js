@@ -85,6 +85,12 @@ t.test('a missing CI stays unless the setting asks otherwise', async (t) => {
   t.match(await estate.push('a', [host('old')]), { created: 0 });
 });
 
+t.test('freeing leaves no target behind', async (t) => {
+  const estate = await withMissingCi(t, FREEING);
+  await estate.on(200).push('a', []);
+  t.same([await statuses(estate), await estate.stored('outbox/')], [['ci-2 active'], []]);
+});
+
 t.test('an id that a restore has lost is not in the estate as of the backup', async (t) => {
   const estate = await DatedEstate.open(t, { a: {} });
   await estate.push('a', [host('web')]);

@@ -35,6 +35,11 @@ t.test('a value that does not fit costs its attribute, and is reported once for 
     0: { kind: 'rejected', notice: true, attribute: 'MemorySize' },
   });
 
+  for (const turn of [1, 2]) {
+    await push({ ram: '16 GB', name: 'renamed' }, { ram: '8 GB' }, {}, {});
+    t.match(await site.json('review', 'list'), [{ attribute: 'MemorySize' }], `it outlasts repeat ${turn}`);
+  }
+
   const next = await push({ ram: 16 }, { cores: [4, 'many', 'few'] }, { seen: 'soon' }, {});
   t.match(next.warnings, [/^rejected .*observed-at/, /^Cpus\.Cores was left out of 1 record/]);
   t.strictSame(latest('web1').Cpus, [{ Cores: 4 }]);

@@ -65,6 +65,8 @@ export async function closeOutdated(
 ): Promise<void> {
   const { state, job } = step;
   let remaining = false;
+  // The scan shows only what is committed, and the job may just have renewed some.
+  await step.commit();
   for await (const entries of state.rejections(source).batches()) {
     for (const [id, rejection] of entries) {
       if (rejection.revision === job.revision || !wasReread(rejection)) remaining = true;

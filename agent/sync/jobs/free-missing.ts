@@ -16,7 +16,7 @@ import { runJob } from './run-job.js';
  * Deletes for good the CIs that went missing before `time`, with their claims, their changes and the CIs that were
  * joined into them, and the claims that went by then and have no CI. What is left after a kill goes the next time.
  */
-export async function freeMissing(context: SyncContext, time: number): Promise<Job> {
+export async function freeMissing(context: SyncContext, time: number): Promise<{ job: Job; freed: number }> {
   const step = await Step.begin(context, 'freeing of missing CIs');
   const { state, job, totals } = step;
   job.undoPages = undefined;
@@ -26,7 +26,9 @@ export async function freeMissing(context: SyncContext, time: number): Promise<J
   // The history may be kept for less long. The claims then still tell when they went.
   const changedAt = (ci: StoredCi) => history.causes.get(ci.revision)?.at ?? ci.created.at;
   const isOver = (ci: StoredCi) => changedAt(ci) < time && !undelivered.has(ci.id);
+  let freed = 0;
   const free = (ci: StoredCi) => {
+    freed += 1;
     for (const { revision } of [...history.of(ci)]) history.changes.delete([revision, ci.id]);
     state.cis.free(ci.id);
     // Each target drops its binding, and sends nothing.
@@ -57,7 +59,7 @@ export async function freeMissing(context: SyncContext, time: number): Promise<J
   await walk(state.claims.batches(), (claim) => {
     if (canGo(step, claim, time) && state.placements.get(claim.id)?.ci === undefined) freeClaim(step, claim);
   });
-  return runJob(step);
+  return { job: await runJob(step), freed };
 }
 
 /** The CIs of which a target has yet to hear. */
