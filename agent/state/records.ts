@@ -151,7 +151,9 @@ export interface SourceProgress {
   lastRun?: { at: number; counts: Counts };
   rejectedRuns?: RejectedRuns[];
   /** A person has approved this run, and each kind of change in those that end by its time, as read with this mapping. */
-  approval?: Pick<HeldRun, 'run' | 'version' | 'settles'> & { passes: { kind: string; until: Timestamp }[] };
+  approval?: Pick<HeldRun, 'run' | 'version' | 'settles'> & {
+    passes: { kind: string; until: Timestamp; run: Timestamp }[];
+  };
   /** Its runs that end by this have left staging. */
   stagedFrom?: Timestamp;
   /** The end of its last run that was discarded after it had taken effect. Replays start after that. */

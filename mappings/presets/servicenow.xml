@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
   ServiceNow's computers and servers, from the Table API. Its times are in UTC. An install status of 7 is Retired, and 100 is Absent.
-  A CI whose discovery source is cmdb-bridge is skipped, since it would keep itself alive.
+  A CI whose correlation_id is cmdb-bridge is skipped, since it would keep itself alive.
 -->
 <integration xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="../mapping.xsd">
   <target_entities>

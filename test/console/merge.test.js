@@ -22,28 +22,46 @@ const edited = (fields, steps, author) =>
     return kind === 'move' ? others.toSpliced(to, 0, field) : others;
   }, fields);
 
-t.test('a merge with no conflict has each field once, as whoever changed it left it', async (t) => {
-  const kind = fc.constantFrom('change', 'remove', 'add', 'move');
-  const step = fc.record({ kind, from: fc.nat(4), to: fc.nat(5), name: fc.constantFrom('X', 'Y', 'Z') });
-  const steps = fc.array(step, { minLength: 1, maxLength: 3 });
-  let clean = 0;
-  const property = fc.property(fc.integer({ min: 2, max: 5 }), steps, steps, (count, ours, others) => {
-    const base = [...'ABCDE'].slice(0, count).map((name) => [name, 'old']);
-    const [mine, theirs] = [edited(base, ours, 'mine'), edited(base, others, 'theirs')];
-    const regions = mergeLines({ base: entity('D', base), mine: entity('D', mine), theirs: entity('D', theirs) });
-    if (!isClean(regions)) return;
-    clean += 1;
-    const expected = [...'ABCDEXYZ'].flatMap((name) => {
-      const [was, ourValue, theirValue] = [base, mine, theirs].map((fields) => new Map(fields).get(name));
-      assert.ok(ourValue === was || theirValue === was || ourValue === theirValue, `both changed ${name}`);
-      const value = ourValue === was ? theirValue : ourValue;
-      return value ? line([name, value]) : [];
-    });
-    assert.deepEqual(regions.flat().slice(1, -1).sort(), expected);
-  });
-  fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 5000 });
-  t.ok(clean > 1500, 'many edits merge by themselves');
-});
+t.test(
+  'a clean merge has each field once, as whoever changed it left it, and no choice loses what both keep',
+  async (t) => {
+    const kind = fc.constantFrom('change', 'remove', 'add', 'move');
+    const step = fc.record({ kind, from: fc.nat(4), to: fc.nat(5), name: fc.constantFrom('X', 'Y', 'Z') });
+    const steps = fc.array(step, { minLength: 1, maxLength: 3 });
+    let clean = 0;
+    const property = fc.property(
+      fc.integer({ min: 2, max: 5 }),
+      steps,
+      steps,
+      fc.boolean(),
+      (count, ours, others, hasCondition) => {
+        const base = [...'ABCDE'].slice(0, count).map((name) => [name, 'old']);
+        const [mine, theirs] = [edited(base, ours, 'mine'), edited(base, others, 'theirs')];
+        const regions = mergeLines({
+          base: entity('D', base),
+          mine: entity(hasCondition ? 'D" is-valid="true' : 'D', mine),
+          theirs: entity('D', theirs),
+        });
+        for (const side of ['mine', 'theirs']) {
+          const text = regions.flatMap((region) => (Array.isArray(region) ? region : region[side])).join();
+          for (const [name] of mine)
+            assert.ok(!new Map(theirs).has(name) || text.split(`mapping name="${name}"`).length === 2, name);
+        }
+        if (!isClean(regions)) return;
+        clean += 1;
+        const expected = [...'ABCDEXYZ'].flatMap((name) => {
+          const [was, ourValue, theirValue] = [base, mine, theirs].map((fields) => new Map(fields).get(name));
+          assert.ok(ourValue === was || theirValue === was || ourValue === theirValue, `both changed ${name}`);
+          const value = ourValue === was ? theirValue : ourValue;
+          return value ? line([name, value]) : [];
+        });
+        assert.deepEqual(regions.flat().slice(1, -1).sort(), expected);
+      },
+    );
+    fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 5000 });
+    t.ok(clean > 1000, 'many edits merge by themselves');
+  },
+);
 
 t.test('the same field may be added to two entities, and to one that is renamed meanwhile', async (t) => {
   const [old, owner] = [[['A', 'old']], ['Owner', 'new']];
@@ -56,24 +74,20 @@ t.test('the same field may be added to two entities, and to one that is renamed 
   t.strictSame(mergeLines(sides).flat(), file('E', [...old, owner], [...old, owner]));
 });
 
-t.test('a moved or doubled field is a conflict of its own, and all other changes are kept', async (t) => {
-  const file = (names, ...more) => [
-    ...more,
-    ...entity(
-      'D',
-      names.split(' ').map((name) => name.split('=')),
-    ),
-  ];
+t.test('a moved or doubled field is a conflict as far as it reaches, and changes elsewhere are kept', async (t) => {
+  const fieldsOf = (names) => names.split(' ').map((name) => name.split('='));
+  const file = (names, ...more) => [...more, ...entity('D', fieldsOf(names))];
   const taking = (side, sides) =>
     mergeLines(sides).flatMap((region) => (Array.isArray(region) ? region : region[side]));
-  const [base, note] = [file('A=0 B=0 C=0 D=0'), '<!-- Each <target_entity> needs a key. -->'];
-  for (const [mine, theirs, ifMine, ifTheirs] of [
-    ['X=1 A=0 B=0 C=0 D=0', 'A=0 B=2 C=0 D=0 X=2', 'X=1 A=0 B=2 C=0 D=0', 'A=0 B=2 C=0 D=0 X=2'],
-    ['B=0 C=0 D=0 A=0', 'B=0 C=2 D=0', 'B=0 C=2 D=0 A=0', 'B=0 C=2 D=0'],
-    ['B=0 C=0 D=0 A=0', 'A=2 B=0 C=2 D=0', 'B=0 C=2 D=0 A=0', 'A=2 B=0 C=2 D=0'],
+  const [base, note] = [file('A=0 B=0 C=0 D=0 E=0'), '<!-- Each <target_entity> needs a key. -->'];
+  for (const [mine, theirs] of [
+    ['X=1 A=0 B=0 C=0', 'A=0 B=0 X=2 C=0'],
+    ['B=0 C=0 A=0', 'B=0 C=0'],
+    ['B=0 C=0 A=0', 'A=2 B=0 C=0'],
   ]) {
-    const sides = { base, mine: file(mine, note), theirs: file(theirs) };
-    t.strictSame([taking('mine', sides), taking('theirs', sides)], [file(ifMine, note), file(ifTheirs, note)]);
+    const sides = { base, mine: file(`${mine} D=0 E=0`, note), theirs: file(`${theirs} D=0 E=2`) };
+    const wanted = [mine, theirs].map((names) => file(`${names} D=0 E=2`, note));
+    t.strictSame([taking('mine', sides), taking('theirs', sides)], wanted);
   }
 });
 

@@ -58,7 +58,7 @@ export function massChangeOf(world, source, run, reader) {
     source,
     run,
     reader,
-    isCovered && !isApproved ? approved.kinds.filter(({ until }) => run.end <= until) : [],
+    isCovered ? approved.kinds.filter(({ until, by }) => run.end <= until && by !== run.id) : [],
   );
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
@@ -145,7 +145,7 @@ export function answerHold(world, source, isApproved) {
     state.approved = {
       ...state.held,
       run: id,
-      kinds: [...earlier, ...state.held.kinds.map((kind) => ({ ...kind, until }))],
+      kinds: [...earlier, ...state.held.kinds.map((kind) => ({ ...kind, until, by: id }))],
     };
     state.bursts = withoutCount(state.bursts, state.held.settles);
   } else state.waiting.shift();

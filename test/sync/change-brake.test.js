@@ -276,6 +276,15 @@ t.test('a second approval leaves the first in force', async (t) => {
   t.same(await estate.groups(), []);
 });
 
+t.test('also within the run that the second one passes', async (t) => {
+  const estate = await loaded(t, stream, [...register(), ...programs(200)]);
+  const ended = programs(50).map(({ key }) => ({ key, deleted: true }));
+  for (const rows of [register(50, moved, 50), [...register(150, moved, 150), ...ended], [pc(199, { Vendor: 'Dell' })]])
+    await estate.push('assets', rows);
+  for (let turn = 0; turn < 2; turn++) await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.notOk(await estate.held());
+});
+
 t.test('approved deletions do not hide what a record loses by coming back', async (t) => {
   const estate = await loaded(t, stream);
   const bare = deletions(150).flatMap((row, n) => [row, device(row.key, { HostName: `pc${n}` })]);

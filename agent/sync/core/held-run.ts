@@ -43,7 +43,7 @@ export function approveRun({ state, job, context }: Step, source: string): void 
   const { window = 0 } = context.sources.get(source)?.changeBrake ?? {};
   const until = Math.max(held.end, Math.min(held.end + window * 1000, job.at * 1000 + 999));
   const progress = state.source(source);
-  const passes = [...passesFor(progress, held), ...kinds.map((kind) => ({ kind, until }))];
+  const passes = [...passesFor(progress, held), ...kinds.map((kind) => ({ kind, until, run }))];
   state.sources.put(source, { ...progress, approval: { run, version, settles, passes } });
   const bursts = state.bursts.get(source);
   if (bursts && settles) state.bursts.put(source, withoutCount(bursts, settles));

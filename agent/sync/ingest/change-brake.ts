@@ -32,7 +32,7 @@ export async function checkChanges(
   const earlier = (step.state.bursts.get(source) ?? []).filter(
     ({ lastStagedAt }) => window && run.stagedAt - lastStagedAt <= window,
   );
-  const passes = isApproved ? [] : passesFor(progress, { version, end: run.end });
+  const passes = passesFor(progress, { version, end: run.end }).filter((pass) => pass.run !== run.id);
   const survey = new Survey(
     step,
     ingestion,

@@ -1,4 +1,4 @@
-import { diff3Merge, diffIndices } from 'node-diff3';
+import { diffIndices } from 'node-diff3';
 
 /** Two edits, and what both began from. */
 export type Sides = Record<'base' | 'mine' | 'theirs', string[]>;
@@ -15,6 +15,7 @@ export function settled(sides: Sides): Region {
   return isSame(theirs, base) || isSame(theirs, mine) ? mine : sides;
 }
 
+const KEY = /\skey=(["']).*?\1/;
 const HEAD = /<[^"'>]*(["']).*?\1/;
 
 /** What a line is about: its tag with the first attribute, such as `<target_mapping name="Owner"`. */
@@ -62,7 +63,9 @@ function byLine(conflict: Sides): Region[] {
   if (!base || !mine || !theirs) return [conflict];
   // A line that is moved, or that both add in different places, is no mere addition.
   const addedIn = (slots: string[][]) =>
-    slots.flatMap((lines, at) => (at % 2 === 0 ? lines.map((line) => ({ head: headOf(line), at })) : []));
+    slots.flatMap((lines, at) =>
+      lines.map((line) => ({ head: headOf(line), at })).filter(({ head }) => head !== base[at]?.map(headOf)[0]),
+    );
   const [known, ofMine, ofTheirs] = [conflict.base.map(headOf), addedIn(mine), addedIn(theirs)];
   const isMoved = [...ofMine, ...ofTheirs].some(({ head }) => known.includes(head));
   if (isMoved || ofMine.some((one) => ofTheirs.some(({ head, at }) => head === one.head && at !== one.at)))
@@ -70,55 +73,74 @@ function byLine(conflict: Sides): Region[] {
   return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
 }
 
-/** For each line that is a whole element, its head after the lines that open the elements around it. */
+/** For each line that opens an element: its head and key, after those of the elements around it. */
 function pathsOf(lines: string[]): (string | undefined)[] {
   const around: string[] = [];
   const uncommented = lines.join('\n').replace(/<!--.*?-->/gs, (comment) => comment.replace(/[^\n]/g, ''));
   return uncommented.split('\n').map((line) => {
+    const name = headOf(line) + (KEY.exec(line)?.[0] ?? '');
+    const path = HEAD.test(line) ? [...around, name].join('\n') : undefined;
     const change = depthChangeOf(line);
-    for (let level = 0; level < change; level++) around.push(line.trim());
+    for (let level = 0; level < change; level++) around.push(name);
     around.splice(Math.max(0, around.length + change), Math.max(0, -change));
-    return change === 0 && HEAD.test(line) ? [...around, headOf(line)].join('\n') : undefined;
+    return path;
   });
 }
 
-/** The lines by their paths. */
-function elementsIn(lines: string[]): Map<string | undefined, string[]> {
-  const elements = new Map<string | undefined, string[]>();
-  for (const [at, path] of pathsOf(lines).entries())
-    if (path) elements.set(path, [...(elements.get(path) ?? []), lines[at] ?? '']);
-  return elements;
+/** Where each line of `base` is in the edit, if that has kept it. */
+function placesIn(base: string[], edit: string[]): (number | undefined)[] {
+  const places: (number | undefined)[] = [];
+  let next = 0;
+  const keepUpTo = (end: number) => {
+    while (places.length < end) places.push(next++);
+  };
+  for (const { buffer1, buffer2 } of diffIndices(base, edit)) {
+    keepUpTo(buffer1[0]);
+    places.length += buffer1[1];
+    next += buffer2[1];
+  }
+  keepUpTo(base.length);
+  return places;
+}
+
+/** A position in each of the three. */
+type Cut = Record<keyof Sides, number>;
+
+/** As diff3 does, it cuts before and after each line that both edits have kept. */
+function cutsOf({ base, mine, theirs }: Sides): Cut[] {
+  const [inMine, inTheirs] = [placesIn(base, mine), placesIn(base, theirs)];
+  const around = base.flatMap((_, at) => {
+    const [ours, others] = [inMine[at], inTheirs[at]];
+    if (ours === undefined || others === undefined) return [];
+    return [0, 1].map((step) => ({ base: at + step, mine: ours + step, theirs: others + step }));
+  });
+  return [{ base: 0, mine: 0, theirs: 0 }, ...around, { base: base.length, mine: mine.length, theirs: theirs.length }];
+}
+
+function between<T>(all: Record<keyof Sides, T[]>, from?: Cut, to?: Cut): Record<keyof Sides, T[]> {
+  const part = (side: keyof Sides) => all[side].slice(from?.[side], to?.[side]);
+  return { base: part('base'), mine: part('mine'), theirs: part('theirs') };
 }
 
 /**
- * A diff takes a move for a removal and an addition, so a merge can double a line, or keep one that the other side has
- * removed. This makes a conflict of each such line, on the assumption that `side` wins the other conflicts.
+ * A diff takes a move for a removal and an addition, and merging those one by one could double a line, or lose it. So the
+ * stretches in which one element comes or goes are settled as one, with all that lies between them.
  */
-function withDisputes(regions: Region[], sides: Sides, side: 'mine' | 'theirs'): Region[] {
-  const linesOf = (region: Region) => (Array.isArray(region) ? region : region[side]);
-  const merged = regions.flatMap(linesOf);
-  const [paths, elements] = [pathsOf(merged), [merged, sides.base, sides.mine, sides.theirs].map(elementsIn)];
-  const givenToMe = new Set<string | undefined>();
-  const judge = (line: string, path: string | undefined): Region => {
-    const [all = [], base = [], mine = [], theirs = []] = elements.map((known) => known.get(path));
-    const isRevived = base.length === 1 && mine.length + theirs.length === 1;
-    const isDoubled = all.length > 1 && mine.length === 1 && theirs.length === 1;
-    if (!isRevived && !isDoubled) return [line];
-    const isMine = mine.includes(line) && !givenToMe.has(path);
-    if (isMine) givenToMe.add(path);
-    return { base: [line], mine: isMine ? [line] : [], theirs: isMine ? [] : [line] };
-  };
-  let next = 0;
-  return regions.flatMap((region) => {
-    const first = next;
-    next += linesOf(region).length;
-    return Array.isArray(region) ? region.map((line, at) => judge(line, paths[first + at])) : [region];
-  });
-}
-
 export function mergeLines(sides: Sides): Region[] {
-  const regions = diff3Merge(sides.mine, sides.base, sides.theirs).flatMap(({ ok, conflict }): Region[] =>
-    conflict ? byLine({ base: conflict.o, mine: conflict.a, theirs: conflict.b }) : [ok],
-  );
-  return withDisputes(withDisputes(regions, sides, 'mine'), sides, 'theirs');
+  const cuts = cutsOf(sides);
+  const paths = { base: pathsOf(sides.base), mine: pathsOf(sides.mine), theirs: pathsOf(sides.theirs) };
+  const comingOrGoing = cuts.slice(1).map((end, at) => {
+    const three = Object.values(between(paths, cuts[at], end)).map((some) => new Set(some));
+    return three.flatMap((some) => [...some]).filter((path) => path && !three.every((some) => some.has(path)));
+  });
+  const lastOf = new Map(comingOrGoing.flatMap((some, at) => some.map((path) => [path, at])));
+  const regions: Region[] = [];
+  for (let [first, at, last] = [0, 0, 0]; at < comingOrGoing.length; at++) {
+    for (const path of comingOrGoing[at] ?? []) last = Math.max(last, lastOf.get(path) ?? at);
+    if (at < last) continue;
+    const region = settled(between(sides, cuts[first], cuts[at + 1]));
+    regions.push(...(Array.isArray(region) || first < at ? [region] : byLine(region)));
+    first = at + 1;
+  }
+  return regions;
 }
