@@ -97,3 +97,25 @@ t.test('two new entities of one class are no conflict', async (t) => {
   const regions = mergeLines({ base, mine: [...program('db'), ...base], theirs: [...base, ...program('app')] });
   t.strictSame(regions.flat(), [...program('db'), ...base, ...program('app')]);
 });
+
+const merged = (base, mine, theirs) => {
+  const regions = mergeLines({ base, mine, theirs });
+  return isClean(regions) ? regions.flat().join('\n').split('\n') : 'conflict';
+};
+
+t.test('a new field stays in its entity although the other side has copied that', async (t) => {
+  const fields = (value, ...more) => [['A', 0], ['B', value], ['C', 0], ...more];
+  const copy = entity('Copy', fields(0));
+  const added = (value) => entity('D', fields(value, ['X', 2]));
+  t.strictSame(merged(entity('D', fields(0)), [...entity('D', fields(1)), ...copy], added(0)), [...added(1), ...copy]);
+});
+
+t.test('a wrapped tag is merged as one, and known by its name wherever that stands', async (t) => {
+  const within = (...lines) => ['<target_entity name="D">', ...lines, '</target_entity>'];
+  const [a, b] = [line(['A', 0]), line(['B', 0])];
+  const wrapped = ['<target_mapping datatype="STRING"', '  name="X" value="a > 1"/>'];
+  t.equal(merged(within(a, b), within(...wrapped, a, b), within(a, b, line(['X', 2]))), 'conflict');
+  const [apart, appended] = [wrapped.toSpliced(1, 0, '  is-valid="1"'), wrapped.with(1, `is-valid="2" ${wrapped[1]}`)];
+  t.equal(merged(within(...wrapped), within(...apart), within(...appended)), 'conflict');
+  t.strictSame(merged(within(a, ...wrapped), within(a), within(line(['A', 2]), ...wrapped)), within(line(['A', 2])));
+});

@@ -15,11 +15,31 @@ export function settled(sides: Sides): Region {
   return isSame(theirs, base) || isSame(theirs, mine) ? mine : sides;
 }
 
-const KEY = /\skey=(["']).*?\1/;
-const HEAD = /<[^"'>]*(["']).*?\1/;
+const START_TAG = /<[A-Za-z](?:"[^"]*"|'[^']*'|[^"'<>])*>/;
+const COMMENT = /<!--.*?-->/gs;
+/** Stands for a line break while lines are joined. XML cannot hold it. */
+const BREAK = '\0';
 
-/** What a line is about: its tag with the first attribute, such as `<target_mapping name="Owner"`. */
-export const headOf = (line: string): string => HEAD.exec(line)?.[0] ?? line.trim();
+/** The lines, with those of a wrapped tag as one. */
+function withWholeTags(lines: string[]): string[] {
+  const text = lines
+    .join(BREAK)
+    .replace(
+      new RegExp(`${COMMENT.source}|(${START_TAG.source})`, 'gs'),
+      (all, tag) => tag?.replaceAll(BREAK, '\n') ?? all,
+    );
+  return text.split(BREAK);
+}
+
+/** What a line is about: its tag with the attributes that name it. */
+export function headOf(line: string): string {
+  const [tag] = START_TAG.exec(line) ?? [];
+  if (!tag) return line.trim();
+  const given = Array.from(tag.matchAll(/([\w-]+)\s*=\s*(["'])(.*?)\2/gs), ([, name, , value]) => ({ name, value }));
+  const find = (wanted: string) => given.find(({ name }) => name === wanted);
+  const naming = find('name') ?? find('query-name') ?? find('type') ?? given[0];
+  return JSON.stringify([/[\w:-]+/.exec(tag)?.[0], naming, find('key')]);
+}
 
 const depthChangeOf = (text: string): number =>
   (text.match(/<[^/!?]/g)?.length ?? 0) - (text.match(/\/>|<\//g)?.length ?? 0);
@@ -73,28 +93,37 @@ function byLine(conflict: Sides): Region[] {
   return base.map((lines, at) => settled({ base: lines, mine: mine[at] ?? [], theirs: theirs[at] ?? [] }));
 }
 
-/** For each line that opens an element: its head and key, after those of the elements around it. */
-function pathsOf(lines: string[]): (string | undefined)[] {
+/** For each line, the heads of the elements around it, and its own after those if it opens an element. */
+function placesInTree(lines: string[]): { parent: string; path: string | undefined }[] {
   const around: string[] = [];
-  const uncommented = lines.join('\n').replace(/<!--.*?-->/gs, (comment) => comment.replace(/[^\n]/g, ''));
-  return uncommented.split('\n').map((line) => {
-    const name = headOf(line) + (KEY.exec(line)?.[0] ?? '');
-    const path = HEAD.test(line) ? [...around, name].join('\n') : undefined;
-    const change = depthChangeOf(line);
-    for (let level = 0; level < change; level++) around.push(name);
+  const uncommented = lines.join(BREAK).replace(COMMENT, (comment) => BREAK.repeat(comment.split(BREAK).length - 1));
+  return uncommented.split(BREAK).map((line) => {
+    const [parent, head, change] = [around.join(), headOf(line), depthChangeOf(line)];
+    for (let level = 0; level < change; level++) around.push(head);
     around.splice(Math.max(0, around.length + change), Math.max(0, -change));
-    return path;
+    return { parent, path: START_TAG.test(line) ? `${parent},${head}` : undefined };
   });
+}
+
+const pathsOf = (lines: string[]) => placesInTree(lines).map(({ path }) => path);
+
+/** Both texts, each line after its parent, so that it is not taken for its like in a copy. A renamed parent is left out. */
+function withParents(...texts: [string[], string[]]): string[][] {
+  const parents = texts.map((lines) => placesInTree(lines).map(({ parent }) => parent));
+  const sets = parents.map((some) => new Set(some));
+  const shared = (parent = '') => (sets.every((set) => set.has(parent)) ? parent : '');
+  return texts.map((lines, side) => lines.map((line, at) => shared(parents[side]?.[at]) + line));
 }
 
 /** Where each line of `base` is in the edit, if that has kept it. */
 function placesIn(base: string[], edit: string[]): (number | undefined)[] {
+  const [from = [], to = []] = withParents(base, edit);
   const places: (number | undefined)[] = [];
   let next = 0;
   const keepUpTo = (end: number) => {
     while (places.length < end) places.push(next++);
   };
-  for (const { buffer1, buffer2 } of diffIndices(base, edit)) {
+  for (const { buffer1, buffer2 } of diffIndices(from, to)) {
     keepUpTo(buffer1[0]);
     places.length += buffer1[1];
     next += buffer2[1];
@@ -126,7 +155,8 @@ function between<T>(all: Record<keyof Sides, T[]>, from?: Cut, to?: Cut): Record
  * A diff takes a move for a removal and an addition, and merging those one by one could double a line, or lose it. So the
  * stretches in which one element comes or goes are settled as one, with all that lies between them.
  */
-export function mergeLines(sides: Sides): Region[] {
+export function mergeLines({ base, mine, theirs }: Sides): Region[] {
+  const sides = { base: withWholeTags(base), mine: withWholeTags(mine), theirs: withWholeTags(theirs) };
   const cuts = cutsOf(sides);
   const paths = { base: pathsOf(sides.base), mine: pathsOf(sides.mine), theirs: pathsOf(sides.theirs) };
   const comingOrGoing = cuts.slice(1).map((end, at) => {

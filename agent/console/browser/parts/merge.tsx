@@ -59,7 +59,7 @@ const Conflict = ({ number, choices }: { number: number; choices: Record<string,
       <label key={side}>
         <input type="radio" name={`conflict-${number}`} value={side} required />
         <strong>{side}</strong>
-        <span class="mono">{lines.length > 0 ? lines.map(shown).join('\n') : '(removed)'}</span>
+        <span class="mono">{lines.length > 0 ? lines.join('\n').split('\n').map(shown).join('\n') : '(removed)'}</span>
       </label>
     ))}
   </fieldset>
