@@ -44,9 +44,12 @@ await bundle('dist/agent/console/assets', {
 // Loading five hundred modules one by one would take most of a short command's time.
 // The folder is as deep as the modules' own, so paths from `import.meta.url` hold.
 await bundle('dist/agent/bin', {
-  entryPoints: ['cli/main.js', 'sources/common/mapping-worker.js', 'mapping/worker/mapping-process.js'].map(
-    (file) => `dist/agent/${file}`,
-  ),
+  entryPoints: [
+    'cli/main.js',
+    'sources/common/mapping-worker.js',
+    'mapping/worker/mapping-process.js',
+    'sources/command/program-keeper.js',
+  ].map((file) => `dist/agent/${file}`),
   platform: 'node',
   external: Object.keys(dependencies),
 });

@@ -1,16 +1,19 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { accessSync, constants, createWriteStream, statSync } from 'node:fs';
 import { basename, delimiter, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { BridgeError, messageOf } from '../../support/errors.js';
 import { HopFailure } from '../../support/probe.js';
 import { redact } from '../../support/secrets.js';
 import { SECOND } from '../../support/time.js';
+import type { Ending, Launch } from './program-keeper.js';
 import type { CommandSettings } from './settings.js';
 
+const KEEPER = fileURLToPath(new URL('./program-keeper.js', import.meta.url));
 const MAX_OUTPUT_GB = 4;
 const KEPT_ERROR_BYTES = 16_000;
 const SHOWN_ERROR_LENGTH = 1000;
@@ -49,23 +52,16 @@ export async function runProgram(settings: CommandSettings, place: string, path:
   const { command, env, folder, timeout } = settings;
   const program = findProgram(settings);
   signal.throwIfAborted();
-  const watcher = startWatcher();
-  // In a process group of its own, so that what a script has started can be stopped with it.
-  const child = spawn(program, command.slice(1), {
-    cwd: folder,
-    env,
-    detached: true,
-    stdio: ['ignore', 'pipe', 'pipe'],
-  });
-  watcher.stdin.write(`${child.pid ?? ''}`);
-  const errors = keepingEnd(child.stderr);
+  const { stdout, stderr, ended, stop } = start({ program, args: command.slice(1), env, folder });
+  const errors = keepingEnd(stderr);
   const failure = (what: string, hint?: string) => {
     const words = shown(errors(), env);
     const message = `${basename(program)} ${what}, so its output was not used.${words && ` It said: ${words}`}`;
     return new BridgeError(message, { code: 'COMMAND_FAILED', hint });
   };
   const limit = AbortSignal.timeout(timeout);
-  const stopping = { signal: AbortSignal.any([signal, limit]) };
+  const over = new AbortController();
+  const stopping = AbortSignal.any([signal, limit]);
   async function* bounded(output: AsyncIterable<Buffer>) {
     let bytes = 0;
     for await (const piece of output) {
@@ -76,55 +72,59 @@ export async function runProgram(settings: CommandSettings, place: string, path:
   }
 
   try {
-    const exited = once(child, 'exit', stopping);
-    const saved = pipeline(child.stdout, bounded, createWriteStream(path, { mode: 0o600 }), stopping);
+    const saved = pipeline(stdout, bounded, createWriteStream(path, { mode: 0o600 }), { signal: stopping });
+    const stopped = once(stopping, 'abort', { signal: over.signal }).then(() => Promise.reject(stopping.reason));
+    const ending = await Promise.race([ended, saved.then(() => ended), stopped]);
+    if ('notStarted' in ending) {
+      const hint = 'If it is a script, check its first line, and that its lines end in LF.';
+      throw failure(`could not be started (${ending.notStarted})`, hint);
+    }
     // What a failed program has left running may keep its output open.
-    await Promise.race([saved.then(() => exited), exited.then(([code]) => (code === 0 ? saved : undefined))]);
+    if (ending.code === 0) await saved;
     // Its last words may be on their way. A helper that it has left running, such as SSH's, can keep the pipe open.
-    if (!child.stderr.closed)
-      await Promise.race([once(child.stderr, 'close'), sleep(GRACE, undefined, { ref: false })]);
-    if (child.exitCode === 0) return shown(errors(), env);
-    throw failure(child.signalCode ? `was ended by ${child.signalCode}` : `exited with ${child.exitCode}`);
+    if (!stderr.closed) await Promise.race([once(stderr, 'close'), graceOver()]);
+    if (ending.code === 0) return shown(errors(), env);
+    throw failure(ending.signal ? `was ended by ${ending.signal}` : `exited with ${ending.code}`);
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof BridgeError) throw error;
     if (limit.aborted)
       throw failure(`was stopped after ${timeout / SECOND} s`, `If it is only slow, raise ${place}.timeout.`);
-    if (child.pid !== undefined) throw failure(`could not be read (${messageOf(error)})`);
-    throw failure(
-      `could not be started (${messageOf(error)})`,
-      'If it is a script, check its first line, and that its lines end in LF.',
-    );
+    throw failure(`could not be read (${messageOf(error)})`);
   } finally {
-    await stop(child);
-    watcher.kill();
-    for (const stream of [child.stdout, child.stderr]) stream.destroy();
+    over.abort();
+    await stop();
   }
 }
 
-const WATCHER = `let group = '';
-  process.stdin.on('data', (text) => (group += text)).on('close', () => group && process.kill(-group, 'SIGKILL'));`;
+const graceOver = () => sleep(GRACE, undefined, { ref: false });
 
-/** Ends the group that it is told of if the agent dies, as by SIGKILL or a closed terminal. It sees its input close then. */
-function startWatcher() {
-  const watcher = spawn(process.execPath, ['-e', WATCHER], {
-    env: {},
+/** In a process group of its own, so that what a script has started can be stopped with it. */
+function start(launch: Launch) {
+  const keeper = fork(KEEPER, {
+    execArgv: [],
+    env: { ...process.env, NODE_OPTIONS: '' },
     detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
+    stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe', 'ipc'],
   });
-  for (const emitter of [watcher, watcher.stdin]) emitter.on('error', () => {});
-  return watcher;
-}
-
-async function stop(child: ChildProcess): Promise<void> {
-  const { pid } = child;
-  if (pid === undefined) return;
+  const ended = new Promise<Ending>((resolve) => {
+    keeper.on('message', resolve);
+    keeper.on('exit', (code, signal) => resolve({ code, signal }));
+    keeper.on('error', (error) => resolve({ notStarted: error.message }));
+  });
+  keeper.send(launch, () => {});
+  const [stdout, stderr] = keeper.stdio.slice(3) as [Readable, Readable];
+  const { pid } = keeper;
   // The group may be gone already.
-  const signalGroup = (name: NodeJS.Signals) => succeeds(() => process.kill(-pid, name));
-  signalGroup('SIGTERM');
-  if (child.exitCode === null && child.signalCode === null)
-    await once(child, 'exit', { signal: AbortSignal.timeout(GRACE) }).catch(() => {});
-  signalGroup('SIGKILL');
+  const signalGroup = (name: NodeJS.Signals) => pid !== undefined && succeeds(() => process.kill(-pid, name));
+
+  async function stop() {
+    signalGroup('SIGTERM');
+    await Promise.race([ended, graceOver()]);
+    signalGroup('SIGKILL');
+    for (const stream of [stdout, stderr]) stream.destroy();
+  }
+  return { stdout, stderr, ended, stop };
 }
 
 function keepingEnd(stream: Readable): () => string {

@@ -70,6 +70,9 @@ t.test('a run that fails takes no effect, and shows the end of its errors withou
     ],
     ['sleep 600 & exit 4', /exited with 4/],
     ['kill -9 $$', /was ended by SIGKILL/],
+    ['kill 0', /was ended by SIGTERM/],
+    ['kill -9 0', /was ended by SIGKILL/],
+    ['exec >&- 2>&-; sleep 600', /was stopped after 2 s/],
     ['trap "" TERM; echo slow >&2; sleep 600 & echo $! > pid; wait', /was stopped after 2 s, .* It said: slow$/],
   ];
   for (const [ending, message] of endings) {
@@ -103,6 +106,31 @@ t.test('a program does not outlive the agent', async (t) => {
     await daemon.stop(signal);
     await eventually(() => !isRunning(pid), `it ends after ${signal}`);
   }
+});
+
+t.test('nor if the agent dies at the moment when it has started a process', async (t) => {
+  const command = ['sh', '-c', 'echo $$ > pid; exec sleep 600'];
+  const site = new CommandSite(t, { sources: { tool: { type: 'command', command, timeout: '1s' } } });
+  const preload = `import { ChildProcess } from 'node:child_process';
+    import { appendFileSync } from 'node:fs';
+    const { spawn } = ChildProcess.prototype;
+    let left = Number(process.env.DIE_AFTER);
+    ChildProcess.prototype.spawn = function (options) {
+      const result = spawn.call(this, options);
+      appendFileSync('started', this.pid + ' ');
+      if (--left === 0) process.kill(process.pid, 'SIGKILL');
+      return result;
+    };`;
+  const NODE_OPTIONS = `--import=${site.write('die.mjs', preload)}`;
+  let kills = 0;
+  for (let DIE_AFTER = 1; DIE_AFTER === kills + 1; DIE_AFTER++) {
+    for (const file of ['started', 'pid']) site.write(file, '');
+    site.env = { NODE_OPTIONS, DIE_AFTER };
+    if ((await site.attempt('push', 'tool')).code === 'SIGKILL') kills++;
+    const pids = () => `${site.read('started')} ${site.read('pid')}`.trim().split(/\s+/);
+    await eventually(() => !pids().some(isRunning), `all has ended after a death at process ${DIE_AFTER}`);
+  }
+  t.ok(kills > 0);
 });
 
 t.test('doctor looks for the program, and does not run it', async (t) => {
