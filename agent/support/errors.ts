@@ -104,3 +104,12 @@ export function parseInput<Schema extends z.ZodType>(
   const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || whole}: ${message}`);
   throw new UsageError(problems.join('; '), { code: 'INVALID_INPUT' });
 }
+
+export function succeeds(call: () => unknown): boolean {
+  try {
+    call();
+    return true;
+  } catch {
+    return false;
+  }
+}

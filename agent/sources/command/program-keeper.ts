@@ -1,5 +1,5 @@
-// The parent of a command's program, and the leader of its process group. It ends the group if the agent dies, as by
-// SIGKILL or a closed terminal. It starts the program itself, so that the program is never for a moment unwatched.
+// The parent of a command's program. It ends the program's process group if the agent dies, as by SIGKILL or a closed
+// terminal. It starts the program itself, so that the program is never for a moment unwatched.
 import { spawn } from 'node:child_process';
 import { closeSync } from 'node:fs';
 
@@ -10,23 +10,44 @@ export interface Launch {
   folder: string;
 }
 
-export type Ending = { code: number | null; signal: NodeJS.Signals | null } | { notStarted: string };
+/** What went wrong, as words that follow the program's name. Empty after the exit code 0. */
+export interface Ending {
+  problem: string;
+  hint?: string;
+}
+
+export type Report = { group: number } | Ending;
 
 /** The agent's pipes for the program's output and errors. */
 const PIPES = [3, 4];
 
-const report = (ending: Ending) => process.send?.(ending, () => {});
-const refuse = ({ message }: Error) => report({ notStarted: message });
+// Without the installation's path, so that "pkill -f cmdb-bridge" spares it.
+process.title = 'program-keeper';
+
+const report = (message: Report) => process.send?.(message, () => {});
+const refuse = ({ message }: Error) =>
+  report({
+    problem: `could not be started (${message})`,
+    hint: 'If it is a script, check its first line, and that its lines end in LF.',
+  });
+
+function reportExit(code: number | null, signal: string | null): void {
+  if (signal) report({ problem: `was ended by ${signal}` });
+  else report({ problem: code === 0 ? '' : `exited with ${code}` });
+}
 
 process.once('message', ({ program, args, env, folder }: Launch) => {
   if (!process.connected) return;
-  process.on('disconnect', () => process.kill(0, 'SIGKILL'));
-  // These reach the whole group, and are meant for the program.
-  for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(name, () => {});
   try {
-    spawn(program, args, { cwd: folder, env, stdio: ['ignore', ...PIPES] })
+    // In a process group of its own, so that what a script has started can be stopped with it.
+    const { pid: group } = spawn(program, args, { cwd: folder, env, detached: true, stdio: ['ignore', ...PIPES] })
       .on('error', refuse)
-      .on('exit', (code, signal) => report({ code, signal }));
+      .on('exit', reportExit);
+    if (group !== undefined) {
+      // This throws if the group is gone already, which ends the keeper just as well.
+      process.on('disconnect', () => process.kill(-group, 'SIGKILL'));
+      report({ group });
+    }
   } catch (error) {
     refuse(error as Error);
   }

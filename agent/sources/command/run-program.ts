@@ -1,33 +1,18 @@
-import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { accessSync, constants, createWriteStream, statSync } from 'node:fs';
 import { basename, delimiter, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { BridgeError, messageOf } from '../../support/errors.js';
+import { BridgeError, messageOf, succeeds } from '../../support/errors.js';
 import { HopFailure } from '../../support/probe.js';
 import { redact } from '../../support/secrets.js';
 import { SECOND } from '../../support/time.js';
-import type { Ending, Launch } from './program-keeper.js';
 import type { CommandSettings } from './settings.js';
+import { graceOver, startProgram } from './start-program.js';
 
-const KEEPER = fileURLToPath(new URL('./program-keeper.js', import.meta.url));
 const MAX_OUTPUT_GB = 4;
 const KEPT_ERROR_BYTES = 16_000;
 const SHOWN_ERROR_LENGTH = 1000;
-/** Between SIGTERM and SIGKILL. */
-const GRACE = 2 * SECOND;
-
-function succeeds(call: () => unknown): boolean {
-  try {
-    call();
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** The program's path. A bare name is looked for on the PATH that it is given, or else on ours. */
 export function findProgram({ command: [program = ''], env, folder }: CommandSettings): string {
@@ -52,7 +37,7 @@ export async function runProgram(settings: CommandSettings, place: string, path:
   const { command, env, folder, timeout } = settings;
   const program = findProgram(settings);
   signal.throwIfAborted();
-  const { stdout, stderr, ended, stop } = start({ program, args: command.slice(1), env, folder });
+  const { stdout, stderr, ended, stop } = await startProgram({ program, args: command.slice(1), env, folder }, path);
   const errors = keepingEnd(stderr);
   const failure = (what: string, hint?: string) => {
     const words = shown(errors(), env);
@@ -71,23 +56,26 @@ export async function runProgram(settings: CommandSettings, place: string, path:
     }
   }
 
+  let hasExited = false;
   try {
     const saved = pipeline(stdout, bounded, createWriteStream(path, { mode: 0o600 }), { signal: stopping });
     const stopped = once(stopping, 'abort', { signal: over.signal }).then(() => Promise.reject(stopping.reason));
-    const ending = await Promise.race([ended, saved.then(() => ended), stopped]);
-    if ('notStarted' in ending) {
-      const hint = 'If it is a script, check its first line, and that its lines end in LF.';
-      throw failure(`could not be started (${ending.notStarted})`, hint);
-    }
+    const { problem, hint } = await Promise.race([ended, saved.then(() => ended), stopped]);
+    hasExited = true;
     // What a failed program has left running may keep its output open.
-    if (ending.code === 0) await saved;
+    if (!problem) await saved;
     // Its last words may be on their way. A helper that it has left running, such as SSH's, can keep the pipe open.
     if (!stderr.closed) await Promise.race([once(stderr, 'close'), graceOver()]);
-    if (ending.code === 0) return shown(errors(), env);
-    throw failure(ending.signal ? `was ended by ${ending.signal}` : `exited with ${ending.code}`);
+    if (problem) throw failure(problem, hint);
+    return shown(errors(), env);
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof BridgeError) throw error;
+    if (limit.aborted && hasExited)
+      throw failure(
+        `ended, but something that it had started still held its output open after ${timeout / SECOND} s`,
+        'Start such a helper with "> /dev/null".',
+      );
     if (limit.aborted)
       throw failure(`was stopped after ${timeout / SECOND} s`, `If it is only slow, raise ${place}.timeout.`);
     throw failure(`could not be read (${messageOf(error)})`);
@@ -95,36 +83,6 @@ export async function runProgram(settings: CommandSettings, place: string, path:
     over.abort();
     await stop();
   }
-}
-
-const graceOver = () => sleep(GRACE, undefined, { ref: false });
-
-/** In a process group of its own, so that what a script has started can be stopped with it. */
-function start(launch: Launch) {
-  const keeper = fork(KEEPER, {
-    execArgv: [],
-    env: { ...process.env, NODE_OPTIONS: '' },
-    detached: true,
-    stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe', 'ipc'],
-  });
-  const ended = new Promise<Ending>((resolve) => {
-    keeper.on('message', resolve);
-    keeper.on('exit', (code, signal) => resolve({ code, signal }));
-    keeper.on('error', (error) => resolve({ notStarted: error.message }));
-  });
-  keeper.send(launch, () => {});
-  const [stdout, stderr] = keeper.stdio.slice(3) as [Readable, Readable];
-  const { pid } = keeper;
-  // The group may be gone already.
-  const signalGroup = (name: NodeJS.Signals) => pid !== undefined && succeeds(() => process.kill(-pid, name));
-
-  async function stop() {
-    signalGroup('SIGTERM');
-    await Promise.race([ended, graceOver()]);
-    signalGroup('SIGKILL');
-    for (const stream of [stdout, stderr]) stream.destroy();
-  }
-  return { stdout, stderr, ended, stop };
 }
 
 function keepingEnd(stream: Readable): () => string {

@@ -70,6 +70,8 @@ t.test('a run that fails takes no effect, and shows the end of its errors withou
     ],
     ['sleep 600 & exit 4', /exited with 4/],
     ['kill -9 $$', /was ended by SIGKILL/],
+    ['sleep 600 &', /ended, but something that it had started still held its output open after 2 s/],
+    ['kill -9 $PPID', /lost the process that started it \(SIGKILL\)/],
     ['kill 0', /was ended by SIGTERM/],
     ['kill -9 0', /was ended by SIGKILL/],
     ['exec >&- 2>&-; sleep 600', /was stopped after 2 s/],
@@ -87,6 +89,18 @@ t.test('a run that fails takes no effect, and shows the end of its errors withou
   t.strictSame([(await estate.groups()).length, readdirSync(estate.path('data/scratch'))], [4, []]);
 });
 
+t.test('a script can open its outputs by name, and end its own process group', async (t) => {
+  const rows = toJsonLines(many(3, (n) => device(`${n}`, { HostName: `host${n}` })));
+  const script = `#!/bin/bash
+    set -euo pipefail
+    trap 'trap "" TERM; kill -- -$$' EXIT
+    sleep 600 &
+    echo starting > /dev/stderr
+    head -1 rows; sed -n 2p rows > /dev/stdout; tail -1 rows`;
+  const { push } = await open(t, { command: ['./export.sh'] }, { 'export.sh': script, rows });
+  t.match(await push(), { received: 3, warnings: [/said: starting$/] });
+});
+
 t.test('a variable is masked within a word, and an ordinary one masks nothing else', async (t) => {
   const env = { DB_PW: 'Hunter2Hunter2', SORT_KEY: 'name', CERTIFICATES: 'QUJD'.repeat(10_000) };
   const command = ['/bin/sh', '-c', 'echo "mysql -p$DB_PW: bad hostname" >&2; exit 1'];
@@ -96,7 +110,7 @@ t.test('a variable is masked within a word, and an ordinary one masks nothing el
 
 t.test('a program does not outlive the agent', async (t) => {
   const site = new CommandSite(t, {
-    sources: { tool: { type: 'command', command: ['sh', '-c', 'echo $$ > pid; exec sleep 600'] } },
+    sources: { tool: { type: 'command', command: ['timeout', '600', 'sh', '-c', 'echo $$ > pid; exec sleep 600'] } },
   });
   for (const signal of ['SIGTERM', 'SIGKILL']) {
     site.write('pid', '');
