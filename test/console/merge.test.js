@@ -119,3 +119,61 @@ t.test('a wrapped tag is merged as one, and known by its name wherever that stan
   t.equal(merged(within(...wrapped), within(...apart), within(...appended)), 'conflict');
   t.strictSame(merged(within(a, ...wrapped), within(a), within(line(['A', 2]), ...wrapped)), within(line(['A', 2])));
 });
+
+t.test('an edit stays in its entity, or conflicts, whatever the other side does to the entities', async (t) => {
+  // A field's value says which entity it was edited in. The start tags differ only in their conditions.
+  const block = ({ condition, key, fields, isComment }) => {
+    const lines = entity(`Device" key="${key}" is-valid="${condition}`, fields);
+    return isComment ? ['<!--', ...lines, '-->'] : lines;
+  };
+  const changed = (entities, { kind, from, to }, step) => {
+    const [at, one] = [from % entities.length, entities[from % entities.length]];
+    if (!one) return entities;
+    if (kind === 'copy') return entities.toSpliced(to, 0, { ...one, condition: `copy ${step}` });
+    if (kind === 'comment') return entities.with(at, { ...one, isComment: true });
+    if (kind === 'rekey') return entities.with(at, { ...one, key: `key ${step}` });
+    if (kind === 'edit') return entities.with(at, { ...one, fields: one.fields.with(0, ['A', step]) });
+    return entities.toSpliced(at, 1).toSpliced(to, 0, one);
+  };
+  const kind = fc.constantFrom('copy', 'comment', 'rekey', 'edit', 'move');
+  const steps = fc.array(fc.record({ kind, from: fc.nat(5), to: fc.nat(4) }), { minLength: 1, maxLength: 3 });
+  let clean = 0;
+  const property = fc.property(fc.nat(2), fc.nat(2), fc.boolean(), steps, (more, which, isSpaced, ours) => {
+    const file = (entities) => entities.flatMap((one) => [...block(one), ...(isSpaced ? [''] : [])]);
+    const fields = [...'ABC'].map((name) => [name, 'old']);
+    const base = [...'xyz'].slice(0, more + 1).map((condition) => ({ condition, key: 'id', fields }));
+    const { condition } = base[which % base.length];
+    const withOwner = (entities) =>
+      entities.map((one) => (one.condition === condition ? { ...one, fields: [...one.fields, ['Owner', 1]] } : one));
+    const mine = ours.reduce(changed, base);
+    const result = merged(file(base), file(mine), file(withOwner(base)));
+    if (result === 'conflict') return;
+    clean += 1;
+    assert.ok(!mine.find((one) => one.condition === condition).isComment, 'it has gone into a comment');
+    assert.deepEqual(result, file(withOwner(mine)));
+  });
+  fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 5000 });
+  t.ok(clean > 1500, 'many edits merge by themselves');
+});
+
+t.test('what both add is not doubled, in an entity with a new key or on a line with several tags', async (t) => {
+  const [a, b] = [
+    ['A', 0],
+    ['B', 0],
+  ];
+  const base = entity('D" key="id', [a, b]);
+  const theirs = entity('D" key="id', [a, b, ['X', 2]]);
+  t.equal(merged(base, entity('D" key="serial', [['X', 1], a, b]), theirs), 'conflict');
+  t.equal(merged(base, base.toSpliced(1, 0, line(['Y', 1]) + line(['X', 1])), theirs), 'conflict');
+});
+
+t.test('a removal goes with additions and removals beside it', async (t) => {
+  const file = (names) =>
+    entity(
+      'D',
+      [...names].map((name) => [name, 0]),
+    );
+  t.strictSame(merged(file('ABC'), file('AC'), file('ABXC')), file('AXC'));
+  t.strictSame(merged(file('ABC'), file('AC'), file('AB')), file('A'));
+  t.equal(merged(file('ABC'), file('AC'), file('AXC')), 'conflict');
+});

@@ -1,7 +1,8 @@
 import { diffIndices } from 'node-diff3';
 import { useMemo } from 'preact/hooks';
-import { areWhole, headOf, type Region, type Sides } from '../lib/merge.js';
+import type { Region, Sides } from '../lib/merge.js';
 import { legible, plural } from '../lib/words.js';
+import { depthChangeOf, headOf } from '../lib/xml-lines.js';
 import type { Entries } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
 import { Notice } from './states.js';
@@ -43,7 +44,7 @@ export function LineChanges({ title, from, to, isNumbered }: LineChangesProps) {
 function choicesOf({ base, mine, theirs }: Sides, isText: boolean): Record<string, string[]> {
   if (!isText || base.length > 0) return { Theirs: theirs, Yours: mine };
   const lacking = (side: string[], other: string[]) => other.filter((line) => !side.map(headOf).includes(headOf(line)));
-  if (lacking(theirs, mine).length === mine.length || ![...mine, ...theirs].every((line) => areWhole([line])))
+  if (lacking(theirs, mine).length === mine.length || [...mine, ...theirs].some((line) => depthChangeOf(line) !== 0))
     return {
       Theirs: theirs,
       Yours: mine,
