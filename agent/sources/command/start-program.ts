@@ -3,7 +3,7 @@ import { closeSync, constants, openSync, rmSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { succeeds } from '../../support/errors.js';
+import { BridgeError, messageOf, succeeds } from '../../support/errors.js';
 import { SECOND } from '../../support/time.js';
 import type { Ending, Launch, Report } from './program-keeper.js';
 
@@ -11,6 +11,7 @@ import type { Ending, Launch, Report } from './program-keeper.js';
 const KEEPER = new URL('./program-keeper.js', import.meta.url);
 /** Between SIGTERM and SIGKILL. */
 const GRACE = 2 * SECOND;
+const GRACE_STEP = GRACE / 100;
 
 export const graceOver = () => sleep(GRACE, undefined, { ref: false });
 
@@ -25,7 +26,12 @@ function openPipe(path: string) {
 export async function startProgram(launch: Launch, path: string) {
   // Node's own pipes are sockets, which a script cannot open as /dev/stdout or /dev/stderr.
   const pipes = [`${path}.stdout`, `${path}.stderr`] as const;
-  await promisify(execFile)('mkfifo', ['-m', '600', ...pipes]);
+  await promisify(execFile)('mkfifo', ['-m', '600', ...pipes]).catch((error: unknown) => {
+    throw new BridgeError(`The pipes for the command's output could not be made (${messageOf(error).trim()}).`, {
+      code: 'COMMAND_FAILED',
+      hint: 'The agent needs "mkfifo" on its PATH, and dataDir on a file system that has named pipes.',
+    });
+  });
   const [output, errors] = [openPipe(pipes[0]), openPipe(pipes[1])];
   const keeper = fork(KEEPER, {
     execArgv: [],
@@ -46,12 +52,17 @@ export async function startProgram(launch: Launch, path: string) {
   });
   keeper.send(launch, () => {});
   await Promise.race([ended, new Promise((resolve) => keeper.once('message', resolve))]);
-  // The group may be gone already.
-  const signalGroup = (name: NodeJS.Signals) => succeeds(() => group && process.kill(-group, name));
+
+  /** Whether any process of the group was still there. */
+  function signalGroup(name: NodeJS.Signals | 0) {
+    const id = group;
+    return id !== undefined && succeeds(() => process.kill(-id, name));
+  }
 
   async function stop() {
     signalGroup('SIGTERM');
-    await Promise.race([ended, graceOver()]);
+    // A shell ends at once, while what it has started may still be cleaning up.
+    for (let waited = 0; waited < GRACE && signalGroup(0); waited += GRACE_STEP) await sleep(GRACE_STEP);
     signalGroup('SIGKILL');
     if (keeper.connected) keeper.disconnect();
     for (const { reader } of [output, errors]) reader.destroy();

@@ -101,6 +101,22 @@ t.test('a script can open its outputs by name, and end its own process group', a
   t.match(await push(), { received: 3, warnings: [/said: starting$/] });
 });
 
+t.test('what a script has started gets time to clean up', async (t) => {
+  const script = `#!/bin/sh
+    sh -c 'trap "sleep 0.2; touch cleaned; exit" TERM; touch ready; sleep 600 & wait' &
+    until [ -e ready ]; do sleep 0.05; done
+    exit 1`;
+  const { estate, push } = await open(t, { command: ['./export.sh'] }, { 'export.sh': script });
+  await t.rejects(push(), { message: /exited with 1/ });
+  t.ok(existsSync(estate.path('cleaned')));
+});
+
+t.test('without mkfifo, the error says what is needed', async (t) => {
+  const site = new CommandSite(t, { sources: { tool: { type: 'command', command: ['/bin/true'] } } });
+  site.env = { PATH: site.path('no-programs') };
+  t.match((await site.attempt('push', 'tool')).stderr, /pipes .* could not be made.*needs "mkfifo" on its PATH/s);
+});
+
 t.test('a variable is masked within a word, and an ordinary one masks nothing else', async (t) => {
   const env = { DB_PW: 'Hunter2Hunter2', SORT_KEY: 'name', CERTIFICATES: 'QUJD'.repeat(10_000) };
   const command = ['/bin/sh', '-c', 'echo "mysql -p$DB_PW: bad hostname" >&2; exit 1'];
