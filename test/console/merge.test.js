@@ -6,7 +6,7 @@ import t from 'tap';
 
 const entryPoints = [fileURLToPath(new URL('../../agent/console/browser/lib/merge.ts', import.meta.url))];
 const [{ text }] = buildSync({ entryPoints, bundle: true, format: 'esm', write: false }).outputFiles;
-const { mergeLines } = await import(`data:text/javascript,${encodeURIComponent(text)}`);
+const { choicesOf, mergeLines } = await import(`data:text/javascript,${encodeURIComponent(text)}`);
 
 const line = ([name, value]) => `<target_mapping name="${name}" value="${value}"/>`;
 const entity = (name, fields) => [`<target_entity name="${name}">`, ...fields.map(line), '</target_entity>'];
@@ -176,4 +176,85 @@ t.test('a removal goes with additions and removals beside it', async (t) => {
   t.strictSame(merged(file('ABC'), file('AC'), file('ABXC')), file('AXC'));
   t.strictSame(merged(file('ABC'), file('AC'), file('AB')), file('A'));
   t.equal(merged(file('ABC'), file('AC'), file('AXC')), 'conflict');
+});
+
+t.test('whatever each side wraps, unwraps, replaces or joins, every choice gives sound XML', async (t) => {
+  const loop = (over, lines) => [
+    `<for-each-source-entity source-entities="${over}">`,
+    ...lines,
+    '</for-each-source-entity>',
+  ];
+  const linesOf = ({ name, fields, loops, isJoined }) => {
+    const lines = entity(name, fields);
+    if (isJoined) lines.push(lines.splice(-2).join(''));
+    return loops.reduce((inside, over) => loop(over, inside), lines);
+  };
+  const edits = {
+    wrap: (one, author) => ({ loops: [...one.loops, author] }),
+    unwrap: (one) => ({ loops: one.loops.slice(0, -1) }),
+    loop: (one, author) => ({ loops: one.loops.map((over) => `${over}.${author}`) }),
+    condition: (_, author) => ({ name: `D" is-valid="${author}` }),
+    change: (one, author) => ({ fields: one.fields.map(([name, value]) => [name, name === 'A' ? author : value]) }),
+    remove: (one) => ({ fields: one.fields.filter(([name]) => name !== 'B') }),
+    replace: (one, author) => ({ name: author, fields: [...one.fields, [author, 1]] }),
+    join: () => ({ isJoined: true }),
+  };
+  const outcomes = ([first, ...rest]) =>
+    first === undefined
+      ? [[]]
+      : (Array.isArray(first) ? [first] : Object.values(choicesOf(first))).flatMap((lines) =>
+          outcomes(rest).map((more) => [...lines, ...more]),
+        );
+  const steps = fc.uniqueArray(fc.constantFrom(...Object.keys(edits)), { minLength: 1, maxLength: 2 });
+  const property = fc.property(fc.subarray(['Root']), steps, steps, (loops, ours, others) => {
+    const base = { name: 'D', fields: [...'AB'].map((name) => [name, 'old']), loops };
+    const after = (names, author) => {
+      const one = { ...base };
+      for (const name of names) Object.assign(one, edits[name](one, author));
+      return one;
+    };
+    const regions = mergeLines({
+      base: linesOf(base),
+      mine: linesOf(after(ours, 'mine')),
+      theirs: linesOf(after(others, 'theirs')),
+    });
+    const sound =
+      /^((?:<for-each[^>]*>)*)<target_entity[^>]*>(?:<target_mapping[^>]*>)+<\/target_entity>((?:<\/for-each[^>]*>)*)$/;
+    for (const text of outcomes(regions).map((lines) => lines.join(''))) {
+      const [, opened, closed] = sound.exec(text) ?? assert.fail(text);
+      assert.equal(opened.split('<').length, closed.split('<').length, text);
+      if (isClean(regions)) assert.equal(text.includes('name="B"'), ![...ours, ...others].includes('remove'), text);
+    }
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 5000 }));
+});
+
+t.test('an edit does not pass to another entity that has taken the place of its own', async (t) => {
+  const file = (name, ...fields) =>
+    entity(
+      name,
+      fields.map((field) => [field, 0]),
+    );
+  t.equal(
+    merged(file('Cpu', 'Name', 'Cores'), file('Disk', 'Name', 'Size'), file('Cpu', 'Speed', 'Name', 'Cores')),
+    'conflict',
+  );
+});
+
+t.test('new keys for two neighbours are no conflict', async (t) => {
+  const file = (...keys) => keys.flatMap((key, at) => entity(`D${at}" key="${key}`, [['A', 0]]));
+  t.strictSame(merged(file('id', 'id'), file('mine', 'id'), file('id', 'theirs')), file('mine', 'theirs'));
+});
+
+t.test('of two additions at one place, all can stay but a second version of a field', async (t) => {
+  const [cpu, disk] = ['Cpu', 'Disk'].map((name) => ['', ...entity(name, [['Name', 0]])]);
+  const choices = (mine, theirs) => choicesOf({ base: [], mine, theirs });
+  t.strictSame(choices(cpu, disk), { Theirs: disk, Yours: cpu, Both: [...disk, ...cpu] });
+  const [ours, others] = [line(['X', 1]), line(['X', 2])];
+  t.strictSame(choices([ours, ...cpu], [others, ...disk]), {
+    Theirs: [others, ...disk, ...cpu.slice(1)],
+    Yours: [ours, ...cpu, ...disk.slice(1)],
+  });
+  const [some, other] = [1, 2].map((value) => entity('Cpu', [['Name', value]]));
+  t.strictSame(choices(some, other), { Theirs: other, Yours: some, Both: [...other, ...some] });
 });

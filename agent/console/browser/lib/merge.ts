@@ -1,5 +1,5 @@
 import { diffIndices } from 'node-diff3';
-import { type Block, blocksOf, headOf, headsOf, linesOf, withWholeMarkup } from './xml-lines.js';
+import { type Block, blocksOf, headOf, headsOf, linesOf, namesIn, withWholeMarkup } from './xml-lines.js';
 
 /** Two edits, and what both began from. */
 type Three<T> = Record<'base' | 'mine' | 'theirs', T>;
@@ -27,8 +27,8 @@ const each = <T, U>(three: Three<T>, make: (one: T, side: keyof Sides) => U): Th
 /** A block, with what it is known by among its siblings. */
 interface Sibling extends Block {
   key: string;
-  /** Its side has other new keys too, so it may be a copy as well as a renamed original. */
-  isUnsure: boolean;
+  /** Its key is the only new one on its side. One of several may be a copy as well as a changed original. */
+  isOnlyNew: boolean;
 }
 
 const textOf = (block: Block) => linesOf(block).join('\n');
@@ -43,7 +43,7 @@ function siblingsOf(sides: Sides): Three<Sibling[]> {
   const known = new Set(['', ...blocks.base.map(keyOf)]);
   return each(blocks, (some) => {
     const fresh = new Set(some.filter((block) => !known.has(keyOf(block))));
-    return some.map((block) => ({ ...block, key: keyOf(block), isUnsure: fresh.size > 1 && fresh.has(block) }));
+    return some.map((block) => ({ ...block, key: keyOf(block), isOnlyNew: fresh.size === 1 && fresh.has(block) }));
   });
 }
 
@@ -96,14 +96,27 @@ function besideRemoval(stretch: Three<Sibling[]>): string[] | undefined {
   return without(mine, theirs) ?? without(theirs, mine);
 }
 
-/** One element on each side is the same element, even with a new first line, and is merged part by part. */
+/** Whether an element of several lines is the one that was there, and not its wrapper or something else in its place. */
+function isSameElement(was: Sibling | undefined, now: Sibling): boolean {
+  if (!was?.end.length || !now.end.length || !(now.key === was.key || now.isOnlyNew)) return false;
+  const isSameIn = (linesIn: (block: Block) => string[]) => isSame(linesIn(was), linesIn(now));
+  if (isSameIn(({ start, end }) => [start, ...end].map((line) => namesIn(line).join()))) return true;
+  const isOnlyRenamed = isSameIn((block) => linesOf(block).slice(1));
+  return isOnlyRenamed && [was, now].every(({ start }) => namesIn(start).length === 1);
+}
+
+/** Where all sides have the same elements, each of those is merged part by part. */
 function mergeStretch(stretch: Three<Sibling[]>, hasMoves: boolean): Region[] {
   const region = settled(each(stretch, (some) => some.flatMap(linesOf)));
   if (Array.isArray(region) || hasMoves) return [region];
-  const isOneElement = ([first, ...more]: Sibling[]) => first?.end.length && !first.isUnsure && more.length === 0;
-  if (!Object.values(stretch).every(isOneElement)) return [besideRemoval(stretch) ?? region];
-  const part = (name: keyof Block) => each(stretch, (some) => some.flatMap((block) => block[name]));
-  return [settled(part('start')), ...mergeSiblings(part('inside')), settled(part('end'))];
+  const { base, mine, theirs } = stretch;
+  const hasSameElements = (side: Sibling[]) =>
+    side.length === base.length && side.every((now, at) => isSameElement(base[at], now));
+  if (![mine, theirs].every(hasSameElements)) return [besideRemoval(stretch) ?? region];
+  return base.flatMap((_, at) => {
+    const part = (name: keyof Block) => each(stretch, (some) => [some[at]?.[name] ?? []].flat());
+    return [settled(part('start')), ...mergeSiblings(part('inside')), settled(part('end'))];
+  });
 }
 
 /**
@@ -129,3 +142,24 @@ function mergeSiblings(sides: Sides): Region[] {
 
 /** Merges two edits of an XML file element by element, so that an edit stays in the element in which it was made. */
 export const mergeLines = (sides: Sides): Region[] => mergeSiblings(each(sides, withWholeMarkup));
+
+/** The ways to settle a conflict of XML lines. Where both have added at one place, what only one has added can always stay. */
+export function choicesOf({ base, mine, theirs }: Sides): Record<string, string[]> {
+  const either = { Theirs: theirs, Yours: mine };
+  if (base.length > 0) return either;
+  const isIn = (side: string[]) => {
+    const heads = new Set(blocksOf(side).map(({ start }) => headOf(start)));
+    return ({ start }: Block) => heads.has(headOf(start));
+  };
+  const rivals = blocksOf(mine)
+    .filter(isIn(theirs))
+    .filter(({ start }) => start.trim());
+  // A field cannot be there twice, but an entity or a loop can.
+  const both = rivals.every(({ end }) => end.length > 0) && { Both: [...theirs, ...mine] };
+  if (rivals.length === 0) return { ...either, ...both };
+  const preferring = (side: string[], other: string[]) => {
+    const isRival = isIn(side);
+    return [...side, ...blocksOf(other).flatMap((block) => (isRival(block) ? [] : linesOf(block)))];
+  };
+  return { Theirs: preferring(theirs, mine), Yours: preferring(mine, theirs), ...both };
+}

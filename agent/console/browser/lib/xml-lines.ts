@@ -15,9 +15,9 @@ export const withWholeMarkup = (lines: string[]): string[] =>
 const tagsOf = (line: string) => (line.match(MARKUP) ?? []).filter((markup) => !markup.startsWith('<!'));
 const isEndTag = (tag: string) => tag.startsWith('</');
 
-/** What a line is about: each tag that starts in it, with the attributes that name it. */
-export function headsOf(line: string): string[] {
-  return tagsOf(line)
+/** Each tag that starts in a line, with the attribute that names it, and its key. */
+const elementsIn = (line: string) =>
+  tagsOf(line)
     .filter((tag) => !isEndTag(tag))
     .map((tag) => {
       const given = Array.from(tag.matchAll(/([\w-]+)\s*=\s*(["'])(.*?)\2/gs), ([, name, , value]) => ({
@@ -26,14 +26,18 @@ export function headsOf(line: string): string[] {
       }));
       const find = (wanted: string) => given.find(({ name }) => name === wanted);
       const naming = find('name') ?? find('query-name') ?? find('type') ?? given[0];
-      return JSON.stringify([/[\w:-]+/.exec(tag)?.[0], naming, find('key')]);
+      return { name: JSON.stringify([/[\w:-]+/.exec(tag)?.[0], naming]), key: find('key')?.value ?? '' };
     });
-}
+
+export const namesIn = (line: string): string[] => elementsIn(line).map(({ name }) => name);
+
+/** What a line is about. Two entities of one class differ by their keys. */
+export const headsOf = (line: string): string[] => elementsIn(line).map(({ name, key }) => name + key);
 
 export const headOf = (line: string): string => headsOf(line).join() || line.trim();
 
 /** How many more elements the line opens than it closes. */
-export const depthChangeOf = (line: string): number =>
+const depthChangeOf = (line: string): number =>
   tagsOf(line).reduce((sum, tag) => sum + (isEndTag(tag) ? -1 : Number(!tag.endsWith('/>'))), 0);
 
 /** An element that spans lines, or else one line, which is then all in `start`. */

@@ -1,8 +1,7 @@
 import { diffIndices } from 'node-diff3';
 import { useMemo } from 'preact/hooks';
-import type { Region, Sides } from '../lib/merge.js';
+import { choicesOf, type Region, type Sides } from '../lib/merge.js';
 import { legible, plural } from '../lib/words.js';
-import { depthChangeOf, headOf } from '../lib/xml-lines.js';
 import type { Entries } from './controls.js';
 import { FormDialog, openDialog } from './dialog.js';
 import { Notice } from './states.js';
@@ -40,19 +39,6 @@ export function LineChanges({ title, from, to, isNumbered }: LineChangesProps) {
   );
 }
 
-/** Where both have added lines at one place, a choice is only between two versions of one line. */
-function choicesOf({ base, mine, theirs }: Sides, isText: boolean): Record<string, string[]> {
-  if (!isText || base.length > 0) return { Theirs: theirs, Yours: mine };
-  const lacking = (side: string[], other: string[]) => other.filter((line) => !side.map(headOf).includes(headOf(line)));
-  if (lacking(theirs, mine).length === mine.length || [...mine, ...theirs].some((line) => depthChangeOf(line) !== 0))
-    return {
-      Theirs: theirs,
-      Yours: mine,
-      ...(headOf(mine[0] ?? '') !== headOf(theirs[0] ?? '') && { Both: [...theirs, ...mine] }),
-    };
-  return { Theirs: [...theirs, ...lacking(theirs, mine)], Yours: [...mine, ...lacking(mine, theirs)] };
-}
-
 const Conflict = ({ number, choices }: { number: number; choices: Record<string, string[]> }) => (
   <fieldset class="conflict">
     <legend>Conflict {number}: which stays?</legend>
@@ -78,9 +64,11 @@ interface Merge {
 /** Shows both edits, and has each conflict settled. Nothing is saved. */
 export function askToMerge({ subject, sides: { base, mine, theirs }, regions, isText = false, onMerged }: Merge): void {
   const conflicts = regions.filter((region): region is Sides => !Array.isArray(region));
+  const choices = (conflict: Sides): Record<string, string[]> =>
+    isText ? choicesOf(conflict) : { Theirs: conflict.theirs, Yours: conflict.mine };
   const merge = (entries: Entries) => {
     const chosen = (conflict: Sides) =>
-      choicesOf(conflict, isText)[entries.text(`conflict-${conflicts.indexOf(conflict) + 1}`)] ?? [];
+      choices(conflict)[entries.text(`conflict-${conflicts.indexOf(conflict) + 1}`)] ?? [];
     onMerged(regions.flatMap((region) => (Array.isArray(region) ? region : chosen(region))));
     return 'The changes are merged, but not yet saved.';
   };
@@ -96,7 +84,7 @@ export function askToMerge({ subject, sides: { base, mine, theirs }, regions, is
         <Notice tone="warn">{plural(conflicts.length, 'conflict')} to settle. All other changes are kept.</Notice>
       )}
       {conflicts.map((conflict, index) => (
-        <Conflict key={index} number={index + 1} choices={choicesOf(conflict, isText)} />
+        <Conflict key={index} number={index + 1} choices={choices(conflict)} />
       ))}
     </FormDialog>,
   );
