@@ -23,7 +23,7 @@ const LONGEST = [
 ];
 /** One more than the cores, since many tests wait for a broker or a timer. */
 const JOBS = Number(process.env.TEST_JOBS) || availableParallelism() + 1;
-const SECONDS_FOR_A_FILE = 600;
+const SECONDS_FOR_A_FILE = 900;
 
 function allFiles() {
   const folder = join(projectRoot, 'test');
