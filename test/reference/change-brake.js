@@ -18,15 +18,23 @@ function lossesOf(world, before, after) {
 }
 
 /** What the run does to each claim in each feed. Each row is compared with what was stored before the run. */
-function effectsOf(world, source, run, reader, passed) {
+function effectsOf(world, source, run, reader, { passed, burstAfter }) {
   const isPassed = (effect) =>
     passed.some(({ kind, feed, ciClass }) => kind === effect.kind && isIn(feed, ciClass)(effect));
   let effects = [];
-  const deletedAt = new Map();
+  const [deletedAt, away, returned] = [new Map(), new Set(), []];
   for (const row of readingsOf(run, reader)) {
     const claim = claimOf(world, source, row.key);
-    if (row.kind === 'rejected' || !claim || !isLive(claim)) continue;
+    if (row.kind === 'rejected' || !claim) continue;
     const effect = (part, kind) => ({ id: claim.id, born: claim.born, feed: part.feed, class: part.class, kind });
+    if (!isLive(claim)) {
+      const { why, revision } = claim.gone;
+      if (row.kind === 'deletion' || why !== 'deleted' || !(claim.born <= burstAfter && revision > burstAfter))
+        continue;
+      // It counts as if this run had begun with its deletion, and that were approved.
+      if (!away.has(claim)) effects.push(...claim.parts.map((part) => ({ ...effect(part, DELETION), isPassed: true })));
+      away.add(claim);
+    }
     if (row.kind === 'deletion') {
       if (isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt))) continue;
       const ends = claim.parts.map((part) => effect(part, DELETION));
@@ -40,10 +48,11 @@ function effectsOf(world, source, run, reader, passed) {
     if (!before || (before.class !== row.class && !wasDeleted)) continue;
     if (isOlder(row, before.observedAt, claim.deletion?.observedAt, ...(deletedAt.get(claim) ?? []))) continue;
     effects = effects.filter((one) => !isUndone(one));
+    if (away.has(claim)) returned.push(effect(before));
     const after = partAfter(wasDeleted ? undefined : before, row, reader);
     effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
   }
-  return effects.filter((effect) => !effect.isPassed && !isPassed(effect));
+  return { own: effects.filter((effect) => !effect.isPassed && !isPassed(effect)), returned };
 }
 
 /** Gives what an approval would cover, if the run is held. One that is not counts towards a burst. */
@@ -53,19 +62,15 @@ export function massChangeOf(world, source, run, reader) {
   const isCovered = approved?.version === reader.version;
   if (!limits) return undefined;
   const isApproved = isCovered && approved.run === run.id;
-  const own = effectsOf(
-    world,
-    source,
-    run,
-    reader,
-    isCovered ? approved.kinds.filter(({ until, by }) => run.end <= until && by !== run.id) : [],
-  );
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
+  const passed = isCovered ? approved.kinds.filter(({ until, by }) => run.end <= until && by !== run.id) : [];
+  const { own, returned } = effectsOf(world, source, run, reader, { passed, burstAfter: earlier[0]?.after });
   const all = [...earlier.flatMap(({ effects }) => effects), ...own];
   const listed = world.claims
     .filter((claim) => claim.source === source && isLive(claim))
-    .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })));
+    .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })))
+    .concat(returned);
   const deletions = all.filter(({ kind }) => kind === DELETION);
   const isListed = (effect) => listed.some(({ id, feed }) => id === effect.id && feed === effect.feed);
   const changes = all.filter(({ kind }) => kind !== DELETION);
@@ -85,7 +90,9 @@ export function massChangeOf(world, source, run, reader) {
     const isOfMost = (test) => 2 * idsOf(alike, (one) => test(one) && ids.includes(one.id)).length > ids.length;
     const shown = own.filter(({ kind }) => (kind === DELETION) === isDeletion);
     const main = shown.find((one) => one.feed === feed && isOfMost(isIn(feed, one.class)));
-    const kinds = shown.map(({ kind }) => kind).filter((kind) => main && isOfMost((one) => one.kind === kind));
+    const ofMain = main ? idsOf(alike, isIn(feed, main.class)) : [];
+    const isMainKind = (kind) => isOfMost((one) => one.kind === kind && ofMain.includes(one.id));
+    const kinds = shown.map(({ kind }) => kind).filter(isMainKind);
     return kinds.map((kind) => ({ kind, feed, ciClass: main.class }));
   };
   const orderOf = ({ isDeletion, ciClass = '', feed }) => `${Number(!isDeletion)}${ciClass}\t${feed}`;

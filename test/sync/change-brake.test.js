@@ -293,6 +293,26 @@ t.test('approved deletions do not hide what a record loses by coming back', asyn
   t.match((await estate.held()).reason, 'stable values of 150');
 });
 
+t.test('nor if it comes back in a later run, while one that comes back as it was passes', async (t) => {
+  const estate = await loaded(t, stream);
+  const back = [register(0, moved, 20), shifted.slice(20, 40), shifted.slice(40, 150)];
+  for (const rows of [deletions(41, 159), deletions(150), deletions(150), ...back]) await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).reason, 'stable values of 130 of its 159 records');
+  t.match(await estate.ci('assets:pc7'), { status: 'active' });
+  const waiting = (await estate.cis()).find(({ attributes }) => attributes.HostName === 'pc77');
+  t.match(waiting, { status: 'missing', attributes: { Owner: 'user77' } });
+});
+
+t.test("an approval does not pass, in one class, what another class's records had", async (t) => {
+  const made = (rows, Vendor) => rows.map((row) => ({ ...row, attributes: { ...row.attributes, Vendor } }));
+  const estate = await loaded(t, stream, made([...register(), ...programs(200)], 'HP'));
+  const mixed = [...register(39, moved, 39), ...made([pc(50), pc(51)], 'Dell')];
+  for (const rows of [made(programs(40), 'IBM'), mixed, made(register(), 'Lenovo')]) await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).changes, { 0: { attribute: 'Vendor', records: 200 } });
+});
+
 t.test("an approved run's other changes count in the window", async (t) => {
   const estate = await loaded(t, stream);
   for (const rows of [[...deletions(41, 159), ...register(30, moved, 30)], register(50, moved, 50)])

@@ -52,8 +52,10 @@ export async function checkChanges(
     const share = `${VERBS[what]} ${claims.size.toLocaleString('en-US')} of its ${records}, more than ${limits.percent}%`;
     const isSum = claims.without(survey[what].get(group)).size > 0;
     const together = isSum ? `, together with the runs since ${earlier[0]?.firstRun}, which were let through,` : '';
-    const main = mainClassOf(excess, union(survey[what], earlier, what), survey[what]);
-    const kinds = window && main ? mainKindsOf(excess, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
+    const byGroup = union(survey[what], earlier, what);
+    const main = mainClassOf(excess, byGroup, survey[what]);
+    const ofMain = window && byGroup.get(main);
+    const kinds = ofMain ? mainKindsOf(excess, ofMain, union(survey.kinds, earlier, 'kinds'), survey.kinds) : [];
     const names = listOf(kinds.map((kind) => (kind === DELETION ? 'deletions' : `changes of ${kind}`)));
     const scope =
       kinds.length > 0
@@ -106,7 +108,9 @@ async function findExcess(
       const counted = all[what].get(group) ?? own;
       if (counted.size <= moreThan) continue;
       const { ciClass, feed } = parseGroup(group);
-      const listing = listings.get(feed) ?? (await step.state.listing(source, feed).load());
+      const listing =
+        listings.get(feed) ??
+        (await step.state.listing(source, feed).load()).addAll(survey.returned.get(feed) ?? new IdSet());
       listings.set(feed, listing);
       const claims = what === 'changed' ? counted.within(listing) : counted;
       const gone = all.deleted.get(group)?.without(listing).size ?? 0;
@@ -132,10 +136,10 @@ function mainClassOf({ group, claims }: Excess, counted: FeedSets, own: FeedSets
 
 const hasMostOf = (claims: IdSet, set: IdSet | undefined): boolean => 2 * (set?.within(claims).size ?? 0) > claims.size;
 
-/** What a person says yes to with an approval: a change that the run shows, and that most of the counted records have. */
-function mainKindsOf({ what, claims }: Excess, counted: FeedSets, own: FeedSets): string[] {
+/** What a person says yes to with an approval: a change that the run shows, and that most of the counted records have, all in `ofClass`. */
+function mainKindsOf({ what, claims }: Excess, ofClass: IdSet, counted: FeedSets, own: FeedSets): string[] {
   if (what === 'deleted') return [DELETION];
-  return [...own.keys()].filter((name) => hasMostOf(claims, counted.get(name)));
+  return [...own.keys()].filter((name) => hasMostOf(claims, counted.get(name)?.within(ofClass)));
 }
 
 const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);

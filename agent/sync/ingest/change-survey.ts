@@ -61,6 +61,10 @@ function lossesOf(ciClass: CiClass, before: Part, after: Part): { name: string; 
   return from === undefined || hosts.some((host) => newHosts.includes(host)) ? values : [...values, { name, from, to }];
 }
 
+/** A stream is cut into runs anywhere, so a deletion in one run must not hide what the record loses by its return in the next. */
+const isLostSince = ({ born, gone }: Claim, revision: number): boolean =>
+  gone?.why === 'deleted' && born <= revision && gone.revision > revision;
+
 /** Compares each row that a run has queued with its claim. */
 export class Survey {
   /** By group. */
@@ -70,14 +74,17 @@ export class Survey {
   readonly kinds: FeedSets = new Map();
   /** Those of them that came after the revision `youngAfter`. */
   readonly young = new IdSet();
+  /** By feed, the claims that earlier runs of the burst have deleted, and that this one brings back. */
+  readonly returned: FeedSets = new Map();
   readonly #step: Step;
   readonly #ingestion: Ingestion;
   readonly #approved: readonly string[];
   readonly #tallies = new Map<string, ChangeTally>();
   /** The time of each claim's newest dated deletion in this run, which makes older records late. */
   readonly #deletedAt = new Map<ClaimId, number>();
-  /** By feed, the claims that this run has deleted and not brought back, approved or not. */
+  /** By feed, the claims that are deleted and not yet brought back, approved or not. */
   readonly #ended: FeedSets = new Map();
+  readonly #endedEarlier = new IdSet();
   #digest = 0;
 
   /** It overlooks the `approved` kinds of change. */
@@ -99,7 +106,11 @@ export class Survey {
       await claims.prefetch(rows.map(({ key }) => key));
       for (const row of rows) {
         const stored = claims.find(row.key);
-        if (!stored || stored.gone) continue;
+        if (!stored) continue;
+        if (stored.gone) {
+          if (row.kind !== 'record' || !isLostSince(stored, youngAfter)) continue;
+          if (this.#endedEarlier.add(stored.id)) this.#end(stored);
+        }
         if (stored.born > youngAfter) this.young.add(stored.id);
         const claim = withValidTimes(stored, removedAt);
         // A row on which the rules throw is set aside later, with its cause.
@@ -135,9 +146,14 @@ export class Survey {
     return this.#approved.length > 0 && this.#approved.includes(kindIn(groupsOf(part)[1], kind));
   }
 
-  #deletion({ id, parts }: Claim, row: DeletionRow): void {
-    if (isLateDeletion(row, parts)) return;
+  #end({ id, parts }: Claim): void {
     for (const { feed } of parts) addTo(this.#ended, feed, id);
+  }
+
+  #deletion(claim: Claim, row: DeletionRow): void {
+    const { id, parts } = claim;
+    if (isLateDeletion(row, parts)) return;
+    this.#end(claim);
     // A deletion ends the key in all feeds, and so does its approval.
     const counted = parts.some((part) => this.#isApproved(part, DELETION)) ? [] : parts;
     for (const group of counted.flatMap(groupsOf)) addTo(this.deleted, group, id);
@@ -154,7 +170,7 @@ export class Survey {
     const groups = groupsOf(before);
     const wasDeleted = this.#ended.get(feed)?.has(claim.id);
     const isApplied = () => {
-      const known = wasDeleted ? { ...claim, gone: departure(this.#step, 'deleted') } : claim;
+      const known = { ...claim, gone: wasDeleted ? departure(this.#step, 'deleted') : undefined };
       const verdict = judgeRecord(model, known, report, feed);
       return (
         (verdict === 'same' || verdict === 'another') && !isBefore(report.observedAt, [this.#deletedAt.get(claim.id)])
@@ -166,6 +182,7 @@ export class Survey {
     );
     if ((!wasDeleted && losses.length === 0) || !isApplied()) return;
     this.#ended.get(feed)?.delete(claim.id);
+    if (claim.gone) addTo(this.returned, feed, claim.id);
     for (const group of groups) this.deleted.get(group)?.delete(claim.id);
     for (const { name, from, to } of losses) {
       for (const group of groups) addTo(this.changed, group, claim.id);
