@@ -1,12 +1,9 @@
 import assert from 'node:assert/strict';
-import { fileURLToPath } from 'node:url';
-import { buildSync } from 'esbuild';
 import fc from 'fast-check';
 import t from 'tap';
+import { importBrowserCode } from '../support/browser-code.js';
 
-const entryPoints = [fileURLToPath(new URL('../../agent/console/browser/lib/merge.ts', import.meta.url))];
-const [{ text }] = buildSync({ entryPoints, bundle: true, format: 'esm', write: false }).outputFiles;
-const { choicesOf, mergeLines } = await import(`data:text/javascript,${encodeURIComponent(text)}`);
+const { choicesOf, mergeLines } = await importBrowserCode('lib/merge.ts');
 
 const line = ([name, value]) => `<target_mapping name="${name}" value="${value}"/>`;
 const entity = (name, fields) => [`<target_entity name="${name}">`, ...fields.map(line), '</target_entity>'];

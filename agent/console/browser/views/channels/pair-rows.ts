@@ -53,6 +53,8 @@ export function asSettings(rows: readonly PairRow[]): PairSettings {
 export const titleOf = (row: PairRow, rows: readonly PairRow[]): string =>
   `${LIST_TITLES[row.list]} ${rows.filter(({ list }) => list === row.list).indexOf(row) + 1}`;
 
+const targetOf = ({ list, key, text }: PairRow) => (list === 'shift' ? text : key);
+
 /** Why the row would not be saved as it looks. */
 export function problemOf(row: PairRow, rows: readonly PairRow[]): string | undefined {
   const { list, key, text, type } = row;
@@ -60,7 +62,7 @@ export function problemOf(row: PairRow, rows: readonly PairRow[]): string | unde
   if (key === '') return text === '' ? undefined : `Name the field to ${isShift ? 'move' : 'fill'}.`;
   const first = rows.find((other) => other.list === list && other.key === key) ?? row;
   if (first !== row) return `${titleOf(first, rows)} has this field already, and a field can have only one ${list}.`;
-  const target = isShift ? text : key;
+  const target = targetOf(row);
   if (target === '') return 'Say where it goes.';
   if (hasStraySpace(target)) return `A name in "${target}" starts or ends with a space.`;
   return parsed(row) === undefined ? VALUE_TYPES[type].complaint : undefined;
@@ -80,11 +82,26 @@ export const linesOf = (rows: readonly PairRow[]): string[] =>
     .toSorted((a, b) => b.list.localeCompare(a.list))
     .map(lineOf);
 
-/** Field by field, so that two edits conflict only where both change the same pair. */
+/** Two pairs have the same field, or write to the same place, where the first one wins. */
+function areTied(a: PairRow, b: PairRow): boolean {
+  const isWithin = (inner: PairRow, outer: PairRow) => `${targetOf(inner)}.`.startsWith(`${targetOf(outer)}.`);
+  return a.list === b.list && (a.key === b.key || isWithin(a, b) || isWithin(b, a));
+}
+
+/** Tied pairs are settled as one, in their order. Two edits conflict only where both change such a group. */
 export function mergePairs(base: PairRow[], mine: PairRow[], theirs: PairRow[]): Region[] {
-  const fieldOf = ({ list, key }: PairRow) => `${list} ${key}`;
-  return [...new Set([...theirs, ...mine].map(fieldOf))].map((field) => {
-    const within = (rows: PairRow[]) => linesOf(rows.filter((row) => fieldOf(row) === field));
-    return settled({ base: within(base), mine: within(mine), theirs: within(theirs) });
-  });
+  const fieldsOf = (rows: PairRow[]) => JSON.stringify(rows.map(({ list, key }) => [list, key]));
+  const leading = fieldsOf(theirs) === fieldsOf(base) ? mine : theirs;
+  const left = new Set(filled([...leading, ...theirs, ...mine, ...base]));
+  const regions: Region[] = [];
+  for (const first of left) {
+    const group = new Set([first]);
+    for (const member of group) {
+      left.delete(member);
+      for (const other of left) if (areTied(member, other)) group.add(other);
+    }
+    const within = (rows: PairRow[]) => linesOf(rows.filter((row) => group.has(row)));
+    regions.push(settled({ base: within(base), mine: within(mine), theirs: within(theirs) }));
+  }
+  return regions;
 }
