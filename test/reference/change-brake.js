@@ -1,6 +1,6 @@
 // What the manual says about the change brake, and about the runs that wait behind a held one.
 import { saysSomething, valuesAgree } from '../../dist/agent/identity/agreement.js';
-import { claimOf, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
+import { claimOf, isAnother, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
 
 const DELETION = '(deletion)';
 const isIn = (feed, ciClass) => (one) => one.feed === feed && one.class === (ciClass ?? one.class);
@@ -21,7 +21,7 @@ function lossesOf(world, before, after) {
 function effectsOf(world, source, run, reader, { passed, burstAfter }) {
   const isPassed = (effect) =>
     passed.some(({ kind, feed, ciClass }) => kind === effect.kind && isIn(feed, ciClass)(effect));
-  let effects = [];
+  let [effects, hasPassedDeletion] = [[], false];
   const [deletedAt, away, returned] = [new Map(), new Set(), []];
   for (const row of readingsOf(run, reader)) {
     const claim = claimOf(world, source, row.key);
@@ -29,8 +29,7 @@ function effectsOf(world, source, run, reader, { passed, burstAfter }) {
     const effect = (part, kind) => ({ id: claim.id, born: claim.born, feed: part.feed, class: part.class, kind });
     if (!isLive(claim)) {
       const { why, revision } = claim.gone;
-      if (row.kind === 'deletion' || why !== 'deleted' || !(claim.born <= burstAfter && revision > burstAfter))
-        continue;
+      if (why !== 'deleted' || !(claim.born <= burstAfter && revision > burstAfter)) continue;
       // It counts as if this run had begun with its deletion, and that were approved.
       if (!away.has(claim)) effects.push(...claim.parts.map((part) => ({ ...effect(part, DELETION), isPassed: true })));
       away.add(claim);
@@ -38,7 +37,8 @@ function effectsOf(world, source, run, reader, { passed, burstAfter }) {
     if (row.kind === 'deletion') {
       if (isOlder(row, ...claim.parts.map(({ observedAt }) => observedAt))) continue;
       const ends = claim.parts.map((part) => effect(part, DELETION));
-      effects.push(...ends.map((end) => ({ ...end, isPassed: ends.some(isPassed) })));
+      effects.push(...ends.map((end) => ({ ...end, isPassed: !isLive(claim) || ends.some(isPassed) })));
+      hasPassedDeletion ||= isLive(claim) && ends.some(isPassed);
       deletedAt.set(claim, [...(deletedAt.get(claim) ?? []), row.observedAt]);
       continue;
     }
@@ -50,9 +50,10 @@ function effectsOf(world, source, run, reader, { passed, burstAfter }) {
     effects = effects.filter((one) => !isUndone(one));
     if (away.has(claim)) returned.push(effect(before));
     const after = partAfter(wasDeleted ? undefined : before, row, reader);
-    effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
+    const isReplaced = !(claim.born > burstAfter) && (before.class !== row.class || isAnother(world, before, row));
+    effects.push(...lossesOf(world, before, after).map((name) => ({ ...effect(before, name), isReplaced })));
   }
-  return { own: effects.filter((effect) => !effect.isPassed && !isPassed(effect)), returned };
+  return { own: effects.filter((effect) => !effect.isPassed && !isPassed(effect)), returned, hasPassedDeletion };
 }
 
 /** Gives what an approval would cover, if the run is held. One that is not counts towards a burst. */
@@ -65,14 +66,20 @@ export function massChangeOf(world, source, run, reader) {
   const window = run.snapshot ? undefined : limits.window;
   const earlier = bursts.filter(({ last }) => run.stagedAt - last <= window);
   const passed = isCovered ? approved.kinds.filter(({ until, by }) => run.end <= until && by !== run.id) : [];
-  const { own, returned } = effectsOf(world, source, run, reader, { passed, burstAfter: earlier[0]?.after });
+  const { own, returned, hasPassedDeletion } = effectsOf(world, source, run, reader, {
+    passed,
+    burstAfter: earlier[0]?.after,
+  });
   const all = [...earlier.flatMap(({ effects }) => effects), ...own];
   const listed = world.claims
     .filter((claim) => claim.source === source && isLive(claim))
     .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })))
     .concat(returned);
   const deletions = all.filter(({ kind }) => kind === DELETION);
-  const isListed = (effect) => listed.some(({ id, feed }) => id === effect.id && feed === effect.feed);
+  const isListed = (effect) =>
+    [...listed, ...all.filter(({ isReplaced }) => isReplaced)].some(
+      ({ id, feed }) => id === effect.id && feed === effect.feed,
+    );
   const changes = all.filter(({ kind }) => kind !== DELETION);
   const excesses = own
     .flatMap((effect) =>
@@ -101,7 +108,7 @@ export function massChangeOf(world, source, run, reader) {
     const { isDeletion, feed, ciClass } = excess;
     return { kinds: window ? mainKindsOf(excess) : [], settles: { isDeletion, feed, ciClass } };
   }
-  if (!window || own.length === 0) return undefined;
+  if (!window || (own.length === 0 && !hasPassedDeletion)) return undefined;
   const lasting = own.filter(({ born, kind }) => kind !== DELETION || !(born > earlier[0]?.after));
   const open =
     run.stagedAt - earlier.at(-1)?.first <= window

@@ -304,6 +304,48 @@ t.test('nor if it comes back in a later run, while one that comes back as it was
   t.match(waiting, { status: 'missing', attributes: { Owner: 'user77' } });
 });
 
+t.test('nor if it comes back, goes and comes back again in one run', async (t) => {
+  const estate = await loaded(t, stream);
+  const same = register(0, moved, 150);
+  const bare = many(150, (n) => device(`pc${n}`, { HostName: `pc${n}` }));
+  for (const rows of [deletions(41, 159), deletions(150), [...same, ...deletions(150), ...bare]])
+    await estate.push('assets', rows);
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  t.match((await estate.held()).reason, 'stable values of 150');
+});
+
+const swapped = (n, round = 0) =>
+  pc(n, { HostName: `new${round}-${n}`, SerialNumber: `NEW${round}X${n}K7`, BiosUuid: uuid(round + 1, n) });
+const uuid = (round, n) => `4c4c4544-00${10 + round}-3510-8052-b4c04f4e${1000 + n}`;
+
+t.test('small runs count together also if they give the keys to other machines', async (t) => {
+  const estate = await loaded(
+    t,
+    stream,
+    register(200, (n) => ({ BiosUuid: uuid(0, n) })),
+  );
+  for (const first of [0, 20, 40, 60])
+    await estate.push(
+      'assets',
+      many(20, (n) => swapped(first + n)),
+    );
+  t.match((await estate.held()).reason, 'stable values of 60 of its 200 records');
+});
+
+t.test('a few keys that pass to new machines again and again do not stop a stream', async (t) => {
+  const estate = await loaded(
+    t,
+    stream,
+    register(200, (n) => ({ BiosUuid: uuid(0, n) })),
+  );
+  for (let round = 0; round < 8; round++)
+    await estate.push(
+      'assets',
+      many(10, (n) => swapped(n, round)),
+    );
+  t.strictSame([await estate.held(), (await estate.cis()).length], [undefined, 280]);
+});
+
 t.test("an approval does not pass, in one class, what another class's records had", async (t) => {
   const made = (rows, Vendor) => rows.map((row) => ({ ...row, attributes: { ...row.attributes, Vendor } }));
   const estate = await loaded(t, stream, made([...register(), ...programs(200)], 'HP'));
@@ -406,6 +448,16 @@ t.test('the window slides', async (t) => {
   await estate.push('assets', deletions(30, 1));
   estate.clockOffset = 61 * 60_000;
   t.match(await estate.push('assets', deletions(30, 31)), { held: 30 });
+});
+
+t.test('deletions that an approval has passed prolong it', async (t) => {
+  const estate = await loaded(t, stream);
+  await estate.push('assets', deletions(41, 159));
+  estate.clockOffset = 50 * 60_000;
+  await estate.push('assets', deletions(150));
+  await estate.decide('review-approve', { id: (await estate.held()).id });
+  estate.clockOffset = 65 * 60_000;
+  t.match(await estate.push('assets', shifted.slice(0, 150)), { held: 150 });
 });
 
 t.test('reverting the start of a burst does not let its rest in', async (t) => {

@@ -39,7 +39,8 @@ export async function checkChanges(
     passes.map(({ kind }) => kind),
   );
   await survey.run(earlier[0]?.after ?? Infinity);
-  if (survey.changed.size + survey.deleted.size === 0) return {};
+  // Approved deletions prolong the burst, so that their records are compared if they return.
+  if (survey.changed.size + survey.deleted.size === 0 && !survey.hasApprovedDeletions) return {};
 
   const last = earlier.at(-1);
   const open = last && window && run.stagedAt - dateOf(last.firstRun).getTime() <= window ? [last] : [];
@@ -76,6 +77,7 @@ export async function checkChanges(
     changed: packed(union(survey.changed, open, 'changed')),
     deleted: packed(union(lasting, open, 'deleted')),
     kinds: packed(union(survey.kinds, open, 'kinds')),
+    replaced: packed(union(survey.replaced, open, 'replaced')),
     members: packed(members),
   };
   const bursts = [...earlier.filter((one) => one !== open[0]), burst];
@@ -101,6 +103,7 @@ async function findExcess(
     deleted: union(survey.deleted, earlier, 'deleted'),
     changed: union(survey.changed, earlier, 'changed'),
   };
+  const replaced = union(new Map(), earlier, 'replaced');
   const listings: FeedSets = new Map();
   for (const what of ['deleted', 'changed'] as const) {
     // A whole feed sorts before its classes.
@@ -112,7 +115,9 @@ async function findExcess(
         listings.get(feed) ??
         (await step.state.listing(source, feed).load()).addAll(survey.returned.get(feed) ?? new IdSet());
       listings.set(feed, listing);
-      const claims = what === 'changed' ? counted.within(listing) : counted;
+      // A change counts until its record goes, and a record whose key has passed to another thing has not gone.
+      const left = counted.without(listing).without(replaced.get(feed));
+      const claims = what === 'changed' ? counted.without(left) : counted;
       const gone = all.deleted.get(group)?.without(listing).size ?? 0;
       const isTooMany = (listed: IdSet) => claims.size > moreThan && claims.size * 100 > (listed.size + gone) * percent;
       const listed = ciClass ? (members.get(group) ?? new IdSet()).within(listing) : listing;
@@ -144,7 +149,11 @@ function mainKindsOf({ what, claims }: Excess, ofClass: IdSet, counted: FeedSets
 
 const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);
 
-function union(own: FeedSets, bursts: readonly Burst[], what: 'changed' | 'deleted' | 'kinds' | 'members'): FeedSets {
+function union(
+  own: FeedSets,
+  bursts: readonly Burst[],
+  what: 'changed' | 'deleted' | 'kinds' | 'replaced' | 'members',
+): FeedSets {
   const sets: FeedSets = new Map();
   const stored = bursts.flatMap((burst) => burst[what] ?? []).map(([name, pages]) => [name, new IdSet(pages)] as const);
   for (const [name, claims] of [...stored, ...own]) sets.set(name, (sets.get(name) ?? new IdSet()).addAll(claims));

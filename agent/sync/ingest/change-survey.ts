@@ -76,6 +76,9 @@ export class Survey {
   readonly young = new IdSet();
   /** By feed, the claims that earlier runs of the burst have deleted, and that this one brings back. */
   readonly returned: FeedSets = new Map();
+  /** By feed, the changed claims that are not young, and whose keys now name other things. */
+  readonly replaced: FeedSets = new Map();
+  hasApprovedDeletions = false;
   readonly #step: Step;
   readonly #ingestion: Ingestion;
   readonly #approved: readonly string[];
@@ -108,7 +111,7 @@ export class Survey {
         const stored = claims.find(row.key);
         if (!stored) continue;
         if (stored.gone) {
-          if (row.kind !== 'record' || !isLostSince(stored, youngAfter)) continue;
+          if (!isLostSince(stored, youngAfter)) continue;
           if (this.#endedEarlier.add(stored.id)) this.#end(stored);
         }
         if (stored.born > youngAfter) this.young.add(stored.id);
@@ -155,7 +158,10 @@ export class Survey {
     if (isLateDeletion(row, parts)) return;
     this.#end(claim);
     // A deletion ends the key in all feeds, and so does its approval.
-    const counted = parts.some((part) => this.#isApproved(part, DELETION)) ? [] : parts;
+    const live = claim.gone ? [] : parts;
+    const isApproved = live.some((part) => this.#isApproved(part, DELETION));
+    this.hasApprovedDeletions ||= isApproved;
+    const counted = isApproved ? [] : live;
     for (const group of counted.flatMap(groupsOf)) addTo(this.deleted, group, id);
     if (row.observedAt !== undefined)
       this.#deletedAt.set(id, Math.max(row.observedAt, this.#deletedAt.get(id) ?? -Infinity));
@@ -169,18 +175,16 @@ export class Survey {
     const report: Report = JSON.parse(row.report);
     const groups = groupsOf(before);
     const wasDeleted = this.#ended.get(feed)?.has(claim.id);
-    const isApplied = () => {
-      const known = { ...claim, gone: wasDeleted ? departure(this.#step, 'deleted') : undefined };
-      const verdict = judgeRecord(model, known, report, feed);
-      return (
-        (verdict === 'same' || verdict === 'another') && !isBefore(report.observedAt, [this.#deletedAt.get(claim.id)])
-      );
-    };
     const after = updatePart(wasDeleted ? undefined : before, report, feed, [chunk, version], outputs);
     const losses = lossesOf(classNamed(model, before.class), before, after).filter(
       ({ name }) => !this.#isApproved(before, name),
     );
-    if ((!wasDeleted && losses.length === 0) || !isApplied()) return;
+    if (!wasDeleted && losses.length === 0) return;
+    const known = { ...claim, gone: wasDeleted ? departure(this.#step, 'deleted') : undefined };
+    const verdict = judgeRecord(model, known, report, feed);
+    if (verdict !== 'same' && verdict !== 'another') return;
+    if (isBefore(report.observedAt, [this.#deletedAt.get(claim.id)])) return;
+    if (verdict === 'another' && losses.length > 0 && !this.young.has(claim.id)) addTo(this.replaced, feed, claim.id);
     this.#ended.get(feed)?.delete(claim.id);
     if (claim.gone) addTo(this.returned, feed, claim.id);
     for (const group of groups) this.deleted.get(group)?.delete(claim.id);
