@@ -299,8 +299,6 @@ export interface Burst {
   deleted: Burst['changed'];
   /** The changed ones again, by attribute. */
   kinds?: Burst['changed'];
-  /** By feed, the changed claims whose keys now name other things. */
-  replaced?: Burst['changed'];
   /** By group, the claims that were found to be in it. There may be more. */
   members?: Burst['changed'];
 }

@@ -1,8 +1,7 @@
 // What the manual says about the change brake, and about the runs that wait behind a held one.
 import { saysSomething, valuesAgree } from '../../dist/agent/identity/agreement.js';
-import { claimOf, isAnother, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
+import { claimOf, DELETION, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
 
-const DELETION = '(deletion)';
 const isIn = (feed, ciClass) => (one) => one.feed === feed && one.class === (ciClass ?? one.class);
 const idsOf = (effects, group) => [...new Set(effects.filter(group).map(({ id }) => id))];
 
@@ -50,8 +49,7 @@ function effectsOf(world, source, run, reader, { passed, burstAfter }) {
     effects = effects.filter((one) => !isUndone(one));
     if (away.has(claim)) returned.push(effect(before));
     const after = partAfter(wasDeleted ? undefined : before, row, reader);
-    const isReplaced = !(claim.born > burstAfter) && (before.class !== row.class || isAnother(world, before, row));
-    effects.push(...lossesOf(world, before, after).map((name) => ({ ...effect(before, name), isReplaced })));
+    effects.push(...lossesOf(world, before, after).map((name) => effect(before, name)));
   }
   return { own: effects.filter((effect) => !effect.isPassed && !isPassed(effect)), returned, hasPassedDeletion };
 }
@@ -76,10 +74,7 @@ export function massChangeOf(world, source, run, reader) {
     .flatMap(({ id, parts }) => parts.map((part) => ({ ...part, id })))
     .concat(returned);
   const deletions = all.filter(({ kind }) => kind === DELETION);
-  const isListed = (effect) =>
-    [...listed, ...all.filter(({ isReplaced }) => isReplaced)].some(
-      ({ id, feed }) => id === effect.id && feed === effect.feed,
-    );
+  const isListed = (effect) => listed.some(({ id, feed }) => id === effect.id && feed === effect.feed);
   const changes = all.filter(({ kind }) => kind !== DELETION);
   const excesses = own
     .flatMap((effect) =>

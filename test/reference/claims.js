@@ -3,6 +3,7 @@
 import { isAnotherThing } from '../../dist/agent/identity/key-reuse.js';
 
 const FIVE_MINUTES = 300_000;
+export const DELETION = '(deletion)';
 
 export const isLive = (claim) => !claim.gone;
 export const claimOf = (world, source, key) => world.claims.findLast((c) => c.source === source && c.key === key);
@@ -124,6 +125,10 @@ export function applyRow(world, source, row, reader) {
   if (hasOtherFamily || (previous && isAnother(world, previous, row))) {
     end(world, known, 'replaced');
     claim = newClaim(world, source, row.key, { start });
+    // The changes that the brake has counted stay with the key.
+    const isChangeOfKey = ({ id, kind }) => id === known.id && kind !== DELETION;
+    for (const { effects } of world.sources[source].bursts ?? [])
+      effects.push(...effects.filter(isChangeOfKey).map((effect) => ({ ...effect, id: claim.id })));
   } else if (claim.gone) {
     if (claim.gone.why === 'expired') claim.start = start;
     claim.parts = [];

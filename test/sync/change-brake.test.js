@@ -332,7 +332,7 @@ t.test('small runs count together also if they give the keys to other machines',
   t.match((await estate.held()).reason, 'stable values of 60 of its 200 records');
 });
 
-t.test('a few keys that pass to new machines again and again do not stop a stream', async (t) => {
+t.test('a key counts once, however often it passes to a new machine', async (t) => {
   const estate = await loaded(
     t,
     stream,
@@ -341,9 +341,9 @@ t.test('a few keys that pass to new machines again and again do not stop a strea
   for (let round = 0; round < 8; round++)
     await estate.push(
       'assets',
-      many(10, (n) => swapped(n, round)),
+      many(40, (n) => swapped(n, round)),
     );
-  t.strictSame([await estate.held(), (await estate.cis()).length], [undefined, 280]);
+  t.strictSame([await estate.held(), (await estate.cis()).length], [undefined, 520]);
 });
 
 t.test("an approval does not pass, in one class, what another class's records had", async (t) => {

@@ -1,3 +1,4 @@
+import type { ClaimId } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { Burst, HeldRun, PassedOver, ReviewItem, SourceProgress } from '../../state/records.js';
 import type { State } from '../../state/state.js';
@@ -61,4 +62,20 @@ export function withoutCount(bursts: readonly Burst[], { what, group }: NonNulla
     [what]: rest(burst[what]),
     ...(what === 'changed' && { kinds: rest(burst.kinds) }),
   }));
+}
+
+/** A counted change stays with its key, when that passes to a new claim. Only the one that is listed counts. */
+export function passOnCounts(state: State, source: string, successions: readonly [ClaimId, ClaimId][]): void {
+  const bursts = successions.length > 0 && state.bursts.get(source);
+  if (!bursts) return;
+  const passedOn = (sets: Burst['changed'] = []): Burst['changed'] =>
+    sets.map(([name, pages]) => {
+      const claims = new IdSet().addAll(new IdSet(pages));
+      for (const [from, to] of successions) if (claims.has(from)) claims.add(to);
+      return [name, claims.toPages()];
+    });
+  state.bursts.put(
+    source,
+    bursts.map((burst) => ({ ...burst, changed: passedOn(burst.changed), kinds: passedOn(burst.kinds) })),
+  );
 }

@@ -77,7 +77,6 @@ export async function checkChanges(
     changed: packed(union(survey.changed, open, 'changed')),
     deleted: packed(union(lasting, open, 'deleted')),
     kinds: packed(union(survey.kinds, open, 'kinds')),
-    replaced: packed(union(survey.replaced, open, 'replaced')),
     members: packed(members),
   };
   const bursts = [...earlier.filter((one) => one !== open[0]), burst];
@@ -103,7 +102,6 @@ async function findExcess(
     deleted: union(survey.deleted, earlier, 'deleted'),
     changed: union(survey.changed, earlier, 'changed'),
   };
-  const replaced = union(new Map(), earlier, 'replaced');
   const listings: FeedSets = new Map();
   for (const what of ['deleted', 'changed'] as const) {
     // A whole feed sorts before its classes.
@@ -115,9 +113,7 @@ async function findExcess(
         listings.get(feed) ??
         (await step.state.listing(source, feed).load()).addAll(survey.returned.get(feed) ?? new IdSet());
       listings.set(feed, listing);
-      // A change counts until its record goes, and a record whose key has passed to another thing has not gone.
-      const left = counted.without(listing).without(replaced.get(feed));
-      const claims = what === 'changed' ? counted.without(left) : counted;
+      const claims = what === 'changed' ? counted.within(listing) : counted;
       const gone = all.deleted.get(group)?.without(listing).size ?? 0;
       const isTooMany = (listed: IdSet) => claims.size > moreThan && claims.size * 100 > (listed.size + gone) * percent;
       const listed = ciClass ? (members.get(group) ?? new IdSet()).within(listing) : listing;
@@ -149,11 +145,7 @@ function mainKindsOf({ what, claims }: Excess, ofClass: IdSet, counted: FeedSets
 
 const packed = (sets: FeedSets): Burst['changed'] => [...sets].map(([name, set]) => [name, set.toPages()]);
 
-function union(
-  own: FeedSets,
-  bursts: readonly Burst[],
-  what: 'changed' | 'deleted' | 'kinds' | 'replaced' | 'members',
-): FeedSets {
+function union(own: FeedSets, bursts: readonly Burst[], what: 'changed' | 'deleted' | 'kinds' | 'members'): FeedSets {
   const sets: FeedSets = new Map();
   const stored = bursts.flatMap((burst) => burst[what] ?? []).map(([name, pages]) => [name, new IdSet(pages)] as const);
   for (const [name, claims] of [...stored, ...own]) sets.set(name, (sets.get(name) ?? new IdSet()).addAll(claims));

@@ -76,8 +76,6 @@ export class Survey {
   readonly young = new IdSet();
   /** By feed, the claims that earlier runs of the burst have deleted, and that this one brings back. */
   readonly returned: FeedSets = new Map();
-  /** By feed, the changed claims that are not young, and whose keys now name other things. */
-  readonly replaced: FeedSets = new Map();
   hasApprovedDeletions = false;
   readonly #step: Step;
   readonly #ingestion: Ingestion;
@@ -184,7 +182,6 @@ export class Survey {
     const verdict = judgeRecord(model, known, report, feed);
     if (verdict !== 'same' && verdict !== 'another') return;
     if (isBefore(report.observedAt, [this.#deletedAt.get(claim.id)])) return;
-    if (verdict === 'another' && losses.length > 0 && !this.young.has(claim.id)) addTo(this.replaced, feed, claim.id);
     this.#ended.get(feed)?.delete(claim.id);
     if (claim.gone) addTo(this.returned, feed, claim.id);
     for (const group of groups) this.deleted.get(group)?.delete(claim.id);
