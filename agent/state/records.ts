@@ -299,6 +299,8 @@ export interface Burst {
   deleted: Burst['changed'];
   /** The changed ones again, by attribute. */
   kinds?: Burst['changed'];
+  /** The claims that were made during it under keys that are older. Their deletion is no churn. */
+  heirs?: [number, Page][];
   /** By group, the claims that were found to be in it. There may be more. */
   members?: Burst['changed'];
 }

@@ -1,6 +1,6 @@
 // What the manual says about the change brake, and about the runs that wait behind a held one.
 import { saysSomething, valuesAgree } from '../../dist/agent/identity/agreement.js';
-import { claimOf, DELETION, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
+import { claimOf, DELETION, isHeir, isLive, isOlder, partAfter, partOf, readingsOf } from './claims.js';
 
 const isIn = (feed, ciClass) => (one) => one.feed === feed && one.class === (ciClass ?? one.class);
 const idsOf = (effects, group) => [...new Set(effects.filter(group).map(({ id }) => id))];
@@ -104,7 +104,9 @@ export function massChangeOf(world, source, run, reader) {
     return { kinds: window ? mainKindsOf(excess) : [], settles: { isDeletion, feed, ciClass } };
   }
   if (!window || (own.length === 0 && !hasPassedDeletion)) return undefined;
-  const lasting = own.filter(({ born, kind }) => kind !== DELETION || !(born > earlier[0]?.after));
+  const lasting = own.filter(
+    ({ id, born, kind }) => kind !== DELETION || !(born > earlier[0]?.after) || isHeir(earlier, id),
+  );
   const open =
     run.stagedAt - earlier.at(-1)?.first <= window
       ? earlier.pop()

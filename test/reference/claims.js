@@ -92,6 +92,19 @@ export function partAfter(previous, row, reader) {
 export const rowName = ({ chunk, line, key }) => `${chunk} ${line} ${key}`;
 export const rejectionName = ({ feed, key }) => `${feed} ${key}`;
 
+export const isHeir = (bursts, id) => bursts.some(({ heirs = [] }) => heirs.includes(id));
+
+/** To the change brake, a key keeps its age and its counted changes. */
+function passOnKey(bursts, from, to, wasLive) {
+  const isOld = from.born <= bursts[0]?.after || isHeir(bursts, from.id);
+  const last = bursts.at(-1);
+  if (last && isOld) last.heirs = [...(last.heirs ?? []), to.id];
+  const isCounted = ({ id, kind }) => id === from.id && kind !== DELETION && (wasLive || isOld);
+  for (const burst of bursts) {
+    burst.effects.push(...burst.effects.filter(isCounted).map((effect) => ({ ...effect, id: to.id })));
+  }
+}
+
 /** Gives the claim that the row shows to be listed, if any. */
 export function applyRow(world, source, row, reader) {
   const { rejections, late, rejected } = world.sources[source];
@@ -123,12 +136,10 @@ export function applyRow(world, source, row, reader) {
   const start = { chunk: row.chunk, line: row.line };
   let claim = known ?? newClaim(world, source, row.key);
   if (hasOtherFamily || (previous && isAnother(world, previous, row))) {
+    const wasLive = isLive(known);
     end(world, known, 'replaced');
     claim = newClaim(world, source, row.key, { start });
-    // The changes that the brake has counted stay with the key.
-    const isChangeOfKey = ({ id, kind }) => id === known.id && kind !== DELETION;
-    for (const { effects } of world.sources[source].bursts ?? [])
-      effects.push(...effects.filter(isChangeOfKey).map((effect) => ({ ...effect, id: claim.id })));
+    passOnKey(world.sources[source].bursts ?? [], known, claim, wasLive);
   } else if (claim.gone) {
     if (claim.gone.why === 'expired') claim.start = start;
     claim.parts = [];

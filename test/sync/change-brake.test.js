@@ -332,6 +332,27 @@ t.test('small runs count together also if they give the keys to other machines',
   t.match((await estate.held()).reason, 'stable values of 60 of its 200 records');
 });
 
+t.test('an old key that has passed to a new machine is no churn when it is deleted', async (t) => {
+  const estate = await loaded(
+    t,
+    stream,
+    register(200, (n) => ({ BiosUuid: uuid(0, n) })),
+  );
+  for (const first of [0, 20, 40, 60])
+    for (const rows of [many(20, (n) => swapped(first + n)), deletions(20, first)]) await estate.push('assets', rows);
+  t.match((await estate.held()).reason, 'would delete 60 of its 200 records');
+});
+
+t.test("a short-lived machine's change does not count again when its key is reused", async (t) => {
+  const estate = await loaded(t, stream, register(0, moved, 100));
+  const pool = (first, round, more) =>
+    many(20, (n) => swapped(first + n, round)).map((row) => ({ ...row, attributes: { ...row.attributes, ...more } }));
+  const lives = [200, 220].flatMap((first) => [pool(first, 0), pool(first, 0, { Owner: 'ci' }), deletions(20, first)]);
+  const reused = [...pool(200, 1), ...pool(220, 1)];
+  for (const rows of [[pc(0, moved(0))], ...lives, reused, [pc(1, moved(1))]]) await estate.push('assets', rows);
+  t.strictSame([await estate.held(), await estate.ownerOf(1)], [undefined, 'new1']);
+});
+
 t.test('a key counts once, however often it passes to a new machine', async (t) => {
   const estate = await loaded(
     t,

@@ -1,3 +1,4 @@
+import type { Claim } from '../../identity/claim.js';
 import type { ClaimId } from '../../identity/types.js';
 import { IdSet } from '../../state/id-set.js';
 import type { Burst, HeldRun, PassedOver, ReviewItem, SourceProgress } from '../../state/records.js';
@@ -64,18 +65,35 @@ export function withoutCount(bursts: readonly Burst[], { what, group }: NonNulla
   }));
 }
 
-/** A counted change stays with its key, when that passes to a new claim. Only the one that is listed counts. */
-export function passOnCounts(state: State, source: string, successions: readonly [ClaimId, ClaimId][]): void {
-  const bursts = successions.length > 0 && state.bursts.get(source);
-  if (!bursts) return;
+export const heirsIn = (bursts: readonly Burst[]): IdSet =>
+  bursts.reduce((all, { heirs }) => all.addAll(new IdSet(heirs)), new IdSet());
+
+/** A claim as it was, and the new one to which its key has passed. */
+export type Succession = [from: Claim, to: ClaimId];
+
+/** A key keeps its age and its counted changes when it passes to a new claim. Only the claim that is listed counts. */
+export function passOnCounts(state: State, source: string, successions: readonly Succession[]): void {
+  const bursts = successions.length > 0 ? (state.bursts.get(source) ?? []) : [];
+  const [first] = bursts;
+  if (!first) return;
+  const [earlierHeirs, heirs] = [heirsIn(bursts.slice(0, -1)), heirsIn(bursts.slice(-1))];
+  for (const [{ id, born }, to] of successions)
+    if (born <= first.after || earlierHeirs.has(id) || heirs.has(id)) heirs.add(to);
+  // The count of a young record has ended with its deletion.
+  const counting = successions.filter(([from, to]) => !from.gone || heirs.has(to));
   const passedOn = (sets: Burst['changed'] = []): Burst['changed'] =>
     sets.map(([name, pages]) => {
       const claims = new IdSet().addAll(new IdSet(pages));
-      for (const [from, to] of successions) if (claims.has(from)) claims.add(to);
+      for (const [from, to] of counting) if (claims.has(from.id)) claims.add(to);
       return [name, claims.toPages()];
     });
   state.bursts.put(
     source,
-    bursts.map((burst) => ({ ...burst, changed: passedOn(burst.changed), kinds: passedOn(burst.kinds) })),
+    bursts.map((burst) => ({
+      ...burst,
+      changed: passedOn(burst.changed),
+      kinds: passedOn(burst.kinds),
+      heirs: burst === bursts.at(-1) ? heirs.toPages() : burst.heirs,
+    })),
   );
 }

@@ -2,7 +2,7 @@ import type { Claim, Report } from '../../identity/claim.js';
 import type { ClaimId } from '../../identity/types.js';
 import type { DeletionRow, Ingestion, RecordRow, RejectedRow, Row, RowBatch } from '../../state/job.js';
 import type { LoggedRow } from '../../state/undo-log.js';
-import { passOnCounts } from '../core/held-run.js';
+import { passOnCounts, type Succession } from '../core/held-run.js';
 import { closeRejection, reject } from '../core/rejections.js';
 import type { Step } from '../core/step.js';
 import { departure } from '../core/write-claim.js';
@@ -25,7 +25,7 @@ class RowApplier {
   readonly #claims: ClaimBatch;
   readonly #late: LateRows;
   readonly #seen: ClaimId[] = [];
-  readonly #successions: [from: ClaimId, to: ClaimId][] = [];
+  readonly #successions: Succession[] = [];
 
   constructor(step: Step, ingestion: Ingestion, batch: RowBatch) {
     this.#step = step;
@@ -81,7 +81,7 @@ class RowApplier {
     else if (verdict === 'another') claim = { ...this.#claims.replace(known), ...start };
     else if (!known.gone) claim = known;
     else claim = { ...this.#claims.revive(known), parts: [], ...(known.gone.why === 'expired' && start) };
-    if (known && claim.id !== known.id) this.#successions.push([known.id, claim.id]);
+    if (known && claim.id !== known.id) this.#successions.push([known, claim.id]);
 
     const isRepeat = claim === known && this.#claims.hasApplied(claim, [feed, row.digest]);
     const after = isRepeat ? claim : withRecord(claim, report, feed, chunk, this.#ingestion);

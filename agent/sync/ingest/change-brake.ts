@@ -7,7 +7,7 @@ import { inBatches } from '../../support/batches.js';
 import { listOf, plural } from '../../support/text.js';
 import type { ChangeLimits } from '../core/context.js';
 import type { FeedSets } from '../core/held-retirement.js';
-import { passesFor, withoutCount } from '../core/held-run.js';
+import { heirsIn, passesFor, withoutCount } from '../core/held-run.js';
 import { BATCH_SIZE, type Step } from '../core/step.js';
 import { DELETION, kindIn, type MassChange, parseGroup, Survey } from './change-survey.js';
 
@@ -68,8 +68,9 @@ export async function checkChanges(
   if (!window) return {};
 
   // Records that come and go within a burst are churn, and no loss.
-  const lasting: FeedSets = new Map([...survey.deleted].map(([group, set]) => [group, set.without(survey.young)]));
-  const { firstRun = run.id, after = step.job.revision - 1 } = open[0] ?? {};
+  const young = survey.young.without(heirsIn(earlier));
+  const lasting: FeedSets = new Map([...survey.deleted].map(([group, set]) => [group, set.without(young)]));
+  const { firstRun = run.id, after = step.job.revision - 1, heirs } = open[0] ?? {};
   const burst = {
     firstRun,
     after,
@@ -78,6 +79,7 @@ export async function checkChanges(
     deleted: packed(union(lasting, open, 'deleted')),
     kinds: packed(union(survey.kinds, open, 'kinds')),
     members: packed(members),
+    heirs,
   };
   const bursts = [...earlier.filter((one) => one !== open[0]), burst];
   return { bursts: isApproved && approval.settles ? withoutCount(bursts, approval.settles) : bursts };
