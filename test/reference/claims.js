@@ -98,8 +98,10 @@ export const isHeir = (bursts, id) => bursts.some(({ heirs = [] }) => heirs.incl
 function passOnKey(bursts, from, to, wasLive) {
   const isOld = from.born <= bursts[0]?.after || isHeir(bursts, from.id);
   const last = bursts.at(-1);
-  if (last && isOld) last.heirs = [...(last.heirs ?? []), to.id];
-  const isCounted = ({ id, kind }) => id === from.id && kind !== DELETION && (wasLive || isOld);
+  const after = bursts[0]?.after;
+  const wasLost = from.gone.why === 'deleted' && from.born <= after && from.gone.revision > after;
+  if (last && isOld && wasLive) last.heirs = [...(last.heirs ?? []), to.id];
+  const isCounted = ({ id, kind }) => id === from.id && kind !== DELETION && (wasLive || wasLost);
   for (const burst of bursts) {
     burst.effects.push(...burst.effects.filter(isCounted).map((effect) => ({ ...effect, id: to.id })));
   }
@@ -136,7 +138,7 @@ export function applyRow(world, source, row, reader) {
   const start = { chunk: row.chunk, line: row.line };
   let claim = known ?? newClaim(world, source, row.key);
   if (hasOtherFamily || (previous && isAnother(world, previous, row))) {
-    const wasLive = isLive(known);
+    const wasLive = isLive(known) || known.gone.revision === world.revision;
     end(world, known, 'replaced');
     claim = newClaim(world, source, row.key, { start });
     passOnKey(world.sources[source].bursts ?? [], known, claim, wasLive);

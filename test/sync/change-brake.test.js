@@ -353,6 +353,27 @@ t.test("a short-lived machine's change does not count again when its key is reus
   t.strictSame([await estate.held(), await estate.ownerOf(1)], [undefined, 'new1']);
 });
 
+t.test('a pool whose keys are deleted and given to new machines counts each deletion once', async (t) => {
+  const estate = await loaded(
+    t,
+    stream,
+    register(200, (n) => ({ BiosUuid: uuid(0, n) })),
+  );
+  for (let round = 0; round < 4; round++)
+    for (const rows of [deletions(20), many(20, (n) => swapped(n, round))]) await estate.push('assets', rows);
+  t.strictSame([await estate.held(), (await estate.cis()).length], [undefined, 280]);
+});
+
+t.test('a key that was deleted before the window is young when a new machine gets it', async (t) => {
+  const estate = await loaded(t, stream, register(0, moved, 100));
+  const life = (round) =>
+    [200, 220].flatMap((first) => [many(20, (n) => swapped(first + n, round)), deletions(20, first)]);
+  for (const rows of [[pc(0, moved(0))], ...life(0)]) await estate.push('assets', rows);
+  estate.clockOffset = 10 * 3_600_000;
+  for (const rows of [[pc(1, moved(1))], ...life(1)]) await estate.push('assets', rows);
+  t.strictSame([await estate.held(), (await estate.cis()).length], [undefined, 180]);
+});
+
 t.test('a key counts once, however often it passes to a new machine', async (t) => {
   const estate = await loaded(
     t,

@@ -65,6 +65,10 @@ export function withoutCount(bursts: readonly Burst[], { what, group }: NonNulla
   }));
 }
 
+/** A stream is cut into runs anywhere, so a deletion in one run must not hide what the record loses by its return in the next. */
+export const isLostSince = ({ born, gone }: Claim, revision: number): boolean =>
+  gone?.why === 'deleted' && born <= revision && gone.revision > revision;
+
 export const heirsIn = (bursts: readonly Burst[]): IdSet =>
   bursts.reduce((all, { heirs }) => all.addAll(new IdSet(heirs)), new IdSet());
 
@@ -72,15 +76,16 @@ export const heirsIn = (bursts: readonly Burst[]): IdSet =>
 export type Succession = [from: Claim, to: ClaimId];
 
 /** A key keeps its age and its counted changes when it passes to a new claim. Only the claim that is listed counts. */
-export function passOnCounts(state: State, source: string, successions: readonly Succession[]): void {
+export function passOnCounts({ state, job }: Step, source: string, successions: readonly Succession[]): void {
   const bursts = successions.length > 0 ? (state.bursts.get(source) ?? []) : [];
   const [first] = bursts;
   if (!first) return;
   const [earlierHeirs, heirs] = [heirsIn(bursts.slice(0, -1)), heirsIn(bursts.slice(-1))];
-  for (const [{ id, born }, to] of successions)
-    if (born <= first.after || earlierHeirs.has(id) || heirs.has(id)) heirs.add(to);
-  // The count of a young record has ended with its deletion.
-  const counting = successions.filter(([from, to]) => !from.gone || heirs.has(to));
+  const wasLive = ({ gone }: Claim) => !gone || gone.revision === job.revision;
+  const isOld = ({ id, born }: Claim) => born <= first.after || earlierHeirs.has(id) || heirs.has(id);
+  // A key whose deletion has been judged already starts young, so that it counts once.
+  for (const [from, to] of successions) if (wasLive(from) && isOld(from)) heirs.add(to);
+  const counting = successions.filter(([from]) => wasLive(from) || isLostSince(from, first.after));
   const passedOn = (sets: Burst['changed'] = []): Burst['changed'] =>
     sets.map(([name, pages]) => {
       const claims = new IdSet().addAll(new IdSet(pages));

@@ -47,7 +47,7 @@ class RowApplier {
     if (logged.length > 0)
       this.#step.undo.add(this.#ingestion.source, 'events', { kind: 'rows', feed, origin, chunk, rows: logged });
     await this.#claims.finish();
-    passOnCounts(this.#step.state, this.#ingestion.source, this.#successions);
+    passOnCounts(this.#step, this.#ingestion.source, this.#successions);
     if (this.#seen.length > 0) this.#step.add('seen', { feed, end, claims: this.#seen });
     this.#late.save();
   }

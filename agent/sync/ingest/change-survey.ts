@@ -11,6 +11,7 @@ import { fingerprintOf } from '../../support/digest.js';
 import { attempt } from '../../support/errors.js';
 import { cut, plural } from '../../support/text.js';
 import { addTo, claimsIn, type FeedSets } from '../core/held-retirement.js';
+import { isLostSince } from '../core/held-run.js';
 import type { Step } from '../core/step.js';
 import { departure } from '../core/write-claim.js';
 import { ChangeTally } from './change-tally.js';
@@ -60,10 +61,6 @@ function lossesOf(ciClass: CiClass, before: Part, after: Part): { name: string; 
   const [from, to = null] = [hosts[0], newHosts[0]];
   return from === undefined || hosts.some((host) => newHosts.includes(host)) ? values : [...values, { name, from, to }];
 }
-
-/** A stream is cut into runs anywhere, so a deletion in one run must not hide what the record loses by its return in the next. */
-const isLostSince = ({ born, gone }: Claim, revision: number): boolean =>
-  gone?.why === 'deleted' && born <= revision && gone.revision > revision;
 
 /** Compares each row that a run has queued with its claim. */
 export class Survey {
